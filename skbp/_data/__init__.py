@@ -1,0 +1,1 @@
+"""The containers that every other layer passes around, and their validation."""

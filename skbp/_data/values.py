@@ -1,0 +1,81 @@
+"""What the numbers in a (questions, models, options) array may be, and what they mean."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .arrays import Bools, Floats
+
+_ROWS_PER_CHECK = 16_384  # Bounds the temporary masks, whatever the input's size.
+
+
+def check_values(given: Any) -> Floats:
+    """Return ``given`` as a 3-D float array, or name the first place that is not valid."""
+    if isinstance(given, pd.DataFrame):
+        raise ValueError(
+            "Expected logits of shape (questions, models, options), but got a table. Turn "
+            "questions into logits with LogitExtractor, or read scores with read_logits."
+        )
+    try:
+        values = np.asarray(given)
+        if values.dtype.kind == "c":
+            raise TypeError("complex numbers are not supported")
+        if values.dtype != np.float32:
+            values = values.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"Logits must be numbers of shape (questions, models, options): {error}. Pad missing "
+            "options with -inf, and turn raw questions into logits with LogitExtractor."
+        ) from error
+    if values.ndim != 3 or 0 in values.shape[1:]:
+        raise ValueError(
+            f"Logits must have shape (questions, models, options), but got {values.shape}. Use "
+            "X[None] for one question, X[:, None] for one model, or np.stack(per_model, axis=1)."
+        )
+    for start in range(0, len(values), _ROWS_PER_CHECK):
+        block = values[start : start + _ROWS_PER_CHECK]
+        if not np.isfinite(block).all():
+            _check_gaps(block, start)
+    return values
+
+
+def _check_gaps(block: Floats, first_row: int) -> None:
+    for stray, marks, remedy in (
+        (np.isposinf(block), None, "+inf. Use a large finite logit for a certain answer."),
+        (
+            np.isnan(block),
+            np.isfinite(block),
+            "NaN beside numbers. Use NaN for all options of a model that did not answer, and "
+            "-inf for an option that the question lacks.",
+        ),
+    ):
+        if not stray.any():
+            continue
+        bad = stray.any(axis=2) if marks is None else stray.any(axis=2) & marks.any(axis=2)
+        if bad.any():
+            row, model = np.argwhere(bad)[0]
+            raise ValueError(f"Row {first_row + row}, model {model} holds {remedy}")
+    if (empty := np.isneginf(block).all(axis=(1, 2))).any():
+        raise ValueError(
+            f"Row {first_row + empty.argmax()} is -inf throughout, so it has no options. "
+            "Use NaN for a question that no model answered."
+        )
+
+
+def present_options(values: Floats) -> Bools:
+    """Return which options each question has; where no model answered, any it may have."""
+    scored = np.isfinite(values).any(axis=1)
+    if scored.all():
+        return np.asarray(scored)
+    unanswered = ~scored.any(axis=1, keepdims=True)
+    return np.asarray(scored | (unanswered & np.isnan(values).any(axis=1)))
+
+
+def pad_options(values: Floats, width: int) -> Floats:
+    """Widen to ``width`` options by adding ones that no question has."""
+    if values.shape[2] >= width:
+        return values
+    padded = np.full((*values.shape[:2], width), -np.inf, dtype=values.dtype)
+    padded[:, :, : values.shape[2]] = values
+    return padded

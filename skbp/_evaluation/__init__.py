@@ -1,0 +1,1 @@
+"""Comparison, tuning, plots and the report."""

@@ -1,0 +1,1 @@
+"""From questions to logits: model specs, prompts and the cache."""

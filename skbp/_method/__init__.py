@@ -1,0 +1,1 @@
+"""The method as functions on arrays. Equation numbers are the paper's."""
