@@ -1,0 +1,21 @@
+"""The decorator of the per-question loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compile with numba, caching beside the source or else in the user's cache folder.
+
+    The cache notices edits to a function's own file only, so a compiled function must not call
+    one from another file, nor read its constants. ``NUMBA_DISABLE_JIT=1`` runs them as Python.
+    """
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder is writable: compile anew in each process.
+        return cast(Function, numba.njit(**options)(function))
