@@ -90,3 +90,18 @@ def check_weights(sample_weight: Any, n_questions: int) -> Floats:
     if not weight.any():
         raise ValueError("sample_weight is zero throughout. Give some row a positive weight.")
     return weight
+
+
+def labelled_rows(probabilities: Floats, y: Any, sample_weight: Any) -> tuple[Floats, Ints, Floats]:
+    """Return the probabilities, gold positions and weights of the rows that can be scored."""
+    gold, _ = gold_positions(y)
+    if len(gold) != len(probabilities):
+        raise ValueError(f"y has {len(gold)} answers for {len(probabilities)} questions.")
+    if (beyond := gold >= probabilities.shape[1]).any():
+        raise ValueError(
+            f"Row {beyond.argmax()}: the gold answer is position {gold[beyond][0]}, an option that "
+            "the question lacks. Positions start at 0."
+        )
+    if not (labelled := gold != UNLABELLED).any():
+        raise ValueError("No question has a label, so there is nothing to score.")
+    return probabilities[labelled], gold[labelled], check_weights(sample_weight, len(gold))[labelled]

@@ -1,5 +1,6 @@
 """What the numbers in a (questions, models, options) array may be, and what they mean."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -79,3 +80,21 @@ def pad_options(values: Floats, width: int) -> Floats:
     padded = np.full((*values.shape[:2], width), -np.inf, dtype=values.dtype)
     padded[:, :, : values.shape[2]] = values
     return padded
+
+
+def warn_if_probabilities(values: Floats) -> None:
+    """Warn when some model's scores, in the first rows, are non-negative and sum to 1."""
+    head = values[:64]
+    if head.size == 0 or head.max() < 0 or head.min() > 1:  # The usual cases, decided cheaply.
+        return
+    scores = np.where(np.isneginf(head), 0.0, head)
+    plausible = (scores >= 0).all(axis=2) & (np.abs(scores.sum(axis=2) - 1) < 0.02)
+    silent = np.isnan(scores).any(axis=2)
+    # One row of one model may look so by chance.
+    suspect = (plausible | silent).all(axis=0) & (plausible.sum(axis=0) >= 4)
+    if suspect.any() or (plausible.any() and (plausible | silent).all()):
+        warnings.warn(
+            f"The scores of model {(suspect if suspect.any() else plausible.any(axis=0)).argmax()} "
+            "look like probabilities, but are read as logits. If they are, pass np.log of them.",
+            stacklevel=4,
+        )

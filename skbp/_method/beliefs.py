@@ -24,7 +24,7 @@ class Beliefs(NamedTuple):
 
 def initial_beliefs(logits: Floats) -> Beliefs:
     """Eq. 1: the softmax of each model's logits over the options that the question has."""
-    log_p, answered, present = _shifted(np.ascontiguousarray(logits, dtype=np.float64))
+    log_p, answered, present = _shifted(np.array(logits, dtype=np.float64, order="C"))
     p = np.exp(log_p)  # NumPy's exp and log are vectorised; numba's are not.
     _subtract(log_p, np.log(_normalise(p)))
     return Beliefs(p, log_p, answered, present)

@@ -37,6 +37,10 @@ def learn_tables(
         (n_domains + 1, len(REGIMES), settings.n_bins),
     )
 
+    def by_domain(tally: Floats) -> Floats:
+        """Empty the row of null domains, unless it is the one domain that the data has."""
+        return np.concatenate([tally[:-1], np.zeros_like(tally[-1:])]) if n_domains else tally
+
     def smoothed(tally: Floats, prior: Floats) -> Floats:
         hits, count = tally[..., 1], tally.sum(axis=-1) + settings.smoothing
         cell = (hits + settings.smoothing * prior) / np.where(count > 0, count, 1)
@@ -48,12 +52,12 @@ def learn_tables(
     relational = smoothed(by_pair.sum(axis=0), accuracy[:, None, None])
     return Tables(
         accuracy=accuracy,
-        domain=smoothed(by_regime.sum(axis=1), accuracy),
+        domain=smoothed(by_domain(by_regime).sum(axis=1), accuracy),
         regime=regime,
-        domain_regime=smoothed(by_regime, regime),
+        domain_regime=smoothed(by_domain(by_regime), regime),
         calibration=smoothed(by_bin, accuracy),
         relational=relational,
-        domain_relational=smoothed(by_pair, relational),
+        domain_relational=smoothed(by_domain(by_pair), relational),
     )
 
 

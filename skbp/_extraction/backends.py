@@ -1,0 +1,57 @@
+"""What a back end must offer, and how one is found."""
+
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any, Protocol
+
+# A prompt, and the labels whose probability of following it is wanted.
+Request = tuple[str, Sequence[str]]
+# The labels' log-probabilities, and the tokens that the request took.
+Score = tuple[Sequence[float], int]
+# Outcomes by the request's position. An exception fails that request alone.
+Batch = Mapping[int, Score | Exception]
+
+
+class Backend(Protocol):
+    """Runs one model. Built as ``Backend(model, **options)``, which must be cheap and picklable."""
+
+    def identity(self) -> str:
+        """Return everything, besides the request, that changes a score; load nothing.
+
+        Raise ``ConnectionError`` if that cannot be known just now: the last answer is then used to
+        read the cache.
+        """
+
+    def score(self, requests: Sequence[Request]) -> Iterator[Batch]:
+        """Yield outcomes as they finish, in any order. Raise if the whole model fails."""
+
+
+def make_backend(
+    name: str, model: str, options: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> Backend:
+    """Build a back end from a model's options and those pool-wide defaults that it takes."""
+    factory = _find(name)
+    parameters = list(inspect.signature(factory).parameters.values())[1:]
+    known = [parameter.name for parameter in parameters]
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    if not takes_any and (unknown := [key for key in options if key not in known]):
+        raise ValueError(
+            f"unknown setting {unknown[0]!r}. The {name} back end takes {', '.join(known)}; every "
+            "model takes name, backend, template, examples, score and rotations."
+        )
+    shared = {key: value for key, value in defaults.items() if key in known and value is not None}
+    backend: Backend = factory(model, **{**shared, **options})
+    return backend
+
+
+@cache
+def _find(name: str) -> Any:
+    installed = entry_points(group="skbp.extractors")
+    if name not in installed.names:
+        raise ValueError(
+            f"there is no back end {name!r}. Choose from {sorted(installed.names)}, or install "
+            "the package that provides it."
+        )
+    return installed[name].load()
