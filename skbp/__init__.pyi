@@ -1,11 +1,35 @@
 from . import datasets as datasets
 from ._data.logits import Logits as Logits
+from ._estimators.baselines import BestSingleClassifier as BestSingleClassifier
+from ._estimators.baselines import LogPoolClassifier as LogPoolClassifier
+from ._estimators.baselines import MajorityVoteClassifier as MajorityVoteClassifier
+from ._estimators.baselines import MeanProbabilityClassifier as MeanProbabilityClassifier
+from ._estimators.cascade import CascadeClassifier as CascadeClassifier
 from ._estimators.ensemble import BPEnsembleClassifier as BPEnsembleClassifier
+from ._estimators.guarantees import AbstainingClassifier as AbstainingClassifier
+from ._estimators.guarantees import AnswerSetClassifier as AnswerSetClassifier
+from ._estimators.selection import PoolSelector as PoolSelector
+from ._estimators.text_domains import DomainInferrer as DomainInferrer
+from ._evaluation.comparison import Comparison as Comparison
+from ._evaluation.comparison import compare as compare
+from ._evaluation.metrics import log_loss_scorer as log_loss_scorer
+from ._evaluation.plots import plot_beliefs as plot_beliefs
+from ._evaluation.plots import plot_cost as plot_cost
+from ._evaluation.plots import plot_domains as plot_domains
+from ._evaluation.plots import plot_regimes as plot_regimes
+from ._evaluation.plots import plot_reliability as plot_reliability
+from ._evaluation.report import write_report as write_report
+from ._evaluation.tuning import search_space as search_space
+from ._evaluation.tuning import tune as tune
 from ._extraction.errors import ExtractionError as ExtractionError
 from ._extraction.extractor import LogitExtractor as LogitExtractor
+from ._method.fusion import corruption_threshold as corruption_threshold
 from ._readers.errors import ReadError as ReadError
 from ._readers.logits import read_logits as read_logits
+from ._readers.mmlu import MMLU_DOMAINS as MMLU_DOMAINS
 from ._readers.npz import write_logits as write_logits
 from ._readers.questions import read_questions as read_questions
+from ._readers.saved import load_ensemble as load_ensemble
+from ._readers.saved import save_ensemble as save_ensemble
 
 __version__: str

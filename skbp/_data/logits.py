@@ -59,11 +59,11 @@ class Logits(Stored, NDArrayOperatorsMixin):
     ) -> None:
         self.values: Floats = check_values(values)
         n_questions, n_models, _ = self.values.shape
-        self.domain = None if domain is None else _labels(domain, "domain", n_questions)
-        self.ids = None if ids is None else _labels(ids, "ids", n_questions)
+        self.domain = None if domain is None else as_labels(domain, "domain", n_questions)
+        self.ids = None if ids is None else as_labels(ids, "ids", n_questions)
         self.models = None if models is None else _model_names(models, n_models)
         self.text_hashes = (
-            None if text_hashes is None else _labels(text_hashes, "text_hashes", n_questions)
+            None if text_hashes is None else as_labels(text_hashes, "text_hashes", n_questions)
         )
 
     @property
@@ -157,11 +157,6 @@ def model_names(X: Logits) -> list[str]:
     return X.models or [f"model {position}" for position in range(X.shape[1])]
 
 
-def with_values(X: Logits, values: Floats, models: Sequence[str] | None) -> Logits:
-    """Return other scores for the same questions."""
-    return Logits(values, models=models, **{name: getattr(X, name) for name in _PER_QUESTION})
-
-
 def _bare(item: Any) -> Any:
     if isinstance(item, Logits):
         return item.values
@@ -170,7 +165,7 @@ def _bare(item: Any) -> Any:
     return type(item)(map(_bare, item)) if type(item) in (list, tuple) else item
 
 
-def _labels(given: Any, name: str, n_questions: int) -> AnyArray:
+def as_labels(given: Any, name: str, n_questions: int) -> AnyArray:
     """Return an object array of Python values, with None for every kind of null."""
     column = given if hasattr(given, "dtype") else np.asarray(given, dtype=object)
     if column.shape != (n_questions,):

@@ -31,6 +31,13 @@ def as_questions(X: Any) -> pd.DataFrame:
     return table.assign(options=pd.Series(options, dtype=object))
 
 
+def is_question_table(X: Any) -> bool:
+    """Tell raw questions from logits."""
+    if isinstance(X, list | tuple):
+        return len(X) > 0 and isinstance(X[0], Mapping)
+    return isinstance(X, pd.DataFrame) or hasattr(X, "column_names")
+
+
 def text_hash(question: str) -> int:
     """Return a 63-bit hash of the text that ignores case and spacing."""
     text = " ".join(question.casefold().split()).encode(errors="surrogatepass")

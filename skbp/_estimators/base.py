@@ -26,6 +26,9 @@ class Training(NamedTuple):
     def labelled(self) -> bool:
         return bool(self.gold[0] != UNLABELLED)
 
+    def rows(self, rows: Ints) -> "Training":
+        return Training(self.X[rows], self.gold[rows], self.weight[rows])
+
 
 class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
     """Base of the classifiers whose classes are a question's options."""
@@ -48,27 +51,14 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
 
     def _start_fit(self, X: Any, y: Any, sample_weight: Any, *, needs_labels: bool) -> Training:
         """Check the data, set ``classes_`` and ``models_``, and drop the rows that teach nothing."""
-        X = as_logits(X)
-        warn_if_probabilities(X.values)
-        weight = check_weights(sample_weight, len(X))
-        gold, alphabet = (np.full(len(X), UNLABELLED), "") if y is None else check_answers(X, y)
-        if y is None and needs_labels:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        usable = X.answered.any(axis=1) & (weight > 0) & ((gold != UNLABELLED) | (y is None))
-        if not usable.any():
-            raise ValueError(
-                f"None of the {len(X)} questions has both a label and a model's answer. Give "
-                "some; BPEnsembleClassifier can also fit without labels, by fit(X)."
-            )
+        data, alphabet = usable_rows(X, y, sample_weight, needs_labels=needs_labels)
         fixed = getattr(self, "n_options", None)
         if fixed is not None:
             check_number("n_options", fixed, lowest=1, whole=True)
-        X = self._with_width(X, fixed or X.shape[2])
+        X = self._with_width(data.X, fixed or data.X.shape[2])
         self._alphabet, self.classes_ = alphabet, option_labels(X.shape[2], alphabet)
         self.models_, self.n_models_ = X.models and list(X.models), X.shape[1]
-        return Training(X if usable.all() else X[usable], gold[usable], weight[usable])
+        return data._replace(X=X)
 
     def _check_fitted(self) -> None:
         if "classes_" not in vars(self):  # check_is_fitted costs a tenth of a small prediction.
@@ -100,6 +90,23 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         return takes_logits(super().__sklearn_tags__())
+
+
+def usable_rows(X: Any, y: Any, sample_weight: Any, *, needs_labels: bool) -> tuple[Training, str]:
+    """Return the rows that have an answer, a weight and (if any do) a label, and y's alphabet."""
+    if y is None and needs_labels:
+        raise ValueError("This requires y to be passed, but the target y is None. Give the answers.")
+    X = as_logits(X)
+    warn_if_probabilities(X.values)
+    weight = check_weights(sample_weight, len(X))
+    gold, alphabet = (np.full(len(X), UNLABELLED), "") if y is None else check_answers(X, y)
+    usable = X.answered.any(axis=1) & (weight > 0) & ((gold != UNLABELLED) | (y is None))
+    if not usable.any():
+        raise ValueError(
+            f"None of the {len(X)} questions has both a label and a model's answer. Give some; "
+            "only BPEnsembleClassifier learns without labels, by fit(X)."
+        )
+    return Training(X if usable.all() else X[usable], gold[usable], weight[usable]), alphabet
 
 
 def takes_logits(tags: Any) -> Any:

@@ -1,0 +1,105 @@
+"""Judging subsets of a pool by cross-validation, and searching among them."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .._data.arrays import Floats, Ints
+from .._data.folds import grouped_folds
+from .._data.logits import Logits, model_names
+from .base import Training
+from .ensemble import BPEnsembleClassifier
+from .parameters import check_number
+
+Costs = Sequence[float] | Mapping[str, float] | None
+# How much a model's cost counts against its gain, in the greedy searches that are tried.
+COST_EXPONENTS = (0.0, 0.5, 1.0)
+
+
+@contextmanager
+def expected_gaps() -> Iterator[None]:
+    """Hide warnings that a part of the data causes though the whole is sound."""
+    with warnings.catch_warnings():
+        for start in ("No model answered", "Every domain in X", "The scores of model"):
+            warnings.filterwarnings("ignore", start)
+        yield
+
+
+def out_of_fold(estimator: Any, data: Training, folds: Sequence[tuple[Ints, Ints]]) -> Floats:
+    """Return each question's probabilities from a copy of the estimator that never saw it."""
+    probabilities = np.zeros((len(data.X), data.X.shape[2]))
+    with expected_gaps():
+        for fit_rows, rows in folds:
+            model = fit_copy(estimator, data.rows(fit_rows))
+            part = model.predict_proba(data.X[rows])[:, : probabilities.shape[1]]
+            probabilities[rows, : part.shape[1]] = part
+    return probabilities
+
+
+def fit_copy(estimator: Any, data: Training) -> Any:
+    """Fit a clone, by default of ``BPEnsembleClassifier()``."""
+    model = BPEnsembleClassifier() if estimator is None else clone(estimator)
+    weights = {} if (data.weight == 1).all() else {"sample_weight": data.weight}
+    return model.fit(data.X, data.gold, **weights)
+
+
+def check_costs(costs: Costs, X: Logits) -> Floats:
+    """Return one positive cost per model; by default each call costs 1."""
+    names = model_names(X)
+    if isinstance(costs, Mapping):
+        if missing := [name for name in names if name not in costs]:
+            raise ValueError(f"costs has no entry for {missing[0]!r}. Give one for each of {names}.")
+        costs = [costs[name] for name in names]
+    values = [1.0] * len(names) if costs is None else list(np.atleast_1d(np.array(costs, object)))
+    if len(values) != len(names):
+        raise ValueError(f"costs has {len(values)} entries. Give one for each of {names}.")
+    for name, value in zip(names, values, strict=True):
+        check_number(f"In costs, the cost of {name!r}", value, exclusive=True)
+    return np.array(values, dtype=np.float64)
+
+
+class SubsetJudge:
+    """Cross-validates an ensemble on subsets of the models, each subset once."""
+
+    def __init__(self, estimator: Any, data: Training, cv: int, random_state: int | None) -> None:
+        check_number("cv", cv, lowest=2, whole=True)
+        self.estimator, self.data = estimator, data
+        self.folds = grouped_folds(data.X, cv, random_state)
+        answered = data.X.answered
+        # A model that some fold never hears from cannot be judged.
+        heard = np.all([answered[fit_rows].any(axis=0) for fit_rows, _ in self.folds], axis=0)
+        self.candidates: list[int] = np.flatnonzero(heard).tolist()
+        self._probabilities: dict[frozenset[int], Floats] = {}
+
+    def probabilities(self, models: Sequence[int]) -> Floats:
+        key = frozenset(models)
+        if key not in self._probabilities:
+            part = self.data._replace(X=self.data.X[:, sorted(key)])
+            self._probabilities[key] = out_of_fold(self.estimator, part, self.folds)
+        return self._probabilities[key]
+
+    def log_loss(self, models: Sequence[int]) -> float:
+        if models:
+            at_gold = self.probabilities(models)[np.arange(len(self.data.X)), self.data.gold]
+        else:
+            at_gold = 1 / self.data.X.has_option.sum(axis=1)
+        return float(np.average(-np.log(np.maximum(at_gold, 1e-12)), weights=self.data.weight))
+
+    def greedy(self, size: int, costs: Floats, exponent: float, budget: float = np.inf) -> list[int]:
+        """Add the model with most gain for its cost, until ``size`` or the budget is reached."""
+        chosen: list[int] = []
+        while len(chosen) < size:
+            left, before = budget * (1 + 1e-9) - costs[chosen].sum(), self.log_loss(chosen)
+            worth = {
+                model: (before - self.log_loss([*chosen, model])) / costs[model] ** exponent
+                for model in self.candidates
+                if model not in chosen and costs[model] <= left
+            }
+            if not worth:
+                break
+            chosen.append(max(worth, key=worth.__getitem__))
+        return chosen
