@@ -65,7 +65,10 @@ def _without_loading_bars() -> Iterator[None]:
     from huggingface_hub import utils as hub
 
     logging: Any = transformers.utils.logging
-    was_on, downloads_shown = logging.is_progress_bar_enabled(), not hub.are_progress_bars_disabled()
+    was_on, downloads_shown = (
+        logging.is_progress_bar_enabled(),
+        not hub.are_progress_bars_disabled(),
+    )
     logging.disable_progress_bar()
     if downloads_shown:
         hub.enable_progress_bars()

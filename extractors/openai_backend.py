@@ -38,7 +38,12 @@ class OpenAIBackend:
         max_retries: int = 4,
     ) -> None:
         url = urlsplit(base_url)
-        if url.scheme not in ("http", "https") or not url.hostname or "@" in url.netloc or url.query:
+        if (
+            url.scheme not in ("http", "https")
+            or not url.hostname
+            or "@" in url.netloc
+            or url.query
+        ):
             raise ValueError(
                 "base_url must look like http://host:port/v1, with no password or query. Put a "
                 "key in an environment variable and name that in api_key_env."
@@ -125,7 +130,9 @@ class OpenAIBackend:
         except ValueError as error:
             return ValueError(self._redacted(error))
         except openai.APITimeoutError:
-            return TimeoutError(f"no reply in {self.timeout} s. Raise timeout or lower concurrency.")
+            return TimeoutError(
+                f"no reply in {self.timeout} s. Raise timeout or lower concurrency."
+            )
         except openai.APIConnectionError:
             problem = f"{self.base_url} cannot be reached. Check that the server is running."
         except openai.APIStatusError as error:

@@ -76,7 +76,9 @@ class CausalPass:
         head = self.model.get_output_embeddings()
         hook = None if head is None else head.register_forward_pre_hook(narrow)
         try:
-            output = self.model(input_ids=ids, attention_mask=self._all_visible(ids, inputs), **inputs)
+            output = self.model(
+                input_ids=ids, attention_mask=self._all_visible(ids, inputs), **inputs
+            )
         finally:
             if hook is not None:
                 hook.remove()

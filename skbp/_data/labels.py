@@ -104,4 +104,8 @@ def labelled_rows(probabilities: Floats, y: Any, sample_weight: Any) -> tuple[Fl
         )
     if not (labelled := gold != UNLABELLED).any():
         raise ValueError("No question has a label, so there is nothing to score.")
-    return probabilities[labelled], gold[labelled], check_weights(sample_weight, len(gold))[labelled]
+    return (
+        probabilities[labelled],
+        gold[labelled],
+        check_weights(sample_weight, len(gold))[labelled],
+    )

@@ -95,7 +95,9 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
 def usable_rows(X: Any, y: Any, sample_weight: Any, *, needs_labels: bool) -> tuple[Training, str]:
     """Return the rows that have an answer, a weight and (if any do) a label, and y's alphabet."""
     if y is None and needs_labels:
-        raise ValueError("This requires y to be passed, but the target y is None. Give the answers.")
+        raise ValueError(
+            "This requires y to be passed, but the target y is None. Give the answers."
+        )
     X = as_logits(X)
     warn_if_probabilities(X.values)
     weight = check_weights(sample_weight, len(X))

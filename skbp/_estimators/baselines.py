@@ -114,7 +114,9 @@ class BestSingleClassifier(_Baseline):
     def _combine(self, beliefs: Beliefs) -> Floats:
         chosen = self.ranking_[beliefs.answered[:, self.ranking_].argmax(axis=1)]
         scores = _floored(beliefs)[np.arange(len(chosen)), chosen]
-        return softmax(np.where(beliefs.present, scores / self.temperatures_[chosen, None], -np.inf))
+        return softmax(
+            np.where(beliefs.present, scores / self.temperatures_[chosen, None], -np.inf)
+        )
 
 
 def _floored(beliefs: Beliefs) -> Floats:

@@ -156,7 +156,9 @@ class CascadeClassifier(OptionClassifier):
                     part = self.ensembles_[stop.stage].explain(stop.heard)
                 cells = np.ix_(stop.rows, self.order_[: stop.stage + 1])
                 report.regime[stop.rows], report.vote[cells] = part.regime, part.vote
-                report.contributions[(*cells, slice(part.contributions.shape[2]))] = part.contributions
+                report.contributions[(*cells, slice(part.contributions.shape[2]))] = (
+                    part.contributions
+                )
         return report
 
     def curve(self, X: Any, y: Any) -> pd.DataFrame:
@@ -213,7 +215,9 @@ class CascadeClassifier(OptionClassifier):
             else:
                 still_open, unanswered = np.zeros(len(rows), bool), int(silent.sum())
             if not still_open.all():
-                yield _Stop(stage, rows[~still_open], heard[~still_open], probabilities[~still_open])
+                yield _Stop(
+                    stage, rows[~still_open], heard[~still_open], probabilities[~still_open]
+                )
             rows, heard = rows[still_open], heard[still_open]
             if not len(rows):
                 break
@@ -232,7 +236,9 @@ class CascadeClassifier(OptionClassifier):
                 f"The extractor has the models {offered}, but fit saw "
                 f"{self.models_ or self.n_models_}. Give its specs the same names."
             )
-        return (lambda rows, model: self.extractor.ask(table.iloc[rows], [names[model]])), len(table)
+        return (lambda rows, model: self.extractor.ask(table.iloc[rows], [names[model]])), len(
+            table
+        )
 
     def _report(self, stops: list[_Stop]) -> Bunch:
         n = sum(len(stop.rows) for stop in stops)

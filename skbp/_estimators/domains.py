@@ -47,7 +47,8 @@ def linear_scores(model: LogisticRegression, mean: Floats | float, scale: Floats
 
 
 def guess_domains(seen: Diagnosis, guesser: Floats, n_options: int) -> Ints:
-    return np.asarray((_features(seen, n_options) @ guesser[:-1] + guesser[-1]).argmax(axis=1))
+    scores = _features(seen, n_options) @ guesser[:-1] + guesser[-1]
+    return np.asarray(scores.argmax(axis=1))
 
 
 def _features(seen: Diagnosis, n_options: int) -> Floats:

@@ -11,12 +11,12 @@ from sklearn.utils import Bunch
 from .._data.arrays import Floats
 from .._data.logits import Logits
 from .._method.check_nodes import NODES, PAPER_NODES
-from .._method.correction import Correction, guess_correction, learn_correction
+from .._method.correction import Correction, correction_shapes, guess_correction, learn_correction
 from .._method.diagnosis import Diagnosis, diagnose
 from .._method.evidence import Profile
 from .._method.paper import PaperMethod, blocks
 from .._method.settings import Settings
-from .._method.tables import Tables, learn_tables
+from .._method.tables import Tables, learn_tables, table_shapes
 from .base import OptionClassifier, warn_unanswered
 from .domains import distinct_domains, domain_rows, guess_domains, learn_domain_guesser
 from .explanation import explain_block
@@ -214,7 +214,10 @@ class BPEnsembleClassifier(OptionClassifier):
         values: dict[str, Any] = {}
         for names, rule in (
             (("gamma", "t_soft", "t_sharp"), {"exclusive": True}),
-            (("theta_confidence", "theta_margin", "theta_entropy", "theta_bimodal"), {"highest": 1}),
+            (
+                ("theta_confidence", "theta_margin", "theta_entropy", "theta_bimodal"),
+                {"highest": 1},
+            ),
             (("tol", "message_gain", "smoothing"), {}),
             (("max_iter",), {"whole": True}),
             (("n_bins",), {"whole": True, "lowest": 1}),
@@ -242,7 +245,9 @@ class BPEnsembleClassifier(OptionClassifier):
             seen = diagnose(values, rows, self._method.settings)
             if guesser is not None and self.domains == "infer":
                 null = True if domain is None else np.equal(domain[block], np.array(None))
-                np.copyto(rows, guess_domains(seen, guesser, len(self.classes_)), where=null)
+                np.copyto(
+                    rows, guess_domains(seen, guesser[:, :unseen], len(self.classes_)), where=null
+                )
             if not seen.beliefs.answered.all():
                 unanswered += int((~seen.beliefs.answered.any(axis=1)).sum())
             yield block, seen
@@ -275,13 +280,16 @@ class BPEnsembleClassifier(OptionClassifier):
 
     @cached_property
     def _method(self) -> PaperMethod:
-        return PaperMethod(Tables(**_native(self.tables_)), Settings(**self._settings))
+        settings = Settings(**self._settings)
+        shapes = table_shapes(len(self.domains_), self.n_models_, settings.n_bins)
+        return PaperMethod(Tables(**_checked(self.tables_, shapes)), settings)
 
     @cached_property
     def _correction(self) -> Correction | None:
         if self.correction_ is None:
             return None
-        arrays = _native(self.correction_)
+        shapes = correction_shapes(len(self.domains_), self.n_models_, len(self.classes_))
+        arrays = _checked(self.correction_, shapes)
         coefficients = arrays.pop("coef")
         return Correction(Profile(**arrays), coefficients)
 
@@ -290,6 +298,8 @@ class BPEnsembleClassifier(OptionClassifier):
         return {name: row for row, name in enumerate(self.domains_)}
 
 
-def _native(arrays: dict[str, Floats]) -> dict[str, Floats]:
-    """Copy, since a read-only or memory-mapped array would be compiled for anew."""
+def _checked(arrays: dict[str, Floats], shapes: dict[str, tuple[int, ...]]) -> dict[str, Floats]:
+    """Return plain copies of the right shapes, since compiled code checks no bounds."""
+    if {name: np.shape(array) for name, array in arrays.items()} != shapes:
+        raise ValueError("This ensemble's learned arrays are damaged or were edited. Fit it again.")
     return {name: np.array(array, dtype=np.float64, order="C") for name, array in arrays.items()}

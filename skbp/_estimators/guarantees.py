@@ -12,6 +12,8 @@ from .._data.folds import grouped_split
 from .._data.labels import option_labels
 from .._data.logits import as_logits
 from .._data.optional import import_extra
+from .._data.questions import as_questions, is_question_table
+from .._data.values import pad_options, present_options
 from .base import OptionClassifier
 from .parameters import check_number
 from .subsets import fit_copy
@@ -35,13 +37,15 @@ class _Guaranteed(OptionClassifier):
             check_number("calibration_size", self.calibration_size, highest=1, exclusive=True)
             fit_rows, rows = grouped_split(data.X, self.calibration_size, self.random_state)
             self.estimator_ = fit_copy(self.estimator, data.rows(fit_rows))
-        self.threshold_ = self._threshold(self.estimator_.predict_proba(data.X[rows]), data.gold[rows])
+        self.threshold_ = self._threshold(
+            self.estimator_.predict_proba(data.X[rows]), data.gold[rows]
+        )
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the estimator's probabilities."""
         self._check_fitted()
-        return np.asarray(self.estimator_.predict_proba(self._check_predict(X)))
+        return np.asarray(self.estimator_.predict_proba(X))
 
     def _check_levels(self) -> None:
         raise NotImplementedError
@@ -107,9 +111,7 @@ class AnswerSetClassifier(_Guaranteed):
         An option that the question lacks never is. An empty set means that no option is probable
         enough: treat it as "do not know". It counts as a miss within the guarantee.
         """
-        sets = self.predict_proba(X) >= self.threshold_
-        has_option = as_logits(X).has_option[:, : sets.shape[1]]
-        return sets & np.pad(has_option, [(0, 0), (0, sets.shape[1] - has_option.shape[1])])
+        return answer_sets(self.predict_proba(X), self.threshold_, X)
 
     def _check_levels(self) -> None:
         check_number("coverage", self.coverage, highest=1, exclusive=True)
@@ -212,6 +214,16 @@ class AbstainingClassifier(_Guaranteed):
             stacklevel=3,
         )
         return math.inf
+
+
+def answer_sets(probabilities: Floats, threshold: float, X: Any) -> Bools:
+    """Return the options that reach the threshold, among those that each question has."""
+    width = probabilities.shape[1]
+    if is_question_table(X):
+        has_option = np.arange(width) < as_questions(X)["options"].map(len).to_numpy()[:, None]
+    else:
+        has_option = present_options(pad_options(as_logits(X).values, width))[:, :width]
+    return np.asarray((probabilities >= threshold) & has_option)
 
 
 class _Verbatim(ClassifierMixin, BaseEstimator):

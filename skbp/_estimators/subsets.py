@@ -52,7 +52,9 @@ def check_costs(costs: Costs, X: Logits) -> Floats:
     names = model_names(X)
     if isinstance(costs, Mapping):
         if missing := [name for name in names if name not in costs]:
-            raise ValueError(f"costs has no entry for {missing[0]!r}. Give one for each of {names}.")
+            raise ValueError(
+                f"costs has no entry for {missing[0]!r}. Give one for each of {names}."
+            )
         costs = [costs[name] for name in names]
     values = [1.0] * len(names) if costs is None else list(np.atleast_1d(np.array(costs, object)))
     if len(values) != len(names):
@@ -89,7 +91,9 @@ class SubsetJudge:
             at_gold = 1 / self.data.X.has_option.sum(axis=1)
         return float(np.average(-np.log(np.maximum(at_gold, 1e-12)), weights=self.data.weight))
 
-    def greedy(self, size: int, costs: Floats, exponent: float, budget: float = np.inf) -> list[int]:
+    def greedy(
+        self, size: int, costs: Floats, exponent: float, budget: float = np.inf
+    ) -> list[int]:
         """Add the model with most gain for its cost, until ``size`` or the budget is reached."""
         chosen: list[int] = []
         while len(chosen) < size:

@@ -104,7 +104,9 @@ class DomainInferrer(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         points = normalize(words @ topics.T)
         distinct = len(np.unique(points.round(6), axis=0))
         count = min(self.n_clusters, max(len(points) // _QUESTIONS_PER_CLUSTER, 1), distinct)
-        centres = KMeans(count, n_init=3, random_state=self.random_state).fit(points).cluster_centers_
+        centres = (
+            KMeans(count, n_init=3, random_state=self.random_state).fit(points).cluster_centers_
+        )
         return np.vstack([topics.T @ normalize(centres).T, np.zeros(count)])
 
     def __sklearn_tags__(self) -> Any:

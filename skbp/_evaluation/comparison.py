@@ -12,6 +12,7 @@ from .._data.arrays import Floats, Ints
 from .._data.folds import grouped_folds, grouped_split, question_groups
 from .._data.logits import Logits, model_names
 from .._data.stored import Stored
+from .._data.text import printable
 from .._estimators.base import usable_rows
 from .._estimators.baselines import (
     BestSingleClassifier,
@@ -145,7 +146,9 @@ class Comparison(Stored):
     def by_domain(self) -> pd.DataFrame:
         """Each domain's number of ``questions``, and the accuracy of every model and method."""
         labels = [None] * len(self.X) if self.X.domain is None else self.X.domain
-        return self._breakdown(np.array(["(none)" if x is None else str(x) for x in labels], object))
+        return self._breakdown(
+            np.array(["(none)" if x is None else str(x) for x in labels], object)
+        )
 
     @property
     def by_regime(self) -> pd.DataFrame:
@@ -180,9 +183,9 @@ class Comparison(Stored):
         return cascade.curve(self.X[rows], self.y[rows])
 
     def __repr__(self) -> str:
-        shown = readable(self.table).to_string()
+        shown = readable(self.table).rename(index=printable).to_string()
         skipped = f"\nLeft out, for want of a label or any answer: {self.n_skipped:,} questions."
-        return f"{shown}\n\n{self.verdict}{skipped if self.n_skipped else ''}"
+        return f"{shown}\n\n{printable(self.verdict)}{skipped if self.n_skipped else ''}"
 
     def _right(self) -> pd.DataFrame:
         return pd.DataFrame({n: p.argmax(axis=1) == self.y for n, p in self.probabilities.items()})

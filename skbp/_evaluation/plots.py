@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .._data.logits import as_logits, model_names
+from .._data.text import printable
 from .._estimators.ensemble import BPEnsembleClassifier
 from .comparison import ENSEMBLE, PAPER, Comparison
 from .metrics import reliability
@@ -23,10 +24,17 @@ def plot_reliability(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     """Plot accuracy against confidence, for the ensemble, the best model and two rivals."""
     ax = _axes(ax)
     n_bins = int(np.clip(len(comparison.y) // 50, 3, 15))
-    shown = {ENSEMBLE: _BLUE, comparison.best_model: _GREY, "mean probability": _GREEN, PAPER: _ORANGE}
+    shown = {
+        ENSEMBLE: _BLUE,
+        comparison.best_model: _GREY,
+        "mean probability": _GREEN,
+        PAPER: _ORANGE,
+    }
     lines = []
     for name, colour in shown.items():
-        confidence, accuracy, _ = reliability(comparison.probabilities[name], comparison.y, n_bins).T
+        confidence, accuracy, _ = reliability(
+            comparison.probabilities[name], comparison.y, n_bins
+        ).T
         on_top = 3 if name == ENSEMBLE else 2
         lines += ax.plot(confidence, accuracy, "o-", color=colour, markersize=4, zorder=on_top)
     ax.axline((0.5, 0.5), slope=1, color="black", linestyle=":", linewidth=1)
@@ -42,7 +50,9 @@ def plot_domains(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     Each domain's best score is in bold.
     """
     table = comparison.by_domain
-    table = table.iloc[np.sort(np.argsort(-table.iloc[:, 0].to_numpy(), kind="stable")[:_MOST_DOMAINS])]
+    table = table.iloc[
+        np.sort(np.argsort(-table.iloc[:, 0].to_numpy(), kind="stable")[:_MOST_DOMAINS])
+    ]
     overall = comparison.table["accuracy"][comparison.models].sort_values(ascending=False)
     values = 100 * table.iloc[:, 1:][[ENSEMBLE, *overall.index]]
     ax = _axes(ax, domains_size(comparison))
@@ -129,7 +139,9 @@ def plot_beliefs(
         line.set_linestyle(("-", "--", ":")[number // 10 % 3])  # The colours repeat after ten.
     lines.append(ax.axhline(told.probabilities[0, option], color="black", linestyle=":"))
     names = [*np.array(model_names(question), dtype=object)[answered], "final probability"]
-    ax.legend(lines, _plain(names), frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+    ax.legend(
+        lines, _plain(names), frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5)
+    )
     ticks = [t for t in range(len(steps)) if len(steps) < 14 or t % (len(steps) // 5) == 0]
     ax.set_xticks(ticks, [steps[t] for t in ticks], size=8)
     label = ascii_uppercase[option] if option < len(ascii_uppercase) else option
@@ -155,7 +167,7 @@ def _as_percent(*axes: Any) -> None:
 
 def _plain(labels: Iterable[Any]) -> list[str]:
     """Return users' names as short, printable text that matplotlib will not read as a formula."""
-    texts = ["".join(c if c.isprintable() else " " for c in str(label)) for label in labels]
+    texts = [printable(label) for label in labels]
     half = _LONGEST_LABEL // 2
     short = [t if len(t) <= _LONGEST_LABEL else f"{t[: half - 1]}…{t[-half:]}" for t in texts]
     return [text.replace("$", r"\$") for text in short]

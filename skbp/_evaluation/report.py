@@ -21,7 +21,9 @@ from .plots import domains_size, plot_cost, plot_domains, plot_regimes, plot_rel
 _FEWEST_FOR_A_CASCADE = 12
 
 
-def write_report(comparison: Comparison, path: str | os.PathLike[str], *, costs: Costs = None) -> None:
+def write_report(
+    comparison: Comparison, path: str | os.PathLike[str], *, costs: Costs = None
+) -> None:
     """Write the verdict, the table and the plots of a comparison to an HTML file.
 
     ``costs`` gives each model's cost per question for the cascade's curve; by default 1.

@@ -101,7 +101,9 @@ def tune(
             return summary(model.predict_proba(score_on.X), score_on.gold)[metric]
 
     def objective(trial: Any) -> float:
-        params = {n: trial.suggest_float(n, lo, hi, log=log) for n, (lo, hi, log) in _RANGES.items()}
+        params = {
+            n: trial.suggest_float(n, lo, hi, log=log) for n, (lo, hi, log) in _RANGES.items()
+        }
         scores = []
         for step, (fit_rows, rows) in enumerate(folds):
             scores.append(sign * measure(params, searched.rows(fit_rows), searched.rows(rows)))

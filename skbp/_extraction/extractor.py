@@ -115,10 +115,11 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         questions, options = table["question"].tolist(), table["options"].tolist()
         counts = [len(choices) for choices in options]
         width = max(counts, default=1)
-        if width > len(ascii_uppercase):
+        lettered = any("{options}" in member.prompter.template for member in members)
+        if lettered and width > len(ascii_uppercase):
             raise ValueError(
                 f"Row {counts.index(width)} has {width} options, but there are only "
-                f"{len(ascii_uppercase)} letters to label them. Split or shorten the question."
+                f"{len(ascii_uppercase)} letters to label them. Give the models score='text'."
             )
         values = np.empty((len(table), len(members), width))
         report = {}

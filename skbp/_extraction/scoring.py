@@ -8,6 +8,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from .._data.arrays import Floats
+from .._data.text import printable
 from .backends import Batch, Request, Score
 from .cache import ScoreCache, request_key
 from .errors import ExtractionError
@@ -80,7 +81,7 @@ class ModelRun:
         progress: bool,
     ) -> None:
         keys, places = list(waiting), list(waiting.values())
-        name = "".join(filter(str.isprintable, self.member.name))
+        name = printable(self.member.name)
         with tqdm(total=len(keys), desc=name, unit="prompt", disable=not progress) as bar:
             for batch in self._batches(places, n_jobs):
                 finished: dict[bytes, Score] = {}

@@ -21,7 +21,9 @@ def score_all(
 ) -> Iterator[Batch]:
     """Yield the outcomes of requests ``0 .. count - 1``, which are built only when due."""
     n_workers = effective_n_jobs(n_jobs)
-    size = _REQUESTS_PER_BLOCK if n_workers == 1 else min(_REQUESTS_PER_SHARD, -(-count // n_workers))
+    size = (
+        _REQUESTS_PER_BLOCK if n_workers == 1 else min(_REQUESTS_PER_SHARD, -(-count // n_workers))
+    )
     blocks = (
         (start, [request_at(index) for index in range(start, min(start + size, count))])
         for start in range(0, count, size)
@@ -53,7 +55,9 @@ class _Worker:
                 backend = loaded
                 break
             cls.release(key)
-        outcomes = {i: out for batch in _numbered(backend, start, requests) for i, out in batch.items()}
+        outcomes = {
+            i: out for batch in _numbered(backend, start, requests) for i, out in batch.items()
+        }
         cls.idle[run, start] = backend
         timer = threading.Timer(cls.patience_seconds, cls.release, [(run, start)])
         timer.daemon = True

@@ -133,7 +133,9 @@ def _sender_weights(
                 j_dissents, i_dissents = vote[q, j] != majority[q], vote[q, i] != majority[q]
                 dissent = relational[j, i, agree] * (dissent_boost[r, j] if j_dissents else 1.0)
                 w[MARGIN, i, j, s] = active[r, MARGIN] * (margin[q, j] + 1e-6) * accuracy[j]
-                w[CONFIDENCE, i, j, s] = active[r, CONFIDENCE] * calibration[confidence_bin[q, j], j]
+                w[CONFIDENCE, i, j, s] = (
+                    active[r, CONFIDENCE] * calibration[confidence_bin[q, j], j]
+                )
                 w[DOMAIN, i, j, s] = active[r, DOMAIN] * by_domain[d, j]
                 w[DOMAIN_RELATIONAL, i, j, s] = (
                     active[r, DOMAIN_RELATIONAL] * domain_relational[d, j, i, agree]

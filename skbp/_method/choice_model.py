@@ -58,7 +58,13 @@ class ChoiceModel:
     """One fitting problem. ``fit`` returns coefficients of shape (domains + 1, columns)."""
 
     def __init__(
-        self, terms: Floats, present: Bools, gold: Ints, weight: Floats, domain: Ints, n_domains: int
+        self,
+        terms: Floats,
+        present: Bools,
+        gold: Ints,
+        weight: Floats,
+        domain: Ints,
+        n_domains: int,
     ) -> None:
         self.terms, self.present, self.gold = terms, present, gold
         self.weight, self.domain, self.n_rows = weight, domain, n_domains + 1
@@ -79,11 +85,18 @@ class ChoiceModel:
                     shared, local = tried
                     break
             if number in _ADAPTING_STEPS:
-                squares, determined = (shared - prior.mean) ** 2, 1 - step.shared_variance / variance
-                variance = prior.variance * _scale(prior.group, squares / prior.variance, determined)
+                squares, determined = (
+                    (shared - prior.mean) ** 2,
+                    1 - step.shared_variance / variance,
+                )
+                variance = prior.variance * _scale(
+                    prior.group, squares / prior.variance, determined
+                )
                 squares = local**2 / prior.local_variance
                 determined = 1 - step.local_variance / local_variance
-                scale = _scale(prior.local_group, (squares / domain_scale).sum(0), determined.sum(0))
+                scale = _scale(
+                    prior.local_group, (squares / domain_scale).sum(0), determined.sum(0)
+                )
                 # A scale per domain gives heavy tails: one odd domain does not loosen the rest.
                 domain_scale = ((squares / scale).sum(1, keepdims=True) + _DOMAIN_HYPERPRIOR) / (
                     determined.sum(1, keepdims=True) + _DOMAIN_HYPERPRIOR

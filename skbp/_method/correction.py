@@ -73,6 +73,12 @@ class Correction(NamedTuple):
         return Correction(self.profile._replace(offset=resized(offset)), resized(self.coefficients))
 
 
+def correction_shapes(n_domains: int, n_models: int, n_options: int) -> dict[str, tuple[int, ...]]:
+    D, N, K = n_domains + 1, n_models, n_options
+    shapes = [(D, N, K), (N,), (N,), (N,), (N, N), (D, position_columns(N).start + K)]
+    return dict(zip([*Profile._fields, "coef"], shapes, strict=True))
+
+
 def learn_correction(
     seen: Diagnosis, gold: Ints, weight: Floats, n_domains: int, settings: Settings
 ) -> Correction:
@@ -121,7 +127,9 @@ def _prior(profile: Profile, gain: Floats, by_domain: bool) -> Prior:
     group = np.repeat(np.arange(len(shapes)), [len(shape) for shape in shapes.values()])
     mean = np.zeros(len(group))
     mean[POOLED_TERMS.index("propagated")] = PROPAGATED_SHARE
-    mean[model_columns("log_belief", N)] = (1 - PROPAGATED_SHARE) * profile.sharpness * profile.share
+    mean[model_columns("log_belief", N)] = (
+        (1 - PROPAGATED_SHARE) * profile.sharpness * profile.share
+    )
     columns = np.arange(len(group))
     local = np.concatenate([columns[model_columns("log_belief", N)], columns[position_columns(N)]])
     local_variance = np.concatenate(

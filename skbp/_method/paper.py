@@ -42,9 +42,7 @@ class PaperMethod:
         """Return the unsharpened beliefs after 0, 1, ... rounds, stacked on a new first axis."""
         rounds = self.answer(seen).propagation.rounds.max(initial=0)
         cut_short = (self.settings._replace(max_iter=t, t_sharp=1.0) for t in range(rounds + 1))
-        return np.stack(
-            [propagate(seen, self.trust, self.active, s).refined for s in cut_short]
-        )
+        return np.stack([propagate(seen, self.trust, self.active, s).refined for s in cut_short])
 
 
 def blocks(shape: tuple[int, ...]) -> Iterator[slice]:

@@ -105,7 +105,9 @@ def unlabelled_profile(seen: Diagnosis, weight: Floats, n_domains: int) -> Profi
     limit = _PLAUSIBLE_SPREAD * spread[typical].min() * loading / loading.max()
     sharpness = np.minimum(spread, limit**2 / spread)
     chance = 1 / seen.beliefs.present.sum(axis=1, keepdims=True)
-    confidence = np.maximum(sample.row_mean(sample.beliefs(z, sharpness).max(axis=2) - chance), 1e-9)
+    confidence = np.maximum(
+        sample.row_mean(sample.beliefs(z, sharpness).max(axis=2) - chance), 1e-9
+    )
     power = _CONFIDENCE_POWER * np.sqrt(len(spread))
     share = (confidence / confidence.max()) ** power * loading**2
     return Profile(offset, spread, sharpness, share / share.sum(), covariance)

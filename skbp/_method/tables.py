@@ -23,6 +23,12 @@ class Tables(NamedTuple):
     domain_relational: Floats  # R_ji^(d): (domains + 1, j, i, disagree or agree)
 
 
+def table_shapes(n_domains: int, n_models: int, n_bins: int) -> dict[str, tuple[int, ...]]:
+    D, N, R = n_domains + 1, n_models, len(REGIMES)
+    shapes = [(N,), (D, N), (R, N), (D, R, N), (n_bins, N), (N, N, 2), (D, N, N, 2)]
+    return dict(zip(Tables._fields, shapes, strict=True))
+
+
 def learn_tables(
     seen: Diagnosis, gold: Ints, weight: Floats, n_domains: int, settings: Settings
 ) -> Tables:

@@ -1,0 +1,145 @@
+"""What ``skbp predict`` writes."""
+
+import csv
+import io
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from .._data.logits import Logits
+from .._data.text import printable
+from .._estimators.cascade import CascadeClassifier
+from .._estimators.guarantees import AnswerSetClassifier, answer_sets
+from .._extraction.extractor import LogitExtractor
+from .._readers.atomic import atomic_write
+from .._readers.errors import ReadError
+from .._readers.files import data_files
+from .._readers.lm_eval import is_log
+from .._readers.logits import is_archive
+from .inputs import Inputs
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+
+
+def answer_records(
+    saved: Any, inputs: Inputs, *, sets: bool, explain: bool
+) -> Iterator[dict[str, Any]]:
+    """Yield one record per question."""
+    *steps, last = [step for _, step in saved.steps] if isinstance(saved, Pipeline) else [saved]
+    fuser = getattr(last, "estimator_", last)
+    if not hasattr(fuser, "explain"):
+        raise ValueError(f"The file holds a {type(fuser).__name__}. Make one with `skbp fit`.")
+    if sets and not isinstance(last, AnswerSetClassifier):
+        raise ValueError("--sets needs an ensemble that was fitted with --coverage.")
+    X = _prepared(steps, fuser, inputs)
+    told = fuser.explain(X)
+    ids = X["id"].tolist() if isinstance(X, pd.DataFrame) else X.ids
+    names = fuser.models_ or [f"model {i}" for i in range(fuser.n_models_)]
+    width = told.probabilities.shape[1]
+    labels = list(
+        ascii_uppercase[:width] if width <= len(ascii_uppercase) else map(str, range(width))
+    )
+    chosen = answer_sets(told.probabilities, last.threshold_, X) if sets else None
+    for row, probabilities in enumerate(told.probabilities):
+        best = probabilities.argmax()
+        record = {
+            "id": row if ids is None else ids[row],
+            "answer": None if told.regime[row] == "UNANSWERED" else labels[best],
+            "probabilities": dict(zip(labels, probabilities.round(8).tolist(), strict=True)),
+            "regime": str(told.regime[row]),
+        }
+        if "calls" in told:
+            record.update(calls=int(told.calls[row]), cost=float(told.cost[row]))
+        if chosen is not None:
+            record["answer_set"] = [labels[k] for k in chosen[row].nonzero()[0]]
+        if explain:
+            record["explanation"] = [
+                {"model": name, "vote": labels[vote], "contribution": round(float(part[best]), 4)}
+                for name, vote, part in zip(
+                    names, told.vote[row], told.contributions[row], strict=True
+                )
+                if vote >= 0
+            ]
+        yield record
+
+
+def _prepared(steps: list[Any], fuser: Any, inputs: Inputs) -> Any:
+    """Return the fuser's input, running models as this command's options say."""
+    remembered = next(
+        (s for s in steps if isinstance(s, LogitExtractor)), getattr(fuser, "extractor", None)
+    )
+    extractor = inputs.extractor or (remembered and inputs.make_extractor(remembered.models))
+    X = _read(inputs, questions_possible=extractor is not None)
+    if isinstance(X, Logits):
+        steps = steps[steps.index(remembered) + 1 :] if remembered in steps else steps
+    elif remembered in steps:
+        steps = [extractor if step is remembered else step for step in steps]
+    elif isinstance(fuser, CascadeClassifier):
+        fuser.extractor = extractor
+    else:
+        steps = [extractor, *steps]
+    for step in steps:
+        X = step.transform(X)
+    if isinstance(X, Logits) and fuser.models_ and set(fuser.models_) <= set(X.models or ()):
+        return X[:, fuser.models_]
+    return X
+
+
+def _read(inputs: Inputs, *, questions_possible: bool) -> Any:
+    if inputs.extractor:
+        return inputs.questions()
+    files = [file for path in inputs.paths for file in data_files(path)]
+    if not questions_possible or any(is_archive(file) or is_log(file) for file in files):
+        return inputs.stored()[0]
+    try:
+        return inputs.stored()[0]
+    except ReadError:
+        return inputs.questions()
+
+
+def write_records(
+    records: Iterator[dict[str, Any]], output: Path | None, layout: str | None
+) -> None:
+    """Write CSV or JSON Lines, to a file or to standard output."""
+    if layout == "jsonl" or (
+        not layout and output and output.suffix.lower() in (".jsonl", ".json")
+    ):
+        text = "".join(json.dumps(record) + "\n" for record in records)
+    else:
+        rows = [_flat(record) for record in records]
+        buffer = io.StringIO()
+        writer = csv.DictWriter(buffer, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+        text = buffer.getvalue()
+    if output:
+        with atomic_write(output) as file:
+            file.write(text.encode(errors="backslashreplace"))
+    else:
+        if sys.stdout.isatty():
+            text = "".join(printable(line) + "\n" for line in text.splitlines())
+        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+
+
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for name, value in record.items():
+        if name == "probabilities":
+            row.update({f"p_{label}": probability for label, probability in value.items()})
+            continue
+        if name == "answer_set":
+            value = " ".join(value)
+        elif name == "explanation":
+            value = "; ".join(
+                "{model}: {vote} ({contribution:+.2f})".format(**part) for part in value
+            )
+        # A leading apostrophe makes a spreadsheet show the text, where it would run a formula.
+        row[name] = f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    return row

@@ -1,0 +1,176 @@
+"""A column of gold answers: letters, positions or the options' text.
+
+Every reading is tried on the whole column. One must fit all rows, or several must agree.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .errors import ReadError, brief
+from .options import Options
+from .tables import is_blank
+
+_NUMBER = re.compile(r"\(?([0-9]{1,6})(?:[.,]0*|\))?")
+_LETTER = re.compile(
+    r"(?:(?:option|choice|answer)[ _:]*)?[(\[]?([a-z])(?:[)\].:]+\s*(.*))?", re.DOTALL
+)
+_NO_ANSWER = {"-1", "-1.0", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-", "?"}
+
+
+class AmbiguousAnswers(ReadError):
+    """Two readings fit, and give different answers."""
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _by_letter(value: str, options: Options) -> int | None:
+    value = _folded(value)
+    own = [_folded(label) for label in options.labels or ()]
+    if value in own:
+        return own.index(value)
+    if not (match := _LETTER.fullmatch(value)):
+        return None
+    if own and all(label.isalpha() for label in own):
+        position = own.index(match[1]) if match[1] in own else len(options.texts)
+    else:
+        position = ord(match[1]) - ord("a")
+    if position >= len(options.texts):
+        return None
+    return position if not match[2] or match[2] == _folded(options.texts[position]) else None
+
+
+def _by_text(value: str, options: Options) -> int | None:
+    if value in options.texts:
+        return options.texts.index(value)
+    for clean in (str.strip, _folded, lambda text: _folded(text).rstrip(".")):
+        texts = [clean(text) for text in options.texts]
+        if clean(value) in texts:
+            return texts.index(clean(value))
+    return None
+
+
+def _counting_from(first: int) -> Callable[[str, Options], int | None]:
+    def read(value: str, options: Options) -> int | None:
+        match = _NUMBER.fullmatch(_folded(value))
+        position = int(match[1]) - first if match else -1
+        return position if 0 <= position < len(options.texts) else None
+
+    return read
+
+
+READINGS = {
+    "letter": _by_letter,
+    "zero-based": _counting_from(0),
+    "one-based": _counting_from(1),
+    "text": _by_text,
+}
+
+
+def check_answer_format(answer_format: str | None) -> list[str]:
+    """Return the readings that the user allows."""
+    if answer_format not in (None, *READINGS):
+        raise ReadError(f"answer_format is {answer_format!r}; choose from {', '.join(READINGS)}.")
+    return [answer_format] if answer_format else list(READINGS)
+
+
+def resolve_answers(
+    values: Sequence[Any],
+    options: Sequence[Options],
+    place: Callable[[int], str],
+    allowed: Sequence[str],
+) -> list[int | None]:
+    """Return each row's gold position, or None where it has none."""
+    written = {}
+    for row, value in enumerate(values):
+        if not is_blank(value):
+            text = str(value)
+            if _folded(text) not in _NO_ANSWER or (
+                isinstance(value, str)
+                and "text" in allowed
+                and _is_text(text, values, options, row)
+            ):
+                written[row] = text
+    if "letter" in allowed and all(
+        isinstance(values[row], str) and text in (options[row].labels or ())
+        for row, text in written.items()
+    ):
+        allowed = ["letter"]  # A record's own labels settle it.
+    found = _read(written, options, place, allowed)
+    if found is None:  # People mix forms, so take numbers, letters and the rest each on their own.
+        forms: dict[str, dict[int, str]] = {}
+        for row, text in written.items():
+            form = "number" if _NUMBER.fullmatch(_folded(text)) else "other"
+            forms.setdefault(
+                "letter"
+                if form != "number" and _by_letter(text, options[row]) is not None
+                else form,
+                {},
+            )[row] = text
+        found = {}
+        for form, group in forms.items():
+            readings = (
+                READINGS
+                if form != "number" and len(allowed) == 1 and "based" in allowed[0]
+                else allowed
+            )
+            part = _read(group, options, place, list(readings))
+            if part is None:
+                raise _no_reading(group, options, place, list(readings))
+            found.update(part)
+    return [found.get(row) for row in range(len(values))]
+
+
+def _is_text(text: str, values: Sequence[Any], options: Sequence[Options], row: int) -> bool:
+    """Tell an option such as "None" or "-1" from the same word meaning "no answer"."""
+    if _by_text(text, options[row]) is None:
+        return False
+    others = ((str(v), o) for v, o in zip(values[:50], options, strict=False) if not is_blank(v))
+    return all(_by_text(v, o) is not None or _folded(v) in _NO_ANSWER for v, o in others)
+
+
+def _fitting(reading: str, written: dict[int, str], options: Sequence[Options]) -> dict[int, int]:
+    """Return the positions up to the first row that the reading does not fit."""
+    positions = {}
+    for row, text in written.items():
+        if (position := READINGS[reading](text, options[row])) is None:
+            break
+        positions[row] = position
+    return positions
+
+
+def _read(
+    written: dict[int, str],
+    options: Sequence[Options],
+    place: Callable[[int], str],
+    allowed: Sequence[str],
+) -> dict[int, int] | None:
+    tried = {reading: _fitting(reading, written, options) for reading in allowed}
+    fits = [(reading, found) for reading, found in tried.items() if len(found) == len(written)]
+    for reading, found in fits[1:]:
+        first, chosen = fits[0]
+        if found != chosen:
+            row = next(row for row in found if found[row] != chosen[row])
+            raise AmbiguousAnswers(
+                f"{place(row)}: the answer {brief(written[row])} is ambiguous, since every answer "
+                f"reads both as {first} and as {reading}. Choose with answer_format={first!r} or "
+                f"{reading!r} (--answer-format)."
+            )
+    return fits[0][1] if fits else None
+
+
+def _no_reading(
+    written: dict[int, str],
+    options: Sequence[Options],
+    place: Callable[[int], str],
+    allowed: Sequence[str],
+) -> ReadError:
+    row = list(written)[max(len(_fitting(reading, written, options)) for reading in allowed)]
+    return ReadError(
+        f"{place(row)}: the answer {brief(written[row])} is none of the {len(options[row].texts)} "
+        "options, read as the other rows are. Give a letter, a position or the option's text, or "
+        "leave it empty."
+    )

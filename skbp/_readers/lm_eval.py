@@ -1,0 +1,214 @@
+"""Logs of lm-evaluation-harness, written with ``--log_samples``."""
+
+import json
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any, NamedTuple
+
+from .._data.arrays import Ints
+from .._data.logits import Logits
+from .._data.questions import text_hash
+from .answers import resolve_answers
+from .columns import recognise
+from .errors import ReadError
+from .files import decode, load_bytes, stem
+from .json_records import json_records
+from .options import Options
+from .questions import flattened, label, parse_question
+from .score_sheet import ScoreSheet
+from .tables import Table
+
+_NEW_NAME = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d.:-]+)")
+# Up to 0.4.2: the model's arguments with "__" for "/" and "=", then "_" and the task.
+_OLD_NAME = re.compile(r"(?:pretrained__)?(.*__[^_]*(?:_\d[^_]*)*|[^_]+)_(?!_)(.+)")
+
+
+class _Sample(NamedTuple):
+    doc_id: str
+    doc: str  # The record that the task read, in a form that can be compared
+    doc_hash: str | None
+    question: str | None
+    subject: str | None
+    shown: list[str]  # The continuations that were scored
+    options: list[str]  # What they stand for: themselves or, if letters, the options' text
+    scores: list[float]
+    target: Any
+
+
+class _Generative(ReadError):
+    """The log holds generated text."""
+
+
+def is_log(path: Path) -> bool:
+    """Tell a log from a table of scores, by the field that every record starts with."""
+    if not path.name.lower().removesuffix(".gz").endswith((".jsonl", ".json")):
+        return False
+    head = load_bytes(path, first=1 << 20).replace(b"\0", b"")
+    return b'"doc_id"' in head and (b'"arguments"' in head or b'resps"' in head)
+
+
+def read_logs(paths: Sequence[Path], per_character: bool) -> tuple[Logits, Ints]:
+    """Join logs across models by task and question."""
+    sheet, refusals = ScoreSheet(), []
+    reference: dict[str, tuple[str, _Sample]] = {}
+    for (model, task), path in _latest_runs(paths).items():
+        table = Table(str(path), *json_records(str(path), decode(path, load_bytes(path), None)))
+        try:
+            samples = _samples(table)
+        except _Generative as error:
+            refusals.append(error)
+            continue
+        rows = list(samples)
+        for row, gold in zip(rows, _golds(table, samples), strict=True):
+            sample, place = samples[row], table.place(row)
+            key = f"{task}/{sample.doc_id}"
+            order = _alignment(sample, place, *reference.setdefault(key, (place, sample)))
+            first = reference[key][1]
+            sizes = [max(len(text), 1) if per_character else 1 for text in sample.shown]
+            sheet.add(
+                place, key, model, [sample.scores[k] / sizes[k] for k in order],
+                id=key, domain=first.subject or task, gold=None if gold is None else order.index(gold),
+                text=text_hash(first.question or first.doc),
+            )  # fmt: skip
+    if refusals and not sheet.questions:
+        raise refusals[0]
+    for refusal in refusals:
+        warnings.warn(f"Skipped {refusal}", stacklevel=3)
+    return sheet.finish(str(paths[0]))
+
+
+def _latest_runs(paths: Sequence[Path]) -> dict[tuple[str, str], Path]:
+    runs: dict[tuple[str, str], list[tuple[str, Path]]] = {}
+    for path in paths:
+        name, model, time = stem(path), path.absolute().parent.name, ""
+        if new := _NEW_NAME.fullmatch(name):
+            task, time = new[1], new[2]
+        elif "__" in name and (old := _OLD_NAME.fullmatch(name)):
+            model, task = old[1].split(",")[0], old[2]
+        else:
+            task = name.removeprefix("samples_")
+        runs.setdefault((model.replace("__", "/"), task), []).append((time, path))
+    for (model, task), found in runs.items():
+        if len(found) > 1:
+            warnings.warn(
+                f"{len(found)} runs of {task} by {model}; only the latest, {max(found)[1]}, is "
+                "read. To fuse them all, put each in a folder with its own name.",
+                stacklevel=4,
+            )
+    return {key: max(found)[1] for key, found in runs.items()}
+
+
+def _samples(table: Table) -> dict[int, _Sample]:
+    """Return the samples by row. A question is logged once per filter, with the same scores."""
+    samples, seen = {}, dict[tuple[str, str], int]()
+    for row, record in enumerate(table.records):
+        try:
+            sample = _sample(record)
+        except _Generative as error:
+            raise _Generative(f"{table.name}: {error}") from None
+        except (
+            AttributeError,
+            IndexError,
+            KeyError,
+            TypeError,
+            ValueError,
+            OverflowError,
+        ) as error:
+            problem = (
+                f"not an lm-eval sample ({type(error).__name__}: {str(error)[:80]}). Log it again."
+            )
+            raise table.error(row, problem) from None
+        if seen.setdefault((sample.doc_id, sample.doc), row) == row:
+            samples[row] = sample
+    return samples
+
+
+def _sample(record: dict[str, Any]) -> _Sample:
+    requests = record["arguments"]
+    if isinstance(requests, dict):
+        numbered = sorted(requests, key=lambda name: int(name.rpartition("_")[2]))
+        requests = [(requests[name]["arg_0"], requests[name].get("arg_1")) for name in numbered]
+    if len(requests) < 2 or not all(isinstance(request[1], str) for request in requests):
+        raise _Generative(
+            "a generative or perplexity task's log holds no scores of options. Run a task whose "
+            "output_type is multiple_choice."
+        )
+    replies = (
+        [reply[0] for reply in record["resps"]] if "resps" in record else record["filtered_resps"]
+    )
+    pairs = list(zip(requests, replies, strict=True))
+    # Mutual-information tasks score every option a second time, with no context.
+    pairs = [pair for pair in pairs if pair[0][0]] or pairs
+    shown = [request[1].removeprefix(" ") for request, _ in pairs]
+    options = [text.strip() for text in shown]
+    question, subject, texts = _about(record["doc"])
+    letters = [text.strip("().") for text in options]
+    if sorted(letters) == list(ascii_uppercase[: len(texts)]):
+        options = [texts[ascii_uppercase.index(letter)].strip() for letter in letters]
+    elif len(set(options)) == 1:  # As in WinoGrande, where the options are in the context.
+        options = [str(request[0]).rpartition("\n")[2] for request, _ in pairs]
+    doc = json.dumps(record["doc"], sort_keys=True)
+    scores = [float(reply[0]) for _, reply in pairs]
+    return _Sample(
+        str(record["doc_id"]),
+        doc,
+        record.get("doc_hash"),
+        question,
+        subject,
+        shown,
+        options,
+        scores,
+        record.get("target"),
+    )
+
+
+def _about(doc: dict[str, Any]) -> tuple[str | None, str | None, list[str]]:
+    """Return the question, subject and options of a task's record, if its layout is known."""
+    try:
+        record = flattened(doc)
+        layout = recognise(record, {})
+        question, options, shuffled = parse_question(record, layout)
+        return question, label(record, layout.domain), options.texts if shuffled is None else []
+    except ValueError:
+        return None, None, []
+
+
+def _golds(table: Table, samples: dict[int, _Sample]) -> list[int | None]:
+    rows = list(samples)
+    # A target that every option shares names no single answer.
+    targets = [
+        None if len(set(s.shown)) == 1 and str(s.target).strip() == s.shown[0].strip() else s.target
+        for s in samples.values()
+    ]
+    options = [Options(s.shown) for s in samples.values()]
+    for reading in ("zero-based", "text", "letter"):  # lm-eval itself takes a number as a position.
+        try:
+            return resolve_answers(targets, options, lambda i: table.place(rows[i]), [reading])
+        except ReadError:
+            continue
+    warnings.warn(
+        f"{table.name}: its targets name no single option, so they are not used.", stacklevel=4
+    )
+    return [None] * len(rows)
+
+
+def _alignment(sample: _Sample, place: str, first_place: str, first: _Sample) -> list[int]:
+    """Return where each of the first log's options is in this one."""
+    if sample.doc == first.doc:
+        same = None in (sample.doc_hash, first.doc_hash) or sample.doc_hash == first.doc_hash
+    else:  # Shuffling the options rewrites the record, but not its question.
+        same = sample.question is not None and sample.question == first.question
+    if not same or sorted(sample.options) != sorted(first.options):
+        raise ReadError(
+            f"{place}: doc_id {sample.doc_id} has another question or other options than in "
+            f"{first_place}, so the logs cannot be fused. Run every model on the same task version."
+        )
+    free = dict(enumerate(sample.options))
+    order = []
+    for text in first.options:
+        order.append(next(k for k, option in free.items() if option == text))
+        del free[order[-1]]
+    return order

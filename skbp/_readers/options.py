@@ -1,0 +1,155 @@
+"""A question's options, however they are written. Problems are raised as ValueError."""
+
+import ast
+import hashlib
+import json
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from numbers import Number
+from string import ascii_uppercase
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import limits
+from .errors import brief
+from .tables import is_blank, squeezed
+
+_INLINE = " The options are: "
+_QUOTED = re.compile(r"""\s*('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*,?""", re.DOTALL)
+_LETTER_PREFIX = re.compile(r"\s*(?:\(([A-Za-z])\)|([A-Za-z])(?:\)|[.:](?=\s)))\s*(?=\S)")
+_MARKER_STYLES = ("({}) ", "{}) ", "{}. ", "{}: ")
+
+
+class Options(NamedTuple):
+    texts: list[str]
+    labels: list[str] | None = None  # The record's own, such as ARC's "1" to "4"
+
+
+def as_text(value: Any) -> str:
+    if not isinstance(value, str | Number | np.generic):
+        raise ValueError(f"{brief(value)} is not text. Name the right column (--column).")
+    return str(value)
+
+
+def parse_options(value: Any) -> Options:
+    """Read a list, a mapping, or either one printed as text."""
+    value = _from_text(value) if isinstance(value, str) else value
+    labels = None
+    if isinstance(value, Mapping):
+        fields = {squeezed(str(key)): item for key, item in value.items()}
+        if isinstance(fields.get("text"), list | np.ndarray):
+            value, labels = fields["text"], fields.get("label")
+        else:
+            labels = sorted(value, key=lambda key: (len(str(key)), str(key)))
+            value = [value[label] for label in labels]
+    if not isinstance(value, list | tuple | np.ndarray) or np.isscalar(labels):
+        raise ValueError(f"the options are {brief(value)}. Give a list, or one column per option.")
+    if len(value) and all(isinstance(item, Mapping) for item in value):
+        items = [{squeezed(str(key)): part for key, part in item.items()} for item in value]
+        value = [item.get("text", item) for item in items]
+        labels = (
+            [item["label"] for item in items] if all("label" in item for item in items) else None
+        )
+    texts = _texts(list(value))
+    return Options(texts, None if labels is None else [as_text(x) for x in labels][: len(texts)])
+
+
+def split_inline(question: str) -> tuple[str, Options]:
+    """Separate a question from the lettered options written after it."""
+    stem, introduced, tail = question.rpartition(_INLINE)
+    found = _marked(tail)
+    if found is None:
+        raise ValueError(
+            "no options were found, in a column or as (A) ... (B) ... after the question. Name "
+            "their columns with columns={'options': ...} (--column options=...)."
+        )
+    before, texts = found
+    return (stem if introduced else before.rstrip()), Options(_texts(texts))
+
+
+def shuffled(question: str, right: Any, wrong: Sequence[Any]) -> tuple[Options, int]:
+    """Mix the right option among the wrong ones, in an order that the question alone decides."""
+    texts = _texts([right, *wrong])
+    order = sorted(
+        range(len(texts)),
+        key=lambda i: hashlib.sha256(f"{i}:{question}".encode(errors="surrogatepass")).digest(),
+    )
+    return Options([texts[i] for i in order]), order.index(0)
+
+
+def _texts(values: list[Any]) -> list[str]:
+    while values and is_blank(values[-1]):
+        values.pop()
+    if len(values) > limits.MAX_OPTIONS:
+        raise ValueError(f"{len(values)} options, over the limit of {limits.MAX_OPTIONS}.")
+    if len(values) < 2:
+        raise ValueError("a question needs at least two options. Add them, or remove the row.")
+    if any(map(is_blank, values)):
+        gap = 1 + [*map(is_blank, values)].index(True)
+        raise ValueError(f"option {gap} is empty, but a later one is not. Fill it in.")
+    texts = [value if type(value) is str else as_text(value) for value in values]
+    bare = []
+    for letter, text in zip(ascii_uppercase, texts, strict=False):
+        prefix = _LETTER_PREFIX.match(text)
+        if not prefix or (prefix[1] or prefix[2]).upper() != letter:
+            return texts
+        bare.append(text[prefix.end() :])
+    return bare if len(bare) == len(texts) else texts
+
+
+def _from_text(text: str) -> Any:
+    text = text.strip()
+    if text.startswith(("[", "{")):
+        try:
+            return _printed(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            raise ValueError(
+                f"the options {brief(text)} are not a whole list. Write JSON."
+            ) from None
+    if (found := _marked(text)) and not found[0]:
+        return found[1]
+    for separator in "\n|;":
+        if separator in text:
+            return [part.strip() for part in text.split(separator)]
+    return text
+
+
+def _printed(text: str) -> Any:
+    """Parse JSON, or what Python or NumPy print."""
+    try:
+        return json.loads(text, parse_float=str)
+    except ValueError:
+        pass
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Of backslashes that escape nothing.
+        if not re.match(r"""\[\s*['"]""", text):
+            return ast.literal_eval(re.sub(r"array\(|,\s*dtype=object\)", "", text))
+        # NumPy prints no commas, and Python would join such neighbouring strings into one.
+        items, position = [], 1
+        while match := _QUOTED.match(text, position):
+            items.append(ast.literal_eval(match[1].replace("\n", "\\n")))
+            position = match.end()
+    if text[position:].strip() != "]":
+        raise ValueError(text)
+    return items
+
+
+def _marked(text: str) -> tuple[str, list[str]] | None:
+    """Find the markers in order, since an option may itself contain a later or earlier one."""
+    padded = f" {text}"
+    for style in _MARKER_STYLES:
+        for letters in (ascii_uppercase, ascii_uppercase.lower()):
+            spans, position = [], 0
+            for letter in letters:
+                match = re.compile(r"\s" + re.escape(style.format(letter))).search(padded, position)
+                if not match:
+                    break
+                spans.append(match.span())
+                position = match.end() - 1
+            if len(spans) > 1:
+                ends = [start for start, _ in spans[1:]] + [len(padded)]
+                texts = [padded[a:b].strip() for (_, a), b in zip(spans, ends, strict=True)]
+                return padded[1 : spans[0][0]], texts
+    return None

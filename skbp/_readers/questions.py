@@ -1,0 +1,259 @@
+"""Reading questions."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .answers import AmbiguousAnswers, check_answer_format, resolve_answers
+from .columns import NAMES, Columns, Layout, check_columns, recognise
+from .errors import ReadError, brief
+from .files import FilePath, data_files, stem
+from .grids import HEADER_SEARCH_ROWS, Grid
+from .mmlu import MMLU_DOMAINS
+from .options import Options, as_text, parse_options, shuffled, split_inline
+from .tables import Table, is_blank, read_tables, squeezed
+
+_OUTPUT = ["question", "options", "answer", "domain", "id"]
+_NAME_THEM = (
+    "Name the columns with columns={'question': ..., 'options': ...} (--column question=...)."
+)
+_NO_HEADER = "(question without a header)"
+
+
+def read_questions(
+    path: FilePath | pd.DataFrame | Iterable[Mapping[str, Any]],
+    *,
+    columns: Columns | None = None,
+    answer_format: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read multiple-choice questions, recognising the columns by their meaning.
+
+    :doc:`/files` lists the layouts and limits.
+
+    Parameters
+    ----------
+    path : path, DataFrame, Hugging Face dataset or list of mappings
+        A CSV, TSV, Excel, JSON, JSON Lines, Parquet or Arrow file, gzipped or not, or a folder of
+        them.
+    columns : mapping, optional
+        The column for any of "question", "context", "options", "answer", "domain" and "id" that is
+        not recognised. "options" may be a list of columns; an empty list ignores a meaning.
+    answer_format : {"letter", "zero-based", "one-based", "text"}, optional
+        How answers are written. Needed only where the file is ambiguous.
+    encoding : str, optional
+        Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+
+    Returns
+    -------
+    DataFrame
+        ``question``, ``options`` (a list of str), ``answer`` (a nullable position from 0),
+        ``domain`` (nullable) and ``id`` (by default the question's number, from 0).
+
+    Raises
+    ------
+    ReadError
+        If the file is unreadable or ambiguous. No row is dropped, and nothing is guessed.
+
+    Examples
+    --------
+    >>> from skbp import read_questions
+    >>> row = {"Question": "2 + 2?", "A": "three", "B": "four", "Correct answer": "(b)"}
+    >>> read_questions([row])[["options", "answer"]].values.tolist()
+    [[['three', 'four'], 1]]
+    """
+    chosen, allowed = check_columns(columns), check_answer_format(answer_format)
+    if isinstance(path, str | os.PathLike):
+        files = data_files(path)
+        tables = [
+            table
+            for file in files
+            for table in _file_tables(file, chosen, encoding, len(files) > 1)
+        ]
+    else:
+        tables = [_memory_table(path)]
+        if (
+            isinstance(path, pd.DataFrame)
+            and list(path) == _OUTPUT
+            and path["answer"].dtype == "Int64"
+        ):
+            allowed = [answer_format or "zero-based"]  # Our own output.
+    frame = pd.concat([_questions(table, chosen, allowed) for table in tables], ignore_index=True)
+    frame["id"] = [str(row) if given is None else given for row, given in enumerate(frame["id"])]
+    return frame
+
+
+def _file_tables(
+    file: Path, chosen: dict[str, list[str]], encoding: str | None, in_folder: bool
+) -> list[Table]:
+    tables = read_tables(file, partial(_find_header, chosen), _NAME_THEM, encoding)
+    subject = re.sub(r"_(test|dev|val)$", "", stem(file))
+    names_subject = in_folder or subject != stem(file) or subject in MMLU_DOMAINS
+    for record in (record for table in tables for record in table.records if _NO_HEADER in record):
+        record.update(question=record.pop(_NO_HEADER), domain=subject if names_subject else None)
+    return tables
+
+
+def _memory_table(source: Any) -> Table:
+    if isinstance(source, pd.DataFrame):
+        source = source.to_dict("records")
+    records = (
+        list(source) if isinstance(source, Iterable) and not isinstance(source, Mapping) else []
+    )
+    if not records or not all(isinstance(record, Mapping) for record in records):
+        raise ReadError(
+            "Found no questions. Give a path, a DataFrame, a list of mappings, or one split of a "
+            "dataset, such as dataset['test']."
+        )
+    named = [{str(key): value for key, value in record.items()} for record in records]
+    return Table("The questions", "row", range(len(named)), named)
+
+
+def _find_header(chosen: dict[str, list[str]], grid: Grid) -> tuple[int, list[str]] | None:
+    head = grid.rows[:HEADER_SEARCH_ROWS]
+    for index, row in enumerate(head):
+        try:
+            layout = recognise(row, chosen)
+        except ValueError:
+            continue
+        if layout.question and (layout.options or layout.answer or layout.distractors):
+            return index + 1, row
+    # MMLU's layout has no header: a question, its options, and a letter.
+    start = next((i for i, row in enumerate(head) if sum(map(bool, row)) > 2), len(head))
+    width = max((np.flatnonzero(row)[-1] + 1 for row in head[start:]), default=0)
+    letters = list(ascii_uppercase[: width - 2])
+    ends = [row[width - 1].strip("().").upper() for row in head[start:] if len(row) >= width]
+    fitting = sum(end in letters for end in ends)
+    if not chosen and 4 <= width <= 28 and ends[0] in letters and fitting > len(ends) / 2:
+        return start, [_NO_HEADER, *letters, "answer"]
+    return None
+
+
+def flattened(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a record under squeezed names, with nested fields as parent and child together."""
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        name = squeezed(key)
+        if isinstance(value, dict) and name not in NAMES["options"]:
+            flat.update({name + squeezed(str(child)): item for child, item in value.items()})
+            if name in NAMES["question"]:  # ARC keeps the stem and the choices inside "question".
+                inner = {squeezed(str(child)): item for child, item in value.items()}
+                flat.update({k: v for k, v in inner.items() if k not in NAMES["id"]})
+                continue
+        if name in flat and not is_blank(value) and any(name in known for known in NAMES.values()):
+            if not is_blank(flat[name]) and str(flat[name]) != str(value):
+                raise ValueError(f"two columns are named like {brief(key)}. Rename one.")
+        elif name in flat:
+            continue
+        flat[name] = value
+    return flat
+
+
+def parse_question(record: Mapping[str, Any], layout: Layout) -> tuple[str, Options, int | None]:
+    """Return the text, the options and, if the layout itself marks it, the gold position."""
+    text = _first(record, layout.question)
+    if text is None:
+        raise ValueError("the question is empty. Fill it in, or remove the row.")
+    question, gold = as_text(text), None
+    if layout.distractors and not layout.options:
+        cells = [record.get(name) for name in layout.distractors]
+        wrong = (
+            parse_options(cells[0]).texts
+            if layout.distractors[0] in NAMES["distractors"]
+            else cells
+        )
+        options, gold = shuffled(question, _first(record, layout.answer), wrong)
+    elif layout.options:
+        cells = [record.get(name) for name in layout.options]
+        options = parse_options(cells if len(cells) > 1 else cells[0])
+    else:
+        question, options = split_inline(question)
+    if (context := _first(record, layout.context)) is not None:
+        question = f"{as_text(context)}\n{question}"
+    return question, options, gold
+
+
+def _questions(table: Table, chosen: dict[str, list[str]], allowed: list[str]) -> pd.DataFrame:
+    records, rows = [], []
+    try:
+        for record in table.records:
+            records.append(flattened(record))
+    except ValueError as error:
+        raise table.error(len(records), error) from None
+    try:
+        layout = recognise({name for record in records for name in record}, chosen)
+        if not layout.question:
+            raise ValueError("no column is recognised as the question.")
+    except ValueError as error:
+        raise ReadError(
+            f"{table.name}: {error} It has {brief(table.columns)}. {_NAME_THEM}"
+        ) from None
+    try:
+        for record in records:
+            labels = label(record, layout.domain[:1]), label(record, layout.id[:1])
+            rows.append((*parse_question(record, layout), *labels))
+    except ValueError as error:
+        raise table.error(len(rows), error) from None
+    questions, options, gold, domains, ids = map(list, zip(*rows, strict=True))
+    if gold[0] is None:
+        gold = _answers(table, records, layout.answer, options, allowed)
+    texts = [option.texts for option in options]
+    if (
+        not layout.options
+        and not layout.distractors
+        and len(texts) > 1
+        and all(t[-1].endswith(".") for t in texts)
+    ):
+        if not all(
+            t[0].endswith(".") for t in texts
+        ):  # The stop ends the sentence, not the option.
+            texts = [[*t[:-1], t[-1][:-1] or "."] for t in texts]
+    values = (questions, texts, gold, domains, ids)
+    types = (str, object, "Int64", object, object)
+    return pd.DataFrame(
+        {n: pd.Series(v, dtype=t) for n, v, t in zip(_OUTPUT, values, types, strict=True)}
+    )
+
+
+def _answers(
+    table: Table,
+    records: list[dict[str, Any]],
+    names: list[str],
+    options: list[Options],
+    allowed: list[str],
+) -> list[int | None]:
+    """Read the best answer column; a second one may settle what the first leaves ambiguous."""
+    ambiguous = None
+    for name in names:
+        values = [record.get(name) for record in records]
+        if all(map(is_blank, values)):
+            continue
+        try:
+            return resolve_answers(values, options, table.place, allowed)
+        except AmbiguousAnswers as error:
+            ambiguous = ambiguous or error
+        except ReadError:
+            if ambiguous is None:
+                raise
+    if ambiguous:
+        raise ambiguous
+    return [None] * len(records)
+
+
+def _first(record: Mapping[str, Any], names: list[str]) -> Any:
+    return next((record[name] for name in names[:1] if not is_blank(record.get(name))), None)
+
+
+def label(record: Mapping[str, Any], names: list[str]) -> str | None:
+    """Return a domain or an id as text."""
+    value = _first(record, names)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return None if value is None else as_text(value).strip()

@@ -1,0 +1,227 @@
+"""Long and wide tables of scores or probabilities."""
+
+import math
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from string import ascii_lowercase
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.arrays import Ints
+from .._data.logits import Logits
+from .._data.questions import text_hash
+from . import limits
+from .answers import resolve_answers
+from .columns import NAMES, option_columns
+from .errors import ReadError, brief
+from .grids import HEADER_SEARCH_ROWS, Grid
+from .options import Options
+from .questions import label
+from .score_sheet import ScoreSheet
+from .tables import Table, is_blank, read_tables, squeezed
+
+_MODEL = ("model", "modelname", "modelid", "llm", "system")
+_OPTION = ("option", "choice", "letter", "optionindex", "optionid")
+_SCALE_OF = {
+    **dict.fromkeys(("logit", "logprob", "logprobability", "loglikelihood", "logp"), "logits"),
+    **dict.fromkeys(("probability", "prob", "proba", "p"), "probabilities"),
+    **dict.fromkeys(("score", "value")),
+}
+_SCALE_OF |= {f"{name}s": scale for name, scale in _SCALE_OF.items()} | {
+    "probabilities": "probabilities"
+}
+_MODEL_AND_OPTION = re.compile(r"(.+?)[\s_:./|-]+([A-Za-z]|[0-9]{1,3})")
+_WANTED = (
+    "A table of scores has the columns id, model, option and score; or id, model, A, B, ...; or "
+    "one per model and option, such as llama_A. To score a file of questions, name models (--model)."
+)
+
+
+class _Layout(NamedTuple):
+    """Which columns hold scores. Names are as in the file."""
+
+    model: str | None
+    option: str | None
+    scores: dict[str, tuple[str | None, str | None]]  # column: the model and option it stands for
+
+
+def read_score_table(
+    path: Path, scale: str | None, allowed: list[str], encoding: str | None
+) -> Iterator[tuple[Logits, Ints]]:
+    """Yield the logits and gold positions of each table in a file."""
+    for table in read_tables(path, _find_header, _WANTED, encoding):
+        layout = _recognise(table.columns)
+        if layout is None:
+            raise ReadError(f"{table.name}: no scores among {brief(table.columns)}. {_WANTED}")
+        X, gold = _read(table, layout, allowed)
+        stated = scale or _SCALE_OF.get(squeezed(next(iter(layout.scores))))
+        _to_logits(X, stated, table.name)
+        yield X, gold
+
+
+def _find_header(grid: Grid) -> tuple[int, list[str]] | None:
+    head = enumerate(grid.rows[:HEADER_SEARCH_ROWS], 1)
+    return next(((start, row) for start, row in head if _recognise(row)), None)
+
+
+def _recognise(names: list[str]) -> _Layout | None:
+    by_name = {squeezed(name): name for name in names}
+    model, option, score = (
+        next((by_name[name] for name in known if name in by_name), None)
+        for known in (_MODEL, _OPTION, _SCALE_OF)
+    )
+    if model and score:
+        return _Layout(model, option, {score: (None, None)})
+    if model:
+        try:
+            run = option_columns(by_name)
+        except ValueError:
+            run = []
+        if run:
+            return _Layout(model, None, {by_name[n]: (None, str(k)) for k, n in enumerate(run)})
+    split = {name: match for name in names if (match := _MODEL_AND_OPTION.fullmatch(name.strip()))}
+    owners = [match[1] for match in split.values()]
+    scores: dict[str, tuple[str | None, str | None]] = {
+        name: (model or match[1], match[2])
+        for name, match in split.items()
+        if owners.count(match[1]) > 1 and squeezed(match[1]) not in (*_OPTION, "answer")
+    }
+    if model:  # Such as p_A, p_B beside a model column.
+        scores = {name: (None, mark) for name, (_, mark) in scores.items()}
+    return _Layout(model, None, scores) if scores else None
+
+
+def _read(table: Table, layout: _Layout, allowed: list[str]) -> tuple[Logits, Ints]:
+    spare = {squeezed(name): name for name in table.columns if name not in layout.scores}
+    about = {
+        meaning: [spare[name] for name in NAMES[meaning] if name in spare]
+        for meaning in ("id", "question", "domain", "answer")
+    }
+    if layout.model and not (about["id"] or about["question"]):
+        raise ReadError(f"{table.name}: no column tells the questions apart. Add one named id.")
+    cells: dict[tuple[Any, str], dict[str, float]] = {}
+    facts: dict[Any, dict[str, Any]] = {}
+    first_row: dict[Any, int] = {}
+    for index, record in enumerate(table.records):
+        try:
+            told = {meaning: label(record, names) for meaning, names in about.items()}
+            key = (told["id"] or told["question"]) if layout.model else index
+            if key is None:
+                raise ValueError("the id is empty. Fill it in.")
+            first_row.setdefault(key, index)
+            for meaning, value in told.items():
+                if (
+                    value is not None
+                    and facts.setdefault(key, {}).setdefault(meaning, value) != value
+                ):
+                    raise ValueError(f"the {meaning} differs from an earlier row of this question.")
+            for model, mark, score in _cells(record, layout):
+                if mark in (scores := cells.setdefault((key, model), {})):
+                    raise ValueError(
+                        f"a second score from {brief(model)} for this option. Remove one."
+                    )
+                scores[mark] = score
+        except ValueError as error:
+            raise table.error(index, error) from None
+    position = _positions({mark for scores in cells.values() for mark in scores}, table.name)
+    sheet = ScoreSheet()
+    for (key, model), scores in cells.items():
+        given = {position[mark]: score for mark, score in scores.items() if not math.isnan(score)}
+        if len(given) <= max(given, default=-1):
+            raise table.error(
+                first_row[key], f"model {brief(model)} lacks the score of an option. Fill it in."
+            )
+        known = facts.get(key, {})
+        sheet.add(
+            table.place(first_row[key]), key, model, [given[k] for k in range(len(given))],
+            id=known.get("id"), domain=known.get("domain"), options=len(given) or None,
+            text=text_hash(known["question"]) if "question" in known else None,
+        )  # fmt: skip
+    X, gold = sheet.finish(table.name)
+    keys = list(sheet.questions)
+    options = [Options(["\0"] * count) for count in X.has_option.sum(axis=1)]
+    if (
+        len(allowed) > 1
+        and layout.option
+        and (
+            start := {"0": "zero-based", "1": "one-based"}.get(
+                min(position, key=position.__getitem__)
+            )
+        )
+    ):
+        allowed = [start]  # Answers are numbered as the options are.
+    answers = [facts.get(key, {}).get("answer") for key in keys]
+    for row, found in enumerate(
+        resolve_answers(answers, options, lambda i: table.place(first_row[keys[i]]), allowed)
+    ):
+        gold[row] = gold[row] if found is None else found
+    return X, gold
+
+
+def _cells(record: dict[str, Any], layout: _Layout) -> Iterator[tuple[str, str, float]]:
+    """Yield (model, option mark, score) for every score in a row."""
+    row_model, row_mark = (label(record, [name] if name else []) for name in layout[:2])
+    for column, (model, mark) in layout.scores.items():
+        value = record.get(column)
+        if not (model := model or row_model) or (layout.option and not row_mark):
+            raise ValueError("the model or the option is empty. Fill it in.")
+        if mark := mark or row_mark:
+            yield model, mark.strip("().").lower(), _number(value)
+        else:  # One cell lists the scores of all options.
+            items = re.split(r"[\s,]+", value.strip("[] ")) if isinstance(value, str) else value
+            for k, item in enumerate(items if isinstance(items, list) else [value]):
+                yield model, str(k), _number(item)
+
+
+def _number(value: Any) -> float:
+    text = "" if is_blank(value) else str(value).strip().replace("\u2212", "-").replace(",", ".")
+    if text.lower() in ("", "na", "n/a", "null", "none"):
+        return math.nan
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise ValueError(
+            f"the score {brief(value)} is not a number. Mend it, or leave it empty. {_WANTED}"
+        ) from None
+
+
+def _positions(marks: set[str], name: str) -> dict[str, int]:
+    limits.check_shape(name, 1, 1, len(marks))
+    numbers = [str(n) for n in range(0 if "0" in marks else 1, limits.MAX_OPTIONS + 1)]
+    for series in (list(ascii_lowercase), numbers):
+        if marks == set(series[: len(marks)]):
+            return {mark: position for position, mark in enumerate(series)}
+    raise ReadError(
+        f"{name}: the options are {brief(sorted(marks))}. Use A, B, ... or 0, 1, ... with no gap."
+    )
+
+
+def _to_logits(X: Logits, scale: str | None, name: str) -> None:
+    """Take logs in place if the scores are probabilities."""
+    finite = np.isfinite(X.values)
+    scores = np.where(finite, X.values, 0.0)
+    totals = scores.sum(axis=2)[X.answered]
+    in_range = scores.min() >= 0 and scores.max() <= 1
+    if scale is None and scores.min() >= 0:
+        if in_range and np.allclose(totals, 1, atol=0.02):
+            scale = "probabilities"
+            warnings.warn(
+                f"{name}: the scores sum to 1, so they are read as probabilities. Say so with scale='probabilities' (--scale).",
+                stacklevel=2,
+            )
+        elif in_range or np.allclose(totals, 100, atol=2):
+            raise ReadError(
+                f"{name}: the scores could be logits or probabilities. Choose with scale='logits' or 'probabilities' (--scale)."
+            )
+    if scale == "probabilities":
+        if scores.min() < 0:
+            raise ReadError(
+                f"{name}: question {scores.min(axis=(1, 2)).argmin()} has a negative probability. For logs use scale='logits' (--scale)."
+            )
+        # A written 0 is a rounded one: as -inf for every model, it would delete the option.
+        X.values[finite] = np.log(
+            np.where(scores > 0, scores, min(np.exp(-20), scores[scores > 0].min(initial=1)))
+        )[finite]

@@ -1,0 +1,109 @@
+"""Any tabular file as records that remember where they came from."""
+
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from . import limits
+from .errors import ReadError
+from .files import decode, load_bytes, reading
+from .grids import Grid, csv_grid, excel_grids, grid_records
+from .json_records import json_records
+
+# Given a grid, returns the index of its first data row and its header; None if it has neither.
+HeaderFinder = Callable[[Grid], tuple[int, list[str]] | None]
+
+
+class Table(NamedTuple):
+    """Records, and the line, row or record number of each."""
+
+    name: str
+    unit: str
+    numbers: Sequence[int]
+    records: list[dict[str, Any]]
+
+    def place(self, index: int) -> str:
+        return f"{self.name}, {self.unit} {self.numbers[index]}"
+
+    def error(self, index: int, problem: object) -> ReadError:
+        return ReadError(f"{self.place(index)}: {problem}")
+
+    @property
+    def columns(self) -> list[str]:
+        return list({name: None for record in self.records for name in record})
+
+
+@lru_cache(maxsize=4096)
+def squeezed(name: str) -> str:
+    """Return a column's name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return (
+        value is None
+        or value is pd.NA
+        or value is pd.NaT
+        or (isinstance(value, float) and value != value)
+    )
+
+
+def read_tables(
+    path: Path, find_header: HeaderFinder, wanted: str, encoding: str | None
+) -> list[Table]:
+    """Return a file's tables, one per sheet. The format is told from the content, not the name.
+
+    ``wanted`` says what header a CSV file or a sheet should have had.
+    """
+    data, name = load_bytes(path), str(path)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise ReadError(f"{path}: an old or encrypted Excel file. Save it as .xlsx or CSV.")
+    if data.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
+        records = _arrow_records(name, data)
+        tables = [Table(name, "row", range(1, len(records) + 1), records)]
+    elif data.startswith(b"PK\x03\x04"):
+        tables = [
+            Table(*part) for part in grid_records(excel_grids(name, data), find_header, wanted)
+        ]
+    elif re.match(r'\s*(\{|\[\s*([\[\]{"]|$))', text := decode(path, data, encoding)):
+        tables = [Table(name, *json_records(name, text))]
+    else:
+        grid = csv_grid(name, text, find_header)
+        tables = [Table(*part) for part in grid_records([grid], find_header, wanted)]
+    if not any(table.records for table in tables):
+        raise ReadError(f"{path}: the file has no rows. Check that it was saved in full.")
+    return [table for table in tables if table.records]
+
+
+def _arrow_records(name: str, data: bytes) -> list[dict[str, Any]]:
+    import pyarrow
+    import pyarrow.parquet
+
+    with reading(name, "Parquet or Arrow"):
+        if data.startswith(b"PAR1"):
+            file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
+            about = file.metadata
+            limits.check_shape(name, about.num_rows * about.num_columns, 1, 1)
+            groups = map(about.row_group, range(about.num_row_groups))
+            limits.check_size(name, sum(group.total_byte_size for group in groups))
+            batches = file.iter_batches(batch_size=256)
+        elif data.startswith(b"ARROW1"):
+            reader = pyarrow.ipc.open_file(data)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        else:
+            batches = pyarrow.ipc.open_stream(data)
+        records, size = [], 0
+        for batch in batches:  # Counted as they come, since an encoded column can swell.
+            size += batch.nbytes
+            limits.check_size(name, size)
+            batch.validate(full=True)
+            records += batch.to_pylist()
+    return records
