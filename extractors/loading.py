@@ -26,7 +26,7 @@ def load_model(
                 if config.is_encoder_decoder
                 else transformers.AutoModelForCausalLM
             )
-            # The fused attention kernel silently skips Gemma 2's cap on attention logits.
+            # The fused attention kernel cannot apply Gemma 2's cap on attention logits.
             capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
             model, loading = family.from_pretrained(
                 source,

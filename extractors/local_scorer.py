@@ -1,18 +1,19 @@
 """Batching requests for a loaded model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
 
 from skbp._extraction.backends import Batch, Request
 
-from .passes import CausalPass, EncoderDecoderPass
+from .packed import PackedPass, can_pack
+from .packed_t5 import PackedT5Pass, can_pack_t5
+from .padded import EncoderDecoderPass, PaddedPass
 from .tokens import Encoded, encode
 
-_CPU_BATCH_TOKENS = 1024  # Larger batches fall out of the processor's cache.
 _GPU_BATCH_TOKENS = 8192
-_MOST_PADDING = 0.1  # The share of its length by which a batch's shortest prompt may be padded.
 _UNSET_LENGTH = 10**9  # Tokenizers give a huge number when they know no limit.
 
 
@@ -26,9 +27,9 @@ class LocalScorer:
             raise ValueError("its tokenizer has no chat template. Set chat to False.")
         self.tokenizer, self.chat = tokenizer, chat
         self.encoder_decoder = bool(model.config.is_encoder_decoder)
-        self.forward = EncoderDecoderPass(model) if self.encoder_decoder else CausalPass(model)
+        self.forward = _fastest_pass(model)
         on_cpu = model.device.type == "cpu"
-        self.budget = budget or (_CPU_BATCH_TOKENS if on_cpu else _GPU_BATCH_TOKENS)
+        self.budget = budget or (self.forward.cpu_budget if on_cpu else _GPU_BATCH_TOKENS)
         self.max_length = max_length or _context_length(model.config, tokenizer)
 
     def score(self, requests: Sequence[Request]) -> Iterator[Batch]:
@@ -43,14 +44,13 @@ class LocalScorer:
             yield refused
         if not items:
             return
-        with torch.inference_mode():
-            self.forward.share_prefix(list(items.values()))
+        _unless_out_of_memory(self.forward.prepare, list(items.values()))
         # Longest first, so that a lack of memory shows at once.
         queue = sorted(items, key=lambda index: -items[index].length)
         while queue:
-            size, tokens = self._next_batch([items[index] for index in queue])
+            size, tokens = self.forward.take([items[index] for index in queue], self.budget)
             batch = [items[index] for index in queue[:size]]
-            scores = self._try(batch)
+            scores = _unless_out_of_memory(self.forward, batch)
             if scores is None and size > 1:
                 self.budget = tokens // 2
                 continue
@@ -70,31 +70,29 @@ class LocalScorer:
             )
         return item
 
-    def _next_batch(self, queue: Sequence[Encoded]) -> tuple[int, int]:
-        """Return how many requests from the front of the queue go together, and their tokens."""
-        skipped = len(self.forward.prefix)
-        width = queue[0].length - skipped
-        size, rows = 1, len(queue[0].branches)
-        for item in queue[1:] if self.forward.batchable else ():
-            too_short = item.length - skipped < width * (1 - _MOST_PADDING)
-            if too_short or (rows + len(item.branches)) * width > self.budget:
-                break
-            size, rows = size + 1, rows + len(item.branches)
-        return size, rows * width
 
-    def _try(self, batch: Sequence[Encoded]) -> list[list[float]] | None:
-        """Return the batch's scores, or None if memory ran out."""
-        try:
-            with torch.inference_mode():
-                return self.forward(batch)
-        except (MemoryError, RuntimeError) as error:
-            # Only CUDA has an exception class for this; the CPU and MPS allocators have messages.
-            signs = ("out of memory", "can't allocate memory", "not enough memory")
-            typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
-            if not typed and not any(sign in str(error).lower() for sign in signs):
-                raise
-        torch.cuda.empty_cache()
-        return None
+def _fastest_pass(model: Any) -> PaddedPass:
+    if model.config.is_encoder_decoder:
+        return PackedT5Pass(model) if can_pack_t5(model) else EncoderDecoderPass(model)
+    if can_pack(model):
+        with suppress(NotImplementedError):
+            return PackedPass(model)
+    return PaddedPass(model)
+
+
+def _unless_out_of_memory(run: Callable[[list[Encoded]], Any], items: list[Encoded]) -> Any:
+    """Return the result of a pass, or None if memory ran out."""
+    try:
+        with torch.inference_mode():
+            return run(items)
+    except (MemoryError, RuntimeError) as error:
+        # Only CUDA has an exception class for this; the CPU and MPS allocators have messages.
+        signs = ("out of memory", "can't allocate memory", "not enough memory")
+        typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        if not typed and not any(sign in str(error).lower() for sign in signs):
+            raise
+    torch.cuda.empty_cache()
+    return None
 
 
 def _context_length(config: Any, tokenizer: Any) -> int:

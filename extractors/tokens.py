@@ -1,7 +1,6 @@
 """Prompts and labels as the tokens that a model expects."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from skbp._extraction.backends import Request
@@ -25,6 +24,10 @@ class Encoded(NamedTuple):
     def length(self) -> int:
         return len(self.context) + max(map(len, self.branches))
 
+    @property
+    def packed_length(self) -> int:
+        return len(self.context) + sum(map(len, self.branches))
+
     def branch_of(self, label: Tokens) -> int:
         stem = label[:-1]
         return next(i for i, branch in enumerate(self.branches) if branch[: len(stem)] == stem)
@@ -32,7 +35,9 @@ class Encoded(NamedTuple):
 
 def shared_start(sequences: Sequence[Tokens]) -> Tokens:
     """Return the tokens that all the sequences start with."""
-    return tuple(commonprefix(list(sequences)))
+    first, last = min(sequences), max(sequences)
+    differences = (i for i, (a, b) in enumerate(zip(first, last, strict=False)) if a != b)
+    return first[: next(differences, len(first))]
 
 
 def encode(tokenizer: Any, request: Request, *, chat: bool, encoder_decoder: bool) -> Encoded:

@@ -42,7 +42,7 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
     device : str, optional
         The torch device of local models that name none. By default a GPU if there is one.
     batch_tokens : int, optional
-        The most tokens in a batch, padding included. By default 1,024 on a CPU and 8,192 on a GPU.
+        The most tokens in a batch, padding included. By default it suits the device.
     on_error : {"raise", "missing"}, default="raise"
         With "missing", a failing model or an over-long prompt gives a missing answer and a warning.
     keep_loaded : bool, default=False

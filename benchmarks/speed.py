@@ -1,0 +1,105 @@
+"""Time and memory of fitting, predicting and reading, each beside a peer in the same run."""
+
+import json
+import tempfile
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+
+from skbp import BPEnsembleClassifier, read_questions
+
+from .common import load, seconds, show
+from .peers import Boosting
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def ratio_row(name, ours, peer_name, theirs):
+    return [
+        name,
+        f"{1000 * ours:.3g} ms",
+        peer_name,
+        f"{1000 * theirs:.3g} ms",
+        f"{ours / theirs:.2f}",
+    ]
+
+
+def fitting_and_predicting():
+    X, y = load("mmlu/small3")
+    flat = X.values.reshape(len(X), -1)
+    regression = LogisticRegression(max_iter=1000).fit(flat, y)
+    batch, rows = np.concatenate([X] * 10), []
+    for fusion in ("paper", "learned"):
+        model = BPEnsembleClassifier(fusion=fusion).fit(X[:5000], y[:5000])
+        slowest = X[[model.explain(X).rounds.argmax()]]
+        ours = seconds(partial(model.predict_proba, slowest), 300)
+        theirs = seconds(partial(regression.predict_proba, flat[:1]), 300)
+        rows.append(
+            ratio_row(f"{fusion}: the slowest question", ours, "logistic regression", theirs)
+        )
+        ours = seconds(partial(model.predict_proba, batch))
+        theirs = seconds(lambda: softmax(batch.values, -1).mean(1))
+        rows.append(
+            ratio_row(f"{fusion}: {len(batch):,} questions", ours, "mean of softmax", theirs)
+        )
+    for case in ("mmlu/small3", "mmlu/all16"):
+        pool, gold = load(case)
+        for n in (5000, 50_000):
+            chosen = np.random.RandomState(0).permutation(n) % len(gold)
+            ours, theirs = (
+                seconds(partial(make().fit, pool[chosen], gold[chosen]), repeat=3)
+                for make in (BPEnsembleClassifier, Boosting)
+            )
+            rows.append(
+                ratio_row(f"fit: {n:,} questions, {pool.shape[1]} models", ours, "boosting", theirs)
+            )
+    show(["Work", "skbp", "Peer", "Peer's time", "Ratio"], rows)
+
+    million = X[np.arange(10**6) % len(X)]
+    peak = peak_bytes(partial(model.predict_proba, million))
+    print(
+        f"A million questions: {million.values.nbytes / 1e6:.0f} MB of input, 32 MB of output and "
+        f"{peak / 1e6 - 32:.0f} MB more at the peak.\n"
+    )
+
+
+def reading():
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for n in (20_000, 200_000):
+            records = [
+                {"question": f"What is {i} plus one?", "answer": "ABCD"[i % 4]}
+                | {letter: f"about {i + k}" for k, letter in enumerate("ABCD")}
+                for i in range(n)
+            ]
+            csv, jsonl = Path(folder, "q.csv"), Path(folder, "q.jsonl")
+            pd.DataFrame(records).to_csv(csv, index=False)
+            jsonl.write_text("\n".join(map(json.dumps, records)))
+            for path, peer in ((csv, pd.read_csv), (jsonl, partial(pd.read_json, lines=True))):
+                ours, theirs = (seconds(partial(f, path), repeat=1) for f in (read_questions, peer))
+                peak = peak_bytes(partial(read_questions, path))
+                rows.append(
+                    [
+                        f"{n:,} in {path.suffix}",
+                        f"{ours:.2f} s",
+                        f"{ours / theirs:.0f}",
+                        f"{peak / 1e6:.0f} MB",
+                    ]
+                )
+    show(["Questions", "read_questions", "Ratio to pandas' bare parse", "Peak memory"], rows)
+
+
+if __name__ == "__main__":
+    fitting_and_predicting()
+    reading()

@@ -1,0 +1,200 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from skbp import Logits, ReadError, read_logits, write_logits
+
+NAN, NONE = np.nan, -np.inf
+VALUES = [[[-1, -2, -3], [-4, -5, -6]], [[-0.5, -1.5, NONE], [NAN, NAN, NAN]]]
+TABLES = {
+    "long": "id,model,option,logit,answer,subject\n"
+    + "".join(
+        f"q1,{m},{o},{s},C,law\n"
+        for m, o, s in zip("aaabbb", "ABCCBA", [-1, -2, -3, -6, -5, -4], strict=True)
+    )
+    + "q2,a,A,-0.5,A,art\nq2,a,B,-1.5,A,art\n",
+    "by model": "Scores\nID;Model;A;B;C;Gold;Domain\nq1;a;-1;-2;-3;2;law\nq1;b;-4;-5;-6;2;law\nq2;a;-0,5;\u22121,5;;0;art\n",
+    "wide": "id,a_A,a_B,a_C,b_A,b_B,b_C,answer,domain\nq1,-1,-2,-3,-4,-5,-6,c,law\nq2,-0.5,-1.5,,,,,a,art\n",
+    "lists": "\n".join(
+        json.dumps({"id": i, "model": m, "logprobs": s, "label": g, "task": d})
+        for i, m, s, g, d in [
+            ("q1", "a", [-1, -2, -3], 2, "law"),
+            ("q1", "b", [-4, -5, -6], 2, "law"),
+            ("q2", "a", [-0.5, -1.5], 0, "art"),
+        ]
+    ),
+}
+
+
+def sample(doc_id, options, scores, gold, question=None, letters=False):
+    shown = "ABCDEFGHIJKL"[: len(options)] if letters else options
+    requests = {f"gen_args_{k}": {"arg_0": "prompt", "arg_1": f" {x}"} for k, x in enumerate(shown)}
+    return {
+        "doc_id": doc_id,
+        "doc": {"question": question or f"q{doc_id}", "choices": options},
+        "target": str(gold),
+        "arguments": dict(sorted(requests.items())),
+        "resps": [[[str(score), "False"]] for score in scores],
+    }
+
+
+def log(folder, model, samples, name="samples_my_task_2026-01-01T00-00-00.0.jsonl"):
+    (folder / model).mkdir(exist_ok=True)
+    (folder / model / name).write_text("\n".join(map(json.dumps, samples)))
+
+
+def test_every_real_log(shared):
+    expected = json.loads((shared / "samples/expected.json").read_text())
+    logs = {name: right for name, right in expected.items() if name.startswith("lm_eval")}
+    assert len(logs) == 7
+    for name, right in logs.items():
+        path = shared / "samples" / name
+        if "acc" not in right:
+            with pytest.raises(ReadError, match="generative"):
+                read_logits(path)
+            continue
+        for metric in {"acc", "acc_norm"} & set(right):
+            X, y = read_logits(path, per_character=metric == "acc_norm")
+            assert (X[:, 0].argmax(axis=1) == y).mean() == pytest.approx(right[metric])
+        assert len(X) == right["records"]
+        if "first_scores" in right:
+            assert read_logits(path)[0][0, 0].tolist() == right["first_scores"]
+            assert y[:3].tolist() == right["first3_gold"]
+    X, _ = read_logits(shared / "samples/lm_eval/hellaswag", shared / "samples/lm_eval/old")
+    assert X.answered.sum(axis=0).tolist() == [100, 30]
+    assert_array_equal(X[:30, 0], X[:30, 1])
+
+
+def test_npz_round_trip(tmp_path):
+    X = Logits(VALUES, ["=law", None], ["a", "b"], ["q1", None], text_hashes=[2**62 + 1, None])
+    write_logits(tmp_path / "x.npz", X, ["C", None])
+    again, y = read_logits(tmp_path / "x.npz")
+    assert_array_equal(again, X)
+    for name in ("domain", "models", "ids", "text_hashes"):
+        assert list(getattr(again, name)) == list(getattr(X, name))
+    assert y.tolist() == [2, pd.NA]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"logits": np.array([object()])}, "without pickles"),
+        ({"scores": [1]}, "no 'logits'"),
+        ({"logits": VALUES, "format": 2}, "newer skbp"),
+        ({"logits": VALUES, "y": [0, 2]}, "Row 1"),
+        ({"logits": np.zeros((1, 1001, 2))}, "1,001 models"),
+    ],
+)
+def test_a_bad_archive_is_refused(tmp_path, arrays, message):
+    np.savez(tmp_path / "x.npz", **arrays)
+    with pytest.raises(ReadError, match=f"x.npz.*{message}"):
+        read_logits(tmp_path / "x.npz")
+
+
+@pytest.mark.parametrize("layout", TABLES)
+def test_tables(tmp_path, layout):
+    (tmp_path / "t.csv").write_text(TABLES[layout], encoding="utf-8")
+    X, y = read_logits(tmp_path / "t.csv")
+    assert_array_equal(X, VALUES)
+    assert (X.models, X.ids.tolist(), X.domain.tolist()) == (
+        ["a", "b"],
+        ["q1", "q2"],
+        ["law", "art"],
+    )
+    assert y.tolist() == [2, 0]
+
+
+def test_probabilities_are_never_taken_for_logits_in_silence(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("m_A,m_B,m_C\n0.25,0.75,0\n")
+    with pytest.warns(UserWarning, match="read as probabilities"):
+        X, y = read_logits(path)
+    assert_allclose(np.exp(X), [[[0.25, 0.75, 0]]], atol=1e-8)
+    assert X.has_option.all()
+    assert y is None
+    path.write_text("m_A,m_B\n0.25,0.5\n")
+    with pytest.raises(ReadError, match="--scale"):
+        read_logits(path)
+    assert_array_equal(read_logits(path, scale="logits")[0], [[[0.25, 0.5]]])
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("q2,a,B,-2,A,art", "line 10: a second score"),
+        ("q2,b,A,-2,B,art", "line 10: the answer differs"),
+        ("q2,b,A,high,A,art", "line 10: the score 'high'"),
+        ("q2,b,B,-2,A,art", "lacks the score"),
+        ("q2,b,A,-2,A,art", "differs in its options"),
+    ],
+)
+def test_a_bad_table_is_refused(tmp_path, row, message):
+    (tmp_path / "t.csv").write_text(TABLES["long"] + row)
+    with pytest.raises(ReadError, match=message):
+        read_logits(tmp_path / "t.csv")
+
+
+def test_files_join_by_id_or_not_at_all(tmp_path, demo):
+    X, y = demo
+    write_logits(tmp_path / "a.npz", X[:, :2], y)
+    write_logits(tmp_path / "b.npz", X[:99:-1, 2:], y[:99:-1])
+    joined, gold = read_logits(tmp_path)
+    assert_array_equal(joined[100:], X[100:])
+    assert_array_equal(gold, y)
+    assert not joined.answered[:100, 2].any()
+    other = X[:, 2:]
+    other.ids = X.ids[::-1]
+    write_logits(tmp_path / "b.npz", other)
+    with pytest.raises(ReadError, match="cannot be fused"):
+        read_logits(tmp_path)
+    write_logits(tmp_path / "b.npz", other.values)
+    with pytest.raises(ReadError, match="without ids"):
+        read_logits(tmp_path)
+
+
+@pytest.mark.parametrize("letters", [False, True])
+def test_logs_are_aligned_by_question_and_option(tmp_path, letters):
+    options, scores = [f"o{k}" for k in range(12)], [-k for k in range(12)]
+    first = [sample(i, options, scores, 1, letters=letters) for i in range(2)]
+    log(tmp_path, "org__a", first * 2)  # As a task with two filters is logged.
+    log(tmp_path, "org__b", [sample(1, options[::-1], scores[::-1], 10, letters=letters)])
+    (tmp_path / "org__a/results_2026.json").write_text('{"results": {}}')
+    X, y = read_logits(tmp_path)
+    assert (X.models, X.domain[0], y.tolist()) == (["org/a", "org/b"], "my_task", [1, 1])
+    assert_array_equal(X[1], [scores, scores])
+    assert X.answered.tolist() == [[True, False], [True, True]]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        sample(0, ["x", "y"], [-1, -2], 0, question="another"),
+        sample(0, ["x", "z"], [-1, -2], 0),
+        sample(0, ["x", "y"], [-1, -2], 1),
+        sample(0, ["x", "y"], [-1, -2], 0) | {"doc_hash": "2"},
+    ],
+)
+def test_logs_of_different_questions_are_refused(tmp_path, other):
+    log(tmp_path, "a", [sample(0, ["x", "y"], [-1, -2], 0) | {"doc_hash": "1"}])
+    log(tmp_path, "b", [other])
+    with pytest.raises(ReadError, match="line 1.*cannot be fused"):
+        read_logits(tmp_path)
+
+
+def test_the_latest_run_is_read_and_generative_tasks_are_skipped_aloud(tmp_path):
+    log(tmp_path, "a", [sample(0, ["x", "y"], [-1, -2], 0)])
+    log(
+        tmp_path,
+        "a",
+        [sample(0, ["x", "y"], [-3, -4], 0)],
+        "samples_my_task_2026-02-01T00-00-00.0.jsonl",
+    )
+    log(tmp_path, "a", [sample(0, ["x"], [0], 0)], "samples_essay_2026-02-01T00-00-00.0.jsonl")
+    with (
+        pytest.warns(UserWarning, match="2 runs of my_task"),
+        pytest.warns(UserWarning, match="Skipped.*essay"),
+    ):
+        assert read_logits(tmp_path)[0].values.tolist() == [[[-3, -4]]]

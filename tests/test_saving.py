@@ -1,0 +1,101 @@
+import io
+import json
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import skbp
+from skbp import BPEnsembleClassifier, LogitExtractor, ReadError, load_ensemble, save_ensemble
+
+ESTIMATORS = [
+    BPEnsembleClassifier(domains="infer"),
+    BPEnsembleClassifier(fusion="paper"),
+    skbp.BestSingleClassifier(),
+    skbp.LogPoolClassifier(),
+    skbp.MajorityVoteClassifier(),
+    skbp.MeanProbabilityClassifier(),
+    skbp.CascadeClassifier(LogitExtractor(["a"]), costs=np.array([1, 2, 3])),
+    skbp.AnswerSetClassifier(),
+    skbp.AbstainingClassifier(error_rate=0.3),
+    make_pipeline(skbp.PoolSelector(2), BPEnsembleClassifier()),
+]
+
+
+class PublicOnly(pickle.Unpickler):
+    """Loads a pickle only if it would survive a move of every private module."""
+
+    def find_class(self, module, name):
+        public = module == "skbp" and name in skbp.__all__
+        assert public or module.startswith("numpy") or name == "Pipeline", (module, name)
+        return super().find_class(module, name)
+
+
+def copies(thing, folder):
+    save_ensemble(folder / "saved", thing)
+    return PublicOnly(io.BytesIO(pickle.dumps(thing))).load(), load_ensemble(folder / "saved")
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
+def test_both_formats_hold_plain_state_under_public_names(estimator, demo, tmp_path):
+    X, y = demo
+    letters = np.array(list("ABCD"))[y]
+    expected = estimator.fit(X, letters).predict_proba(X)
+    for copy in copies(estimator, tmp_path):
+        assert_array_equal(copy.predict_proba(X), expected)
+        assert_array_equal(copy.predict(X), estimator.predict(X))
+        assert repr(copy) == repr(estimator)
+
+
+def test_the_other_classes_too(questions, demo, tmp_path):
+    inferrer, bare = skbp.DomainInferrer().fit(questions), questions.drop(columns="domain")
+    for copy in copies(inferrer, tmp_path):
+        assert copy.transform(bare).equals(inferrer.transform(bare))
+    comparison = skbp.compare(*demo)
+    assert [str(copy) for copy in copies(comparison, tmp_path)] == [str(comparison)] * 2
+
+
+def test_a_newer_release_is_refused(demo, tmp_path, monkeypatch):
+    model = BPEnsembleClassifier().fit(*demo)
+    with monkeypatch.context() as patch:
+        patch.setattr("skbp._data.stored.STATE_FORMAT", 2)
+        dump = pickle.dumps(model)
+        save_ensemble(tmp_path / "state", model)
+    with monkeypatch.context() as patch:
+        patch.setattr("skbp._readers.saved.ENSEMBLE_FORMAT", 2)
+        save_ensemble(tmp_path / "container", model)
+    with pytest.raises(ValueError, match="newer skbp"):
+        pickle.loads(dump)
+    for name in ("state", "container"):
+        with pytest.raises(ReadError, match="newer skbp"):
+            load_ensemble(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["os.system", "read_questions", "datasets", "__class__"])
+def test_a_file_can_name_only_our_classes(tmp_path, name):
+    document = json.dumps({"class": name, "state": {"dict": []}}).encode()
+    np.savez(tmp_path / "e.npz", ensemble=np.frombuffer(document, np.uint8))
+    with pytest.raises(ReadError, match="which this skbp lacks"):
+        load_ensemble(tmp_path / "e.npz")
+
+
+@pytest.mark.parametrize(
+    "setting", [{"trust_remote_code": True}, {"base_url": "http://127.0.0.1:1"}]
+)
+def test_settings_that_act_on_the_world_need_trust(tmp_path, setting):
+    save_ensemble(tmp_path / "e", LogitExtractor([{"model": "a", **setting}]))
+    with pytest.raises(ReadError, match="--trust"):
+        load_ensemble(tmp_path / "e")
+    assert load_ensemble(tmp_path / "e", trust=True).models == [{"model": "a", **setting}]
+
+
+def test_foreign_and_damaged_estimators_are_refused(demo, tmp_path):
+    with pytest.raises(ValueError, match=r"joblib\.dump"):
+        save_ensemble(tmp_path / "e", LogisticRegression())
+    model = BPEnsembleClassifier().fit(*demo)
+    model.tables_["domain"] = model.tables_["domain"][:1]
+    with pytest.raises(ValueError, match="damaged"):
+        copies(model, tmp_path)[1].predict(demo[0])
