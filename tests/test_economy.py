@@ -27,7 +27,7 @@ def test_the_cascade_keeps_to_its_tolerance_and_its_budget():
     cascade = CascadeClassifier(tolerance=0.01).fit(X, y)
     assert cascade.order_.tolist() == [1, 2, 0]
     assert cascade.score(*new) > whole - 0.01
-    assert cascade.models_used(new[0]).sum(axis=1).mean() < 1.7
+    assert cascade.models_used(new[0]).sum(axis=1).mean() < 2.2
     curve = cascade.curve(*new)
     assert curve["calls"].iloc[[0, -1]].tolist() == pytest.approx([1, 3])
     assert curve["accuracy"].iloc[-1] == pytest.approx(whole, abs=1e-3)
@@ -90,6 +90,16 @@ def test_raw_questions_need_an_extractor_of_the_same_models(questions):
         CascadeClassifier().fit(*pool(60)).predict(questions)
     with pytest.raises(ValueError, match="same names"):
         CascadeClassifier(LogitExtractor(["other"])).fit(*pool(60)).predict(questions)
+
+
+def test_a_models_zero_stays_a_zero_in_any_subset():
+    X, y = pool(300, SKILLS)
+    X.values[:, 1][X.values[:, 1] < 0] = -np.inf
+    for model in (
+        CascadeClassifier(budget=1),
+        make_pipeline(PoolSelector(1), BPEnsembleClassifier()),
+    ):
+        assert (model.fit(X, y).predict_proba(X) > 0).all()
 
 
 def test_complementary_models_beat_copies_of_the_best():

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from skbp_extractors import loading, packed, readout
 
 from skbp import ExtractionError, LogitExtractor, read_logits, read_questions
-from skbp_extractors import loading, packed, readout
 
 from .tiny_models import FAMILIES, paper_prompt, plain_scores
 

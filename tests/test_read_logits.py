@@ -184,6 +184,12 @@ def test_logs_of_different_questions_are_refused(tmp_path, other):
         read_logits(tmp_path)
 
 
+@pytest.mark.parametrize(("targets", "gold"), [(["1", "0"], [1, 0]), (["1", "many"], [0, 1])])
+def test_a_target_is_a_position_only_if_all_are(tmp_path, targets, gold):
+    log(tmp_path, "a", [sample(i, ["1", "many"], [-1, -2], t) for i, t in enumerate(targets)])
+    assert read_logits(tmp_path)[1].tolist() == gold
+
+
 def test_the_latest_run_is_read_and_generative_tasks_are_skipped_aloud(tmp_path):
     log(tmp_path, "a", [sample(0, ["x", "y"], [-1, -2], 0)])
     log(

@@ -88,7 +88,7 @@ LAYOUTS = {
     "mixed answers": lambda q, o, g: {
         "question": q,
         "options": o,
-        "answer": ["a", "NA!", "B) 007"][GOLD.index(g)].replace("NA!", "Option C"),
+        "answer": ["a", "Option C", "B) 007"][GOLD.index(g)],
     },
     "lettered options": lambda q, o, g: {
         "question": q,

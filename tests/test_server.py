@@ -14,9 +14,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from skbp_extractors.replies import read_reply
 
 from skbp import ExtractionError, LogitExtractor
-from skbp_extractors.replies import read_reply
 
 from .conftest import skip_outside_ci
 from .llama_server import serving, write_gguf

@@ -119,7 +119,8 @@ def plain_scores(folder, requests, special_tokens=True, space=" "):
         for k, label in enumerate(labels):
             if encoder_decoder:
                 ending = encode(label, add_special_tokens=False)
-                logits = model(torch.tensor([context]), labels=torch.tensor([ending])).logits[0]
+                shifted = torch.tensor([[0, *ending[:-1]]])
+                logits = model(torch.tensor([context]), decoder_input_ids=shifted).logits[0]
             else:
                 whole = encode(prompt + space + label, add_special_tokens=special_tokens)
                 ending = whole[len(context) :]

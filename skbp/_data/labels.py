@@ -30,8 +30,8 @@ def gold_positions(y: Any) -> tuple[Ints, str]:
         position = _position(label, alphabet)
         if position is None:
             raise ValueError(
-                f"Unknown label type: y is {label!r} at row {np.argmax(codes == code)}. Use 0-based "
-                "positions throughout or letters throughout, and NA for an unlabelled row."
+                f"Unknown label type: y is {label!r} at row {np.argmax(codes == code)}. Use "
+                "0-based positions throughout or letters throughout, and NA for an unlabelled row."
             )
         positions.append(position)
     return np.array([*positions, UNLABELLED], dtype=np.int64)[codes], alphabet

@@ -87,7 +87,7 @@ def warn_if_probabilities(values: Floats) -> None:
     head = values[:64]
     if head.size == 0 or head.max() < 0 or head.min() > 1:  # The usual cases, decided cheaply.
         return
-    scores = np.where(np.isneginf(head), 0.0, head)
+    scores = np.where(np.isneginf(head), 0.0, head).clip(-2, 2)
     plausible = (scores >= 0).all(axis=2) & (np.abs(scores.sum(axis=2) - 1) < 0.02)
     silent = np.isnan(scores).any(axis=2)
     # One row of one model may look so by chance.

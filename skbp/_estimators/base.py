@@ -50,7 +50,7 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
         return float(np.average(probabilities.argmax(axis=1) == gold, weights=weight))
 
     def _start_fit(self, X: Any, y: Any, sample_weight: Any, *, needs_labels: bool) -> Training:
-        """Check the data, set ``classes_`` and ``models_``, and drop the rows that teach nothing."""
+        """Check the data, set ``classes_`` and ``models_``, and return the usable rows."""
         data, alphabet = usable_rows(X, y, sample_weight, needs_labels=needs_labels)
         fixed = getattr(self, "n_options", None)
         if fixed is not None:

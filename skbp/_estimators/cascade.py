@@ -13,7 +13,15 @@ from .._data.questions import as_questions, is_question_table
 from .base import OptionClassifier, usable_rows, warn_unanswered
 from .parameters import check_number
 from .stopping import Outcome, confidence_rules, curve, gain_rules, need
-from .subsets import COST_EXPONENTS, Costs, SubsetJudge, check_costs, expected_gaps, fit_copy
+from .subsets import (
+    COST_EXPONENTS,
+    Costs,
+    SubsetJudge,
+    check_costs,
+    expected_gaps,
+    fit_copy,
+    separable,
+)
 
 _SEARCHED_STAGES = 4  # Few questions get further, so later models are ordered by their own merit.
 _TOLERANCE_SPENT = 2 / 3  # The rest is a margin for the error of the estimate.
@@ -125,7 +133,7 @@ class CascadeClassifier(OptionClassifier):
         self.curve_, self.threshold_ = plan.curve, float(plan.curve["threshold"][plan.point])
         with expected_gaps():
             self.ensembles_ = [
-                fit_copy(self.ensemble, data._replace(X=data.X[:, plan.order[:count]]))
+                fit_copy(self.ensemble, data._replace(X=judge.data.X[:, plan.order[:count]]))
                 for count in range(1, len(plan.order) + 1)
             ]
         return self
@@ -167,7 +175,8 @@ class CascadeClassifier(OptionClassifier):
         The columns are ``threshold``, mean ``calls`` and ``cost``, ``accuracy``, and the
         ``expected_loss`` of accuracy against the whole pool. Every model is asked.
         """
-        data, _ = usable_rows(self._check_predict(self._whole_pool(X)), y, None, needs_labels=True)
+        X = separable(self._check_predict(self._whole_pool(X)))
+        data, _ = usable_rows(X, y, None, needs_labels=True)
         with expected_gaps():
             stages = [
                 ensemble.predict_proba(data.X[:, self.order_[: stage + 1]])
@@ -226,7 +235,7 @@ class CascadeClassifier(OptionClassifier):
     def _source(self, X: Any) -> tuple[Callable[[Ints, int], Logits], int]:
         """Return a function that gives one model's logits for some rows, and the row count."""
         if not is_question_table(X):
-            stored = self._check_predict(X)
+            stored = separable(self._check_predict(X))
             return (lambda rows, model: stored[rows][:, [model]]), len(stored)
         self._check_fitted()
         table, offered = as_questions(X), self._extractor().model_names

@@ -38,8 +38,8 @@ class BPEnsembleClassifier(OptionClassifier):
         How sharply trust follows reliability (Eq. 6, 10 and 22-27).
     t_soft, t_sharp : float, default=2.0, 0.5
         The temperatures before and after propagation (Eq. 4).
-    theta_confidence, theta_margin, theta_entropy, theta_bimodal : float, default=0.7, 0.3, 0.7, 0.25
-        The thresholds between belief shapes and between regimes.
+    theta_confidence, theta_margin, theta_entropy, theta_bimodal : float
+        The thresholds between belief shapes and between regimes: by default 0.7, 0.3, 0.7, 0.25.
     max_iter : int, default=50
         The most rounds of propagation; 0 passes no message.
     tol : float, default=1e-3

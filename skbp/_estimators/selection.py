@@ -10,7 +10,7 @@ from .._data.logits import Logits, as_logits
 from .._data.stored import Stored
 from .base import check_same_models, takes_logits, usable_rows
 from .parameters import check_number
-from .subsets import COST_EXPONENTS, Costs, SubsetJudge, check_costs
+from .subsets import COST_EXPONENTS, Costs, SubsetJudge, check_costs, separable
 
 
 class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
@@ -98,7 +98,7 @@ class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
     def transform(self, X: Any) -> Logits:
         """Return the kept models' logits. If models are named, ``X`` need hold only those."""
         check_is_fitted(self)
-        X = as_logits(X)
+        X = separable(as_logits(X))
         if self.selected_models_ and set(self.selected_models_) <= set(X.models or ()):
             kept: Logits = X[:, self.selected_models_]
         else:

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from .._data.arrays import Floats, Ints
 from .._data.folds import grouped_folds
 from .._data.logits import Logits, model_names
+from .._method.beliefs import initial_beliefs
 from .base import Training
 from .ensemble import BPEnsembleClassifier
 from .parameters import check_number
@@ -47,6 +48,16 @@ def fit_copy(estimator: Any, data: Training) -> Any:
     return model.fit(data.X, data.gold, **weights)
 
 
+def separable(X: Logits) -> Logits:
+    """Give models' zeros their finite value, or in a subset they would read as absent options."""
+    zeros = (np.isneginf(X.values) & X.has_option[:, None]).any(axis=2) & X.answered
+    if not zeros.any():
+        return X
+    floored: Logits = X[:]
+    floored.values = np.where(zeros[:, :, None], initial_beliefs(X.values).log_p, X.values)
+    return floored
+
+
 def check_costs(costs: Costs, X: Logits) -> Floats:
     """Return one positive cost per model; by default each call costs 1."""
     names = model_names(X)
@@ -69,7 +80,7 @@ class SubsetJudge:
 
     def __init__(self, estimator: Any, data: Training, cv: int, random_state: int | None) -> None:
         check_number("cv", cv, lowest=2, whole=True)
-        self.estimator, self.data = estimator, data
+        self.estimator, self.data = estimator, data._replace(X=separable(data.X))
         self.folds = grouped_folds(data.X, cv, random_state)
         answered = data.X.answered
         # A model that some fold never hears from cannot be judged.

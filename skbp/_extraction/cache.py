@@ -10,7 +10,7 @@ import sqlite3
 import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .backends import Request, Score
@@ -48,7 +48,8 @@ class ScoreCache:
                     BEGIN IMMEDIATE;
                     CREATE TABLE IF NOT EXISTS scores
                         (key BLOB PRIMARY KEY, score BLOB, checksum INTEGER) WITHOUT ROWID;
-                    CREATE TABLE IF NOT EXISTS identities (settings TEXT PRIMARY KEY, identity TEXT);
+                    CREATE TABLE IF NOT EXISTS identities
+                        (settings TEXT PRIMARY KEY, identity TEXT);
                     PRAGMA user_version = {CACHE_FORMAT};
                     COMMIT;
                 """)
@@ -87,7 +88,9 @@ class ScoreCache:
         return None if row is None else str(row[0])
 
     def remember_identity(self, settings: str, identity: str) -> None:
-        with self._explained(), self._db:
+        if self.recall_identity(settings) == identity:
+            return
+        with suppress(sqlite3.OperationalError), self._db:  # A read-only cache still serves.
             query = "INSERT OR REPLACE INTO identities VALUES (?, ?)"
             self._db.execute(query, [_digest(settings), identity])
 

@@ -1,4 +1,4 @@
-"""One model's scores for a table of questions: from the cache if there, otherwise from the model."""
+"""One model's scores for a table of questions: from the cache, or else from the model."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -37,11 +37,10 @@ class ModelRun:
         identity, unreachable = self._identify(cache)
         if identity is not None:
             waiting = self._read_cached(cache, identity)
+            cache.remember_identity(self.member.settings, identity)
             if waiting and unreachable:
                 self._fail(None, unreachable)
             elif waiting:
-                if cache.recall_identity(self.member.settings) != identity:
-                    cache.remember_identity(self.member.settings, identity)
                 self._score(cache, waiting, n_jobs, progress)
         self.values[self.prompts_due > 0] = np.nan
         return self.values

@@ -13,7 +13,7 @@ from .signature import BIMODAL, PEAKED
 from .tables import Tables
 
 NODES = ("margin", "confidence", "domain", "domain_relational", "dissent", "profile", "agreement")
-MARGIN, CONFIDENCE, DOMAIN, DOMAIN_RELATIONAL, DISSENT, PROFILE, AGREEMENT = range(7)
+MARGIN, CONFIDENCE, DOMAIN, DOMAIN_RELATIONAL, DISSENT, PROFILE, AGREEMENT = range(len(NODES))
 PAPER_NODES = NODES[:AGREEMENT]
 
 _ALWAYS = ("margin", "confidence", "domain", "domain_relational", "agreement")
@@ -121,7 +121,7 @@ def _sender_weights(
 ) -> Floats:
     """Eq. 22-27: the weight of sender j in each node's message to receiver i."""
     N = vote.shape[1]
-    n_nodes = AGREEMENT + 1 if active[:, AGREEMENT].any() else AGREEMENT
+    n_nodes = len(NODES) if active[:, AGREEMENT:].any() else AGREEMENT  # Optional nodes come last.
     w = np.zeros((n_nodes, N, N, len(rows)))
     for i in range(N):
         for j in range(N):

@@ -31,7 +31,7 @@ def damping(seen: Diagnosis, trust: Trust, gamma: float) -> Floats:
 
 
 def propagate(seen: Diagnosis, trust: Trust, active: Bools, settings: Settings) -> Propagation:
-    """Refine the beliefs of the questions that have an active node; leave the others as they are."""
+    """Refine the beliefs of the questions that have an active node, and no others."""
     alpha = damping(seen, trust, settings.gamma)
     result = Propagation(
         seen.beliefs.p.copy(), alpha, np.zeros(len(alpha), np.int64), np.ones(len(alpha), np.bool_)
@@ -40,7 +40,8 @@ def propagate(seen: Diagnosis, trust: Trust, active: Bools, settings: Settings) 
     if len(rows):
         _iterate(
             rows, seen.beliefs.log_p, *build_graph(seen, rows, trust, active), PROFILE, *result,
-            settings.t_soft, settings.t_sharp, settings.message_gain, settings.max_iter, settings.tol,
+            settings.t_soft, settings.t_sharp, settings.message_gain, settings.max_iter,
+            settings.tol,
         )  # fmt: skip
     return result
 
@@ -97,7 +98,7 @@ def _iterate(
 def _set_beliefs(belief: Floats, log_b: Floats, temperature: float, which: Bools) -> Floats:
     """Set some questions' beliefs to a softmax, and return each question's largest change."""
     N, K, m = belief.shape
-    movement, terms = np.zeros(m), np.empty(K)
+    movement, terms, coldness = np.zeros(m), np.empty(K), 1 / temperature
     for s in np.flatnonzero(which):
         for i in range(N):
             top, total = -np.inf, 0.0
@@ -106,11 +107,12 @@ def _set_beliefs(belief: Floats, log_b: Floats, temperature: float, which: Bools
             if top == -np.inf:  # The model did not answer.
                 continue
             for k in range(K):
-                terms[k] = np.exp((log_b[i, k, s] - top) / temperature)
+                terms[k] = np.exp((log_b[i, k, s] - top) * coldness)
                 total += terms[k]
             for k in range(K):
-                movement[s] = max(movement[s], abs(terms[k] / total - belief[i, k, s]))
-                belief[i, k, s] = terms[k] / total
+                updated = terms[k] * (1 / total)
+                movement[s] = max(movement[s], abs(updated - belief[i, k, s]))
+                belief[i, k, s] = updated
     return movement
 
 

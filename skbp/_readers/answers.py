@@ -84,52 +84,48 @@ def resolve_answers(
     allowed: Sequence[str],
 ) -> list[int | None]:
     """Return each row's gold position, or None where it has none."""
-    written = {}
-    for row, value in enumerate(values):
-        if not is_blank(value):
-            text = str(value)
-            if _folded(text) not in _NO_ANSWER or (
-                isinstance(value, str)
-                and "text" in allowed
-                and _is_text(text, values, options, row)
-            ):
-                written[row] = text
-    if "letter" in allowed and all(
-        isinstance(values[row], str) and text in (options[row].labels or ())
-        for row, text in written.items()
-    ):
-        allowed = ["letter"]  # A record's own labels settle it.
+    given = {row: str(value) for row, value in enumerate(values) if not is_blank(value)}
+    written = {row: text for row, text in given.items() if _folded(text) not in _NO_ANSWER}
+    # In a column of option texts, "None" or "-1" may be an option, and not a missing answer.
+    if len(written) < len(given) and len(_fitting("text", written, options)) == len(written):
+        spelled = {r: text for r, text in given.items() if isinstance(values[r], str)}
+        written |= {r: text for r, text in spelled.items() if text in options[r].texts}
+    own_labels = (
+        values[row] in (options[row].labels or ())
+        for row in written
+        if isinstance(values[row], str)
+    )
+    if "letter" in allowed and sum(own_labels) == len(written):
+        allowed = ["letter"]
     found = _read(written, options, place, allowed)
-    if found is None:  # People mix forms, so take numbers, letters and the rest each on their own.
-        forms: dict[str, dict[int, str]] = {}
-        for row, text in written.items():
-            form = "number" if _NUMBER.fullmatch(_folded(text)) else "other"
-            forms.setdefault(
-                "letter"
-                if form != "number" and _by_letter(text, options[row]) is not None
-                else form,
-                {},
-            )[row] = text
-        found = {}
-        for form, group in forms.items():
-            readings = (
-                READINGS
-                if form != "number" and len(allowed) == 1 and "based" in allowed[0]
-                else allowed
-            )
-            part = _read(group, options, place, list(readings))
-            if part is None:
-                raise _no_reading(group, options, place, list(readings))
-            found.update(part)
+    if found is None:
+        found = _read_mixed(written, options, place, allowed)
     return [found.get(row) for row in range(len(values))]
 
 
-def _is_text(text: str, values: Sequence[Any], options: Sequence[Options], row: int) -> bool:
-    """Tell an option such as "None" or "-1" from the same word meaning "no answer"."""
-    if _by_text(text, options[row]) is None:
-        return False
-    others = ((str(v), o) for v, o in zip(values[:50], options, strict=False) if not is_blank(v))
-    return all(_by_text(v, o) is not None or _folded(v) in _NO_ANSWER for v, o in others)
+def _read_mixed(
+    written: dict[int, str],
+    options: Sequence[Options],
+    place: Callable[[int], str],
+    allowed: Sequence[str],
+) -> dict[int, int]:
+    """People mix forms, so read the numbers, the letters and the rest each on their own."""
+    numbers: dict[int, str] = {}
+    letters: dict[int, str] = {}
+    rest: dict[int, str] = {}
+    for row, text in written.items():
+        if _NUMBER.fullmatch(_folded(text)):
+            numbers[row] = text
+        else:
+            (rest if _by_letter(text, options[row]) is None else letters)[row] = text
+    # Saying where numbers start says nothing of the other forms.
+    for_words = [name for name in ("letter", "text") if name in allowed] or ["letter", "text"]
+    found = {}
+    for group, readings in ((numbers, allowed), (letters, for_words), (rest, for_words)):
+        if (part := _read(group, options, place, readings)) is None:
+            raise _no_reading(group, options, place, readings)
+        found.update(part)
+    return found
 
 
 def _fitting(reading: str, written: dict[int, str], options: Sequence[Options]) -> dict[int, int]:

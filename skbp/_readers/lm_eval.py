@@ -17,7 +17,7 @@ from .errors import ReadError
 from .files import decode, load_bytes, stem
 from .json_records import json_records
 from .options import Options
-from .questions import flattened, label, parse_question
+from .records import flattened, label, parse_question
 from .score_sheet import ScoreSheet
 from .tables import Table
 
@@ -70,8 +70,8 @@ def read_logs(paths: Sequence[Path], per_character: bool) -> tuple[Logits, Ints]
             sizes = [max(len(text), 1) if per_character else 1 for text in sample.shown]
             sheet.add(
                 place, key, model, [sample.scores[k] / sizes[k] for k in order],
-                id=key, domain=first.subject or task, gold=None if gold is None else order.index(gold),
-                text=text_hash(first.question or first.doc),
+                id=key, domain=first.subject or task, text=text_hash(first.question or first.doc),
+                gold=None if gold is None else order.index(gold),
             )  # fmt: skip
     if refusals and not sheet.questions:
         raise refusals[0]
@@ -184,7 +184,9 @@ def _golds(table: Table, samples: dict[int, _Sample]) -> list[int | None]:
         for s in samples.values()
     ]
     options = [Options(s.shown) for s in samples.values()]
-    for reading in ("zero-based", "text", "letter"):  # lm-eval itself takes a number as a position.
+    # lm-eval takes a number as a position, but logs it as text, just as it does an option.
+    numbered = all(str(target).strip().isdecimal() for target in targets if target is not None)
+    for reading in ("zero-based", "text") if numbered else ("text", "letter"):
         try:
             return resolve_answers(targets, options, lambda i: table.place(rows[i]), [reading])
         except ReadError:

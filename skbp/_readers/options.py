@@ -69,6 +69,13 @@ def split_inline(question: str) -> tuple[str, Options]:
     return (stem if introduced else before.rstrip()), Options(_texts(texts))
 
 
+def without_closing_stop(lists: list[list[str]]) -> list[list[str]]:
+    """Drop a full stop that ends every inline list, and so belongs to the sentence."""
+    if all(x[-1].endswith(".") for x in lists) and not all(x[0].endswith(".") for x in lists):
+        return [[*texts[:-1], texts[-1][:-1] or "."] for texts in lists]
+    return lists
+
+
 def shuffled(question: str, right: Any, wrong: Sequence[Any]) -> tuple[Options, int]:
     """Mix the right option among the wrong ones, in an order that the question alone decides."""
     texts = _texts([right, *wrong])

@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 
 from .answers import AmbiguousAnswers, check_answer_format, resolve_answers
-from .columns import NAMES, Columns, Layout, check_columns, recognise
+from .columns import Columns, check_columns, recognise
 from .errors import ReadError, brief
 from .files import FilePath, data_files, stem
 from .grids import HEADER_SEARCH_ROWS, Grid
 from .mmlu import MMLU_DOMAINS
-from .options import Options, as_text, parse_options, shuffled, split_inline
-from .tables import Table, is_blank, read_tables, squeezed
+from .options import Options, without_closing_stop
+from .records import flattened, label, parse_question
+from .tables import Table, is_blank, read_tables
 
 _OUTPUT = ["question", "options", "answer", "domain", "id"]
 _NAME_THEM = (
@@ -136,50 +137,6 @@ def _find_header(chosen: dict[str, list[str]], grid: Grid) -> tuple[int, list[st
     return None
 
 
-def flattened(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a record under squeezed names, with nested fields as parent and child together."""
-    flat: dict[str, Any] = {}
-    for key, value in record.items():
-        name = squeezed(key)
-        if isinstance(value, dict) and name not in NAMES["options"]:
-            flat.update({name + squeezed(str(child)): item for child, item in value.items()})
-            if name in NAMES["question"]:  # ARC keeps the stem and the choices inside "question".
-                inner = {squeezed(str(child)): item for child, item in value.items()}
-                flat.update({k: v for k, v in inner.items() if k not in NAMES["id"]})
-                continue
-        if name in flat and not is_blank(value) and any(name in known for known in NAMES.values()):
-            if not is_blank(flat[name]) and str(flat[name]) != str(value):
-                raise ValueError(f"two columns are named like {brief(key)}. Rename one.")
-        elif name in flat:
-            continue
-        flat[name] = value
-    return flat
-
-
-def parse_question(record: Mapping[str, Any], layout: Layout) -> tuple[str, Options, int | None]:
-    """Return the text, the options and, if the layout itself marks it, the gold position."""
-    text = _first(record, layout.question)
-    if text is None:
-        raise ValueError("the question is empty. Fill it in, or remove the row.")
-    question, gold = as_text(text), None
-    if layout.distractors and not layout.options:
-        cells = [record.get(name) for name in layout.distractors]
-        wrong = (
-            parse_options(cells[0]).texts
-            if layout.distractors[0] in NAMES["distractors"]
-            else cells
-        )
-        options, gold = shuffled(question, _first(record, layout.answer), wrong)
-    elif layout.options:
-        cells = [record.get(name) for name in layout.options]
-        options = parse_options(cells if len(cells) > 1 else cells[0])
-    else:
-        question, options = split_inline(question)
-    if (context := _first(record, layout.context)) is not None:
-        question = f"{as_text(context)}\n{question}"
-    return question, options, gold
-
-
 def _questions(table: Table, chosen: dict[str, list[str]], allowed: list[str]) -> pd.DataFrame:
     records, rows = [], []
     try:
@@ -205,16 +162,8 @@ def _questions(table: Table, chosen: dict[str, list[str]], allowed: list[str]) -
     if gold[0] is None:
         gold = _answers(table, records, layout.answer, options, allowed)
     texts = [option.texts for option in options]
-    if (
-        not layout.options
-        and not layout.distractors
-        and len(texts) > 1
-        and all(t[-1].endswith(".") for t in texts)
-    ):
-        if not all(
-            t[0].endswith(".") for t in texts
-        ):  # The stop ends the sentence, not the option.
-            texts = [[*t[:-1], t[-1][:-1] or "."] for t in texts]
+    if not layout.options and not layout.distractors:
+        texts = without_closing_stop(texts)
     values = (questions, texts, gold, domains, ids)
     types = (str, object, "Int64", object, object)
     return pd.DataFrame(
@@ -245,15 +194,3 @@ def _answers(
     if ambiguous:
         raise ambiguous
     return [None] * len(records)
-
-
-def _first(record: Mapping[str, Any], names: list[str]) -> Any:
-    return next((record[name] for name in names[:1] if not is_blank(record.get(name))), None)
-
-
-def label(record: Mapping[str, Any], names: list[str]) -> str | None:
-    """Return a domain or an id as text."""
-    value = _first(record, names)
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return None if value is None else as_text(value).strip()

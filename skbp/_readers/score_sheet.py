@@ -30,7 +30,7 @@ class ScoreSheet:
     def add(
         self, place: str, key: Hashable, model: str, scores: Sequence[float], **facts: Any
     ) -> None:
-        """Record one answer. ``facts`` are any of id, domain, gold, text and options (their count)."""
+        """Record one answer, with any of its question's id, domain, gold, text and options."""
         question = self.questions.setdefault(key, _Question(place, {}))
         for name, value in facts.items():
             if value is not None and question.facts.setdefault(name, value) != value:

@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.arrays import Ints
+from .._data.labels import UNLABELLED
 from .._data.logits import Logits
 from .._data.questions import text_hash
 from . import limits
@@ -19,24 +21,28 @@ from .columns import NAMES, option_columns
 from .errors import ReadError, brief
 from .grids import HEADER_SEARCH_ROWS, Grid
 from .options import Options
-from .questions import label
+from .records import label
 from .score_sheet import ScoreSheet
 from .tables import Table, is_blank, read_tables, squeezed
 
 _MODEL = ("model", "modelname", "modelid", "llm", "system")
 _OPTION = ("option", "choice", "letter", "optionindex", "optionid")
+_LOGS = ("logit", "logprob", "logprobability", "logprobabilities", "loglikelihood", "logp")
+_PROBABILITIES = ("probability", "probabilities", "prob", "proba", "p")
 _SCALE_OF = {
-    **dict.fromkeys(("logit", "logprob", "logprobability", "loglikelihood", "logp"), "logits"),
-    **dict.fromkeys(("probability", "prob", "proba", "p"), "probabilities"),
-    **dict.fromkeys(("score", "value")),
-}
-_SCALE_OF |= {f"{name}s": scale for name, scale in _SCALE_OF.items()} | {
-    "probabilities": "probabilities"
+    name + plural: scale
+    for names, scale in (
+        (_LOGS, "logits"),
+        (_PROBABILITIES, "probabilities"),
+        (("score", "value"), None),
+    )
+    for name in names
+    for plural in ("", "s")
 }
 _MODEL_AND_OPTION = re.compile(r"(.+?)[\s_:./|-]+([A-Za-z]|[0-9]{1,3})")
 _WANTED = (
     "A table of scores has the columns id, model, option and score; or id, model, A, B, ...; or "
-    "one per model and option, such as llama_A. To score a file of questions, name models (--model)."
+    "one per model and option, such as llama_A. For a file of questions, name models (--model)."
 )
 
 
@@ -94,7 +100,25 @@ def _recognise(names: list[str]) -> _Layout | None:
     return _Layout(model, None, scores) if scores else None
 
 
-def _read(table: Table, layout: _Layout, allowed: list[str]) -> tuple[Logits, Ints]:
+@dataclass
+class _Question:
+    """What a table's rows say of one question."""
+
+    first_row: int
+    facts: dict[str, str] = field(default_factory=dict)
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)  # By model, then option mark
+
+    def add(self, facts: dict[str, str | None], cells: Iterator[tuple[str, str, float]]) -> None:
+        for meaning, value in facts.items():
+            if value is not None and self.facts.setdefault(meaning, value) != value:
+                raise ValueError(f"the {meaning} differs from an earlier row of this question.")
+        for model, mark, score in cells:
+            if mark in self.scores.setdefault(model, {}):
+                raise ValueError(f"a second score from {brief(model)} for this option. Remove one.")
+            self.scores[model][mark] = score
+
+
+def _gather(table: Table, layout: _Layout) -> dict[Any, _Question]:
     spare = {squeezed(name): name for name in table.columns if name not in layout.scores}
     about = {
         meaning: [spare[name] for name in NAMES[meaning] if name in spare]
@@ -102,63 +126,45 @@ def _read(table: Table, layout: _Layout, allowed: list[str]) -> tuple[Logits, In
     }
     if layout.model and not (about["id"] or about["question"]):
         raise ReadError(f"{table.name}: no column tells the questions apart. Add one named id.")
-    cells: dict[tuple[Any, str], dict[str, float]] = {}
-    facts: dict[Any, dict[str, Any]] = {}
-    first_row: dict[Any, int] = {}
+    questions: dict[Any, _Question] = {}
     for index, record in enumerate(table.records):
         try:
-            told = {meaning: label(record, names) for meaning, names in about.items()}
-            key = (told["id"] or told["question"]) if layout.model else index
+            facts = {meaning: label(record, names) for meaning, names in about.items()}
+            key = (facts["id"] or facts["question"]) if layout.model else index
             if key is None:
                 raise ValueError("the id is empty. Fill it in.")
-            first_row.setdefault(key, index)
-            for meaning, value in told.items():
-                if (
-                    value is not None
-                    and facts.setdefault(key, {}).setdefault(meaning, value) != value
-                ):
-                    raise ValueError(f"the {meaning} differs from an earlier row of this question.")
-            for model, mark, score in _cells(record, layout):
-                if mark in (scores := cells.setdefault((key, model), {})):
-                    raise ValueError(
-                        f"a second score from {brief(model)} for this option. Remove one."
-                    )
-                scores[mark] = score
+            questions.setdefault(key, _Question(index)).add(facts, _cells(record, layout))
         except ValueError as error:
             raise table.error(index, error) from None
-    position = _positions({mark for scores in cells.values() for mark in scores}, table.name)
-    sheet = ScoreSheet()
-    for (key, model), scores in cells.items():
-        given = {position[mark]: score for mark, score in scores.items() if not math.isnan(score)}
-        if len(given) <= max(given, default=-1):
-            raise table.error(
-                first_row[key], f"model {brief(model)} lacks the score of an option. Fill it in."
-            )
-        known = facts.get(key, {})
-        sheet.add(
-            table.place(first_row[key]), key, model, [given[k] for k in range(len(given))],
-            id=known.get("id"), domain=known.get("domain"), options=len(given) or None,
-            text=text_hash(known["question"]) if "question" in known else None,
-        )  # fmt: skip
-    X, gold = sheet.finish(table.name)
-    keys = list(sheet.questions)
-    options = [Options(["\0"] * count) for count in X.has_option.sum(axis=1)]
-    if (
-        len(allowed) > 1
-        and layout.option
-        and (
-            start := {"0": "zero-based", "1": "one-based"}.get(
-                min(position, key=position.__getitem__)
-            )
-        )
-    ):
-        allowed = [start]  # Answers are numbered as the options are.
-    answers = [facts.get(key, {}).get("answer") for key in keys]
-    for row, found in enumerate(
-        resolve_answers(answers, options, lambda i: table.place(first_row[keys[i]]), allowed)
-    ):
-        gold[row] = gold[row] if found is None else found
-    return X, gold
+    return questions
+
+
+def _read(table: Table, layout: _Layout, allowed: list[str]) -> tuple[Logits, Ints]:
+    gathered, sheet = _gather(table, layout), ScoreSheet()
+    questions = list(gathered.values())
+    marks = {mark for q in questions for scores in q.scores.values() for mark in scores}
+    position = _positions(marks, table.name)
+    for key, question in gathered.items():
+        place, facts = table.place(question.first_row), question.facts
+        for model, scores in question.scores.items():
+            given = {position[mark]: x for mark, x in scores.items() if not math.isnan(x)}
+            if len(given) <= max(given, default=-1):
+                raise ReadError(f"{place}: model {brief(model)} lacks the score of an option.")
+            sheet.add(
+                place, key, model, [given[k] for k in range(len(given))],
+                id=facts.get("id"), domain=facts.get("domain"), options=len(given) or None,
+                text=text_hash(facts["question"]) if "question" in facts else None,
+            )  # fmt: skip
+    X, _ = sheet.finish(table.name)
+    if len(allowed) > 1 and layout.option and "1" in marks:  # Answers are numbered as options are.
+        allowed = ["zero-based" if "0" in marks else "one-based"]
+    gold = resolve_answers(
+        [question.facts.get("answer") for question in questions],
+        [Options([""] * count) for count in X.has_option.sum(axis=1)],
+        lambda row: table.place(questions[row].first_row),
+        [reading for reading in allowed if reading != "text"] or ["letter"],
+    )
+    return X, np.array([UNLABELLED if k is None else k for k in gold], dtype=np.int64)
 
 
 def _cells(record: dict[str, Any], layout: _Layout) -> Iterator[tuple[str, str, float]]:
@@ -172,7 +178,7 @@ def _cells(record: dict[str, Any], layout: _Layout) -> Iterator[tuple[str, str, 
             yield model, mark.strip("().").lower(), _number(value)
         else:  # One cell lists the scores of all options.
             items = re.split(r"[\s,]+", value.strip("[] ")) if isinstance(value, str) else value
-            for k, item in enumerate(items if isinstance(items, list) else [value]):
+            for k, item in enumerate((items or [None]) if isinstance(items, list) else [value]):
                 yield model, str(k), _number(item)
 
 
@@ -209,17 +215,20 @@ def _to_logits(X: Logits, scale: str | None, name: str) -> None:
         if in_range and np.allclose(totals, 1, atol=0.02):
             scale = "probabilities"
             warnings.warn(
-                f"{name}: the scores sum to 1, so they are read as probabilities. Say so with scale='probabilities' (--scale).",
+                f"{name}: the scores sum to 1, so they are read as probabilities. "
+                "Say so with scale='probabilities' (--scale).",
                 stacklevel=2,
             )
         elif in_range or np.allclose(totals, 100, atol=2):
             raise ReadError(
-                f"{name}: the scores could be logits or probabilities. Choose with scale='logits' or 'probabilities' (--scale)."
+                f"{name}: the scores could be logits or probabilities. "
+                "Choose with scale='logits' or 'probabilities' (--scale)."
             )
     if scale == "probabilities":
         if scores.min() < 0:
             raise ReadError(
-                f"{name}: question {scores.min(axis=(1, 2)).argmin()} has a negative probability. For logs use scale='logits' (--scale)."
+                f"{name}: question {scores.min(axis=(1, 2)).argmin()} has a negative probability. "
+                "For logs use scale='logits' (--scale)."
             )
         # A written 0 is a rounded one: as -inf for every model, it would delete the option.
         X.values[finite] = np.log(
