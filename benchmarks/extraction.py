@@ -155,7 +155,8 @@ def scaling():
         isolated(cached_run, folder, True)
         took, torch_loaded = isolated(cached_run, folder, False)
     print(
-        f"A cached rerun of 10,000 questions and 3 models: {took:.2f} s; torch imported: {torch_loaded}."
+        f"A cached rerun of 10,000 questions and 3 models: {took:.2f} s; "
+        f"torch imported: {torch_loaded}."
     )
 
 

@@ -16,7 +16,7 @@ class Readout:
     def __init__(
         self, items: Sequence[Encoded], locate: Callable[[int, int, int], Position]
     ) -> None:
-        """``locate(item, branch, step)`` gives where a label's token number ``step`` is predicted."""
+        """``locate(item, branch, step)`` gives where that token of a label is predicted."""
         self.items = items
         slots: dict[Position, int] = {}
         self.slots: list[int] = []

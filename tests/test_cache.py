@@ -81,7 +81,8 @@ def test_a_cached_run_needs_neither_the_hub_nor_torch(questions, tmp_path, downl
     expected, _ = run("google/flan-t5-small", questions[:2], tmp_path, device="cpu")
     code = (
         "import sys, skbp; table = skbp.datasets.load_demo_questions()[:2];"
-        f"X = skbp.LogitExtractor(['google/flan-t5-small'], cache={str(tmp_path)!r}, device='cpu').transform(table);"
+        f"params = dict(cache={str(tmp_path)!r}, device='cpu');"
+        "X = skbp.LogitExtractor(['google/flan-t5-small'], **params).transform(table);"
         "print(X.values.sum(), 'torch' in sys.modules)"
     )
     with socket.socket() as closed:
@@ -106,7 +107,8 @@ def test_a_killed_run_resumes_where_it_stopped(tiny, questions, tmp_path, stop):
                 os.kill(os.getpid(), {int(stop)})
             return forward(self, items)
         PackedPass.__call__ = doomed
-        extractor = skbp.LogitExtractor([{tiny("llama")!r}], cache={str(tmp_path)!r}, batch_tokens=1)
+        models = [{tiny("llama")!r}]
+        extractor = skbp.LogitExtractor(models, cache={str(tmp_path)!r}, batch_tokens=1)
         extractor.transform(skbp.datasets.load_demo_questions()[:20])
     """
     assert subprocess.run([sys.executable, "-c", textwrap.dedent(code)]).returncode != 0
@@ -120,7 +122,7 @@ def test_a_failure_is_never_cached(tiny, questions, tmp_path, monkeypatch):
         patch.setattr(
             "skbp_extractors.packed.PackedPass.__call__", lambda _, x: [[np.nan] * 4] * len(x)
         )
-        with pytest.warns(UserWarning, match="3 of 3 answers are missing.*float32"):
+        with pytest.warns(UserWarning, match=r"3 of 3 answers are missing.*float32"):
             run(tiny("llama"), questions[:3], tmp_path, on_error="missing")
     assert run(tiny("llama"), questions[:3], tmp_path)[1] == 3
 

@@ -139,7 +139,7 @@ def test_bad_input_is_named(make):
             make().fit(X, [*y[:7], gold, *y[8:]])
     with pytest.raises(ValueError, match="59 answers for 60"):
         make().fit(X, y[1:])
-    with pytest.raises(ValueError, match="sample_weight is -1.0 at row 0"):
+    with pytest.raises(ValueError, match=r"sample_weight is -1.0 at row 0"):
         make().fit(X, y, sample_weight=-np.ones(60))
     model = make().fit(X, y)
     with pytest.raises(ValueError, match=r"\['m2', 'm1', 'm0'\], but fit saw"):

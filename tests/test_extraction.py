@@ -244,7 +244,8 @@ def test_without_torch_the_error_names_the_extra(tiny):
     code = (
         "import sys, skbp; [getattr(skbp, name) for name in skbp.__all__];"
         "assert 'torch' not in sys.modules; sys.modules['torch'] = None;"
-        f"skbp.LogitExtractor([{tiny('llama')!r}], cache=None, on_error='missing').transform({ROWS[:1]})"
+        f"skbp.LogitExtractor([{tiny('llama')!r}], cache=None, on_error='missing')"
+        f".transform({ROWS[:1]})"
     )
     error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "ImportError: Running a local model needs torch" in error

@@ -16,8 +16,10 @@ TABLES = {
         for m, o, s in zip("aaabbb", "ABCCBA", [-1, -2, -3, -6, -5, -4], strict=True)
     )
     + "q2,a,A,-0.5,A,art\nq2,a,B,-1.5,A,art\n",
-    "by model": "Scores\nID;Model;A;B;C;Gold;Domain\nq1;a;-1;-2;-3;2;law\nq1;b;-4;-5;-6;2;law\nq2;a;-0,5;\u22121,5;;0;art\n",
-    "wide": "id,a_A,a_B,a_C,b_A,b_B,b_C,answer,domain\nq1,-1,-2,-3,-4,-5,-6,c,law\nq2,-0.5,-1.5,,,,,a,art\n",
+    "by model": "Scores\nID;Model;A;B;C;Gold;Domain\nq1;a;-1;-2;-3;2;law\n"
+    "q1;b;-4;-5;-6;2;law\nq2;a;-0,5;\u22121,5;;0;art\n",
+    "wide": "id,a_A,a_B,a_C,b_A,b_B,b_C,answer,domain\nq1,-1,-2,-3,-4,-5,-6,c,law\n"
+    "q2,-0.5,-1.5,,,,,a,art\n",
     "lists": "\n".join(
         json.dumps({"id": i, "model": m, "logprobs": s, "label": g, "task": d})
         for i, m, s, g, d in [
@@ -180,7 +182,7 @@ def test_logs_are_aligned_by_question_and_option(tmp_path, letters):
 def test_logs_of_different_questions_are_refused(tmp_path, other):
     log(tmp_path, "a", [sample(0, ["x", "y"], [-1, -2], 0) | {"doc_hash": "1"}])
     log(tmp_path, "b", [other])
-    with pytest.raises(ReadError, match="line 1.*cannot be fused"):
+    with pytest.raises(ReadError, match=r"line 1.*cannot be fused"):
         read_logits(tmp_path)
 
 
@@ -201,6 +203,6 @@ def test_the_latest_run_is_read_and_generative_tasks_are_skipped_aloud(tmp_path)
     log(tmp_path, "a", [sample(0, ["x"], [0], 0)], "samples_essay_2026-02-01T00-00-00.0.jsonl")
     with (
         pytest.warns(UserWarning, match="2 runs of my_task"),
-        pytest.warns(UserWarning, match="Skipped.*essay"),
+        pytest.warns(UserWarning, match=r"Skipped.*essay"),
     ):
         assert read_logits(tmp_path)[0].values.tolist() == [[[-3, -4]]]

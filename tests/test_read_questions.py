@@ -219,7 +219,7 @@ def test_a_passage_goes_before_its_question():
 
 def test_columns_can_be_named(tmp_path):
     path = write(tmp_path, as_csv(header=["Frage", "x", "w", "z", "richtig", "Fach"]))
-    with pytest.raises(ReadError, match="Frage.*--column"):
+    with pytest.raises(ReadError, match=r"Frage.*--column"):
         read_questions(path)
     assert_clean(
         read_questions(
@@ -238,7 +238,7 @@ def test_columns_can_be_named(tmp_path):
 )
 def test_ambiguous_answers_are_never_guessed(options, answers, readings):
     rows = [{"question": "?", "options": options, "answer": answer} for answer in answers]
-    with pytest.raises(ReadError, match="ambiguous.*--answer-format"):
+    with pytest.raises(ReadError, match=r"ambiguous.*--answer-format"):
         read_questions(rows)
     for reading, expected in readings.items():
         assert read_questions(rows, answer_format=reading)["answer"].tolist() == expected
@@ -261,7 +261,7 @@ BAD = {
     "empty": (b"", "is empty"),
     "header only": (as_csv([]), "no rows"),
     "binary": (bytes(range(256)), "binary"),
-    "cyrillic": ("question,A,B\nПочему,x,y".encode("cp1251"), "--encoding"),
+    "cyrillic": ("question,A,B\nЖилищ,x,y".encode("cp1251"), "--encoding"),
     "cut in a quote": (as_csv()[:90], "line 3: a quote"),
     "cut in a row": (as_csv()[:-10], "line 5: 3 cells"),
     "unquoted comma": ("question,A,B,answer\nA, or B?,x,y,A", "line 2: 5 cells"),

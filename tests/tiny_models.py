@@ -104,7 +104,8 @@ def save_tiny_model(folder, family, seed=0):
 
 def paper_prompt(question, options):
     listed = "".join(f"{chr(65 + k)}. {text}\n" for k, text in enumerate(options))
-    return f"Answer the following multiple choice question.\nQuestion: {question}\n{listed}The answer is"
+    task = "Answer the following multiple choice question."
+    return f"{task}\nQuestion: {question}\n{listed}The answer is"
 
 
 @torch.no_grad()
