@@ -15,6 +15,7 @@ def cascades():
     rows = []
     for case, costs, tolerance in (
         ("mmlu/large3", [72, 34, 67], 0.002),
+        ("mmlu/large3", [72, 34, 67], 0.003),
         ("mmlu/all16", None, 0.003),
         ("dialogue/all16", None, 0.003),
     ):

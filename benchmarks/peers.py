@@ -39,7 +39,7 @@ class Stacking:
     """Logistic regression on all log-probabilities and the domain, with C by cross-validation."""
 
     def fit(self, X, y):
-        self.scaler = StandardScaler().fit(log_probabilities(X).reshape(len(X), -1))
+        self.scaler = StandardScaler(with_std=False).fit(log_probabilities(X).reshape(len(X), -1))
         self.encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
         self.encoder.fit(domain_column(X))
         grid = {"C": np.logspace(-3, 1, 5)}

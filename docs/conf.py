@@ -14,6 +14,6 @@ autodoc_member_order = "bysource"
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator,TransformerMixin,NDArrayOperatorsMixin",
-    "exclude-members": "set_fit_request,set_score_request",
+    "exclude-members": "get_metadata_routing,set_fit_request,set_output,set_score_request",
 }
 napoleon_use_ivar = True

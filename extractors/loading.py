@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 import transformers
+from huggingface_hub.utils.tqdm import are_progress_bars_disabled, enable_progress_bars
 from transformers.activations import NewGELUActivation
 
 # from_pretrained patches torch globally while it runs, so threads must take turns.
@@ -62,16 +63,14 @@ def _fuse_activations(model: Any) -> None:
 @contextmanager
 def _without_loading_bars() -> Iterator[None]:
     """Silence transformers' own bar, but not the hub's, which shows long downloads."""
-    from huggingface_hub import utils as hub
-
     logging: Any = transformers.utils.logging
     was_on, downloads_shown = (
         logging.is_progress_bar_enabled(),
-        not hub.are_progress_bars_disabled(),
+        not are_progress_bars_disabled(),
     )
     logging.disable_progress_bar()
     if downloads_shown:
-        hub.enable_progress_bars()
+        enable_progress_bars()
     try:
         yield
     finally:

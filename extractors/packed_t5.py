@@ -103,7 +103,7 @@ def _cross_attention(
         x.weight.unflatten(0, (attention.n_heads, -1)) for x in (attention.k, attention.v)
     )
     queries = attention.q(layer.layer_norm(hidden)).unflatten(2, (attention.n_heads, -1))
-    probes = torch.einsum("bthd,hdm->bthm", queries, to_keys).contiguous().split(counts)
+    probes = torch.split(torch.einsum("bthd,hdm->bthm", queries, to_keys).contiguous(), counts)
     read = [
         (probe @ state.T).softmax(-1, dtype=torch.float32).to(state.dtype) @ state
         for probe, state in zip(probes, states, strict=True)

@@ -217,6 +217,11 @@ def test_a_passage_goes_before_its_question():
     assert read_questions([row])["question"][0] == "Once upon a time.\nWhen?"
 
 
+def test_a_name_is_one_name_in_either_unicode_form():
+    rows = [{**PLAIN[0], "domain": name, "id": name} for name in ("caf\xe9", "cafe\u0301")]
+    assert read_questions(rows)[["domain", "id"]].nunique().tolist() == [1, 1]
+
+
 def test_columns_can_be_named(tmp_path):
     path = write(tmp_path, as_csv(header=["Frage", "x", "w", "z", "richtig", "Fach"]))
     with pytest.raises(ReadError, match=r"Frage.*--column"):
@@ -266,6 +271,7 @@ BAD = {
     "cut in a row": (as_csv()[:-10], "line 5: 3 cells"),
     "unquoted comma": ("question,A,B,answer\nA, or B?,x,y,A", "line 2: 5 cells"),
     "cut json": (JSON_LINES[:-9], "line 3: not valid JSON"),
+    "fenced json": (f"```json\n{JSON_LINES}\n```", "line 1: not valid JSON"),
     "cut gzip": (SAVED["gzip"][:-9], "cut short"),
     "cut excel": (SAVED["excel"][:-99], "cut short"),
     "cut parquet": (SAVED["parquet"][:-9], "cut short"),

@@ -66,9 +66,9 @@ def _check_gaps(block: Floats, first_row: int) -> None:
 
 def present_options(values: Floats) -> Bools:
     """Return which options each question has; where no model answered, any it may have."""
-    scored = np.isfinite(values).any(axis=1)
+    scored = np.asarray(np.isfinite(values).any(axis=1))
     if scored.all():
-        return np.asarray(scored)
+        return scored
     unanswered = ~scored.any(axis=1, keepdims=True)
     return np.asarray(scored | (unanswered & np.isnan(values).any(axis=1)))
 

@@ -42,7 +42,8 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> AnyArray:
         """Return each question's most probable option, as a label of the type that ``y`` had."""
         probabilities = self.predict_proba(X)
-        return option_labels(probabilities.shape[1], self._alphabet)[probabilities.argmax(axis=1)]
+        labels = option_labels(probabilities.shape[1], self._alphabet)
+        return np.asarray(labels[probabilities.argmax(axis=1)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the labelled questions."""

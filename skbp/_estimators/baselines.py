@@ -11,7 +11,7 @@ from .._method.evidence import LOG_BELIEF_FLOOR
 from .._method.signature import vote_counts
 from .base import OptionClassifier, Training, warn_unanswered
 
-_RIDGE = 0.01  # Keeps weights finite when a model is always right.
+_RIDGE = 5.0  # Pulls towards equal weights, which matters only with few labels.
 
 
 class _Baseline(OptionClassifier):
@@ -30,7 +30,7 @@ class _Baseline(OptionClassifier):
     def predict_proba(self, X: Any) -> Floats:
         """Return probabilities of shape (n_questions, n_options); an absent option's is 0."""
         beliefs = initial_beliefs(self._check_predict(X).values)
-        silent = ~beliefs.answered.any(axis=1)
+        silent = beliefs.answered.sum(axis=1) == 0
         warn_unanswered(int(silent.sum()), len(silent))
         mass = np.where(silent[:, None], beliefs.present, self._combine(beliefs))
         return np.asarray(mass / mass.sum(axis=1, keepdims=True))

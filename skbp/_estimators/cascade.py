@@ -24,7 +24,7 @@ from .subsets import (
 )
 
 _SEARCHED_STAGES = 4  # Few questions get further, so later models are ordered by their own merit.
-_TOLERANCE_SPENT = 2 / 3  # The rest is a margin for the error of the estimate.
+_TOLERANCE_SPENT = 0.5  # The rest is a margin for the error of the estimate.
 
 
 class _Plan(NamedTuple):
@@ -60,7 +60,7 @@ class CascadeClassifier(OptionClassifier):
         Each model's cost per question, in order or by name. By default each call costs 1.
     tolerance : float, default=0.002
         The accuracy that may be lost against the whole pool, as a fraction. The cascade plans to
-        lose two thirds of it; one sample of questions may still lose more.
+        lose half of it; one sample of questions may still lose more.
     budget : float, optional
         The mean cost per question to stay within. If given, it replaces ``tolerance``.
     ensemble : estimator, optional

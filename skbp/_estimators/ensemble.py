@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._data.arrays import Floats
+from .._data.arrays import Floats, Ints
 from .._data.logits import Logits
 from .._method.check_nodes import NODES, PAPER_NODES
 from .._method.correction import Correction, correction_shapes, guess_correction, learn_correction
@@ -142,12 +142,12 @@ class BPEnsembleClassifier(OptionClassifier):
         settings = self._checked_settings()
         data = self._start_fit(X, y, sample_weight, needs_labels=False)
         for name in self._transient:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._settings = settings._asdict()
         self.domains_ = distinct_domains(None if self.domains == "ignore" else data.X.domain)
         self._domain_guesser = None
         n_domains = len(self.domains_)
-        rows = np.zeros(len(data.X), np.int64)
+        rows: Ints = np.zeros(len(data.X), np.int64)
         if data.X.domain is not None and n_domains:
             rows = domain_rows(data.X.domain, self._domain_index)
         seen = diagnose(data.X.values, rows, settings)
@@ -223,7 +223,7 @@ class BPEnsembleClassifier(OptionClassifier):
             (("n_bins",), {"whole": True, "lowest": 1}),
         ):
             for name in names:
-                check_number(name, getattr(self, name), **rule)  # type: ignore[arg-type]
+                check_number(name, getattr(self, name), **rule)
                 values[name] = (int if "whole" in rule else float)(getattr(self, name))
         if not isinstance(self.check_nodes, list | tuple | set | frozenset | np.ndarray):
             raise ValueError(f"check_nodes is {self.check_nodes!r}; give a list of any of {NODES}.")

@@ -25,6 +25,8 @@ def explain_block(seen: Diagnosis, method: PaperMethod, correction: Correction |
         mean = kept.sum(axis=2, keepdims=True) / present.sum(axis=1)[:, None, None]
         return np.asarray((kept - mean) * present[:, None])
 
+    bias: Floats
+    contributions: Floats
     if correction is None:
         probabilities, bias = answer.fused, np.zeros(present.shape)
         contributions = answer.weights[:, :, None] * answer.propagation.refined

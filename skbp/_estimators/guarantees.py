@@ -29,6 +29,7 @@ class _Guaranteed(OptionClassifier):
         """Fit the estimator on some rows, unless ``prefit``, and set the threshold on the rest."""
         self._check_levels()
         data = self._start_fit(X, y, None, needs_labels=True)
+        rows: Ints
         if self.prefit:
             if self.estimator is None:
                 raise ValueError("prefit=True needs a fitted estimator; pass one.")

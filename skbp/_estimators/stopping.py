@@ -61,10 +61,9 @@ def curve(outcome: Outcome, rules: Floats, thresholds: Floats | None = None) -> 
     # A question reaches a stage only if it passed every earlier one.
     reach = np.minimum.accumulate(np.reshape(needs, (len(rules), n)), axis=0).T
     if thresholds is None:
-        levels = np.linspace(1, 0, _CURVE_POINTS)
-        inner = np.concatenate(
-            [np.quantile(x, levels) for x in (reach[:, :1], reach) if x.size] or [[]]
-        )
+        levels = np.linspace(0, 1, _CURVE_POINTS)
+        # Most questions stop after the first model, so its needs get points of their own.
+        inner = [np.quantile(x, levels) for x in (reach[:, :1], reach) if x.size]
         thresholds = np.array([np.inf, *np.unique(inner)[::-1], -np.inf])
     right = np.stack([p.argmax(axis=1) == outcome.gold for p in outcome.stages], axis=1) * 1.0
     share, rows, regret = outcome.weight / outcome.weight.sum(), np.arange(n), outcome.regret

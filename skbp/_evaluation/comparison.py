@@ -170,8 +170,8 @@ class Comparison(Stored):
         return (
             f"The ensemble {claim} the best model, {best}: {row['accuracy']:.1f}% against "
             f"{row['accuracy'] - row['gain']:.1f}% on {len(self.y):,} questions, a difference of "
-            f"{row['gain']:+.1f} points (95% interval {row['gain_low']:+.1f} to "
-            f"{row['gain_high']:+.1f})."
+            f"{row['gain']:+z.1f} points (95% interval {row['gain_low']:+z.1f} to "
+            f"{row['gain_high']:+z.1f})."
         )
 
     def cost_curve(self, costs: Costs = None) -> pd.DataFrame:
@@ -203,7 +203,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "accuracy": table["accuracy"].map("{:.1%}".format),
-            "vs best model (95%)": ["{:+.1f} ({:+.1f}, {:+.1f})".format(*g) for g in gains.values],
+            "vs best model (95%)": ["{:+z.1f} ({:+z.1f}, {:+z.1f})".format(*g) for g in gains.values],
             "log loss": table["log_loss"].map("{:.3f}".format),
             "Brier": table["brier"].map("{:.3f}".format),
             "calibration error": table["calibration_error"].map("{:.3f}".format),

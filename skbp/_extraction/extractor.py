@@ -153,9 +153,9 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         defaults = {"device": self.device, "batch_tokens": self.batch_tokens}
         members = [build_member(name, specs[name], defaults) for name in wanted]
         if not self.keep_loaded:
-            vars(self).pop("_loaded", None)
+            self.__dict__.pop("_loaded", None)
             return members
-        loaded: dict[str, Backend] = vars(self).setdefault("_loaded", {})
+        loaded: dict[str, Backend] = self.__dict__.setdefault("_loaded", {})
         return [m._replace(backend=loaded.setdefault(m.settings, m.backend)) for m in members]
 
     def _run(

@@ -81,7 +81,7 @@ class ChoiceModel:
             step = self._newton_step(p, shared, local, *widths)
             for length in 0.5 ** np.arange(20):
                 tried = shared + length * step.shared, local + length * step.local
-                if self._loss(*tried, *widths)[0] <= loss:
+                if self._loss(tried[0], tried[1], *widths)[0] <= loss:
                     shared, local = tried
                     break
             if number in _ADAPTING_STEPS:

@@ -49,7 +49,7 @@ def evidence(seen: Diagnosis, fused: Floats, profile: Profile) -> Floats:
     answered, present = seen.beliefs.answered, seen.beliefs.present
     if answered.all():
         return _terms(z, fused, present, profile.sharpness, profile.share)
-    (rows,) = (~answered.all(axis=1)).nonzero()
+    rows = np.flatnonzero(~answered.all(axis=1))
     z[rows], caution = _stand_ins(z[rows], answered[rows], profile)
     terms = _terms(z, fused, present, profile.sharpness, profile.share)
     terms[rows] *= caution[:, None, None]

@@ -38,9 +38,10 @@ def propagate(seen: Diagnosis, trust: Trust, active: Bools, settings: Settings) 
     )
     (rows,) = active.any(axis=1).take(seen.regime).nonzero()
     if len(rows):
+        graph = build_graph(seen, rows, trust, active)
         _iterate(
-            rows, seen.beliefs.log_p, *build_graph(seen, rows, trust, active), PROFILE, *result,
-            settings.t_soft, settings.t_sharp, settings.message_gain, settings.max_iter,
+            rows, seen.beliefs.log_p, graph.weights, graph.idle, graph.profile_keeps, PROFILE,
+            *result, settings.t_soft, settings.t_sharp, settings.message_gain, settings.max_iter,
             settings.tol,
         )  # fmt: skip
     return result
@@ -77,7 +78,9 @@ def _iterate(
     _set_beliefs(belief, log_b, 1.0, moving)
     for _ in range(max_iter):
         product = _message_product(belief, weights, idle, profile_keeps, profile_node)
-        for s in np.flatnonzero(moving):
+        for s in range(m):
+            if not moving[s]:
+                continue
             rounds[rows[s]] += 1
             for i in range(N):
                 step = gain * alpha[rows[s], i]

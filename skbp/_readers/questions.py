@@ -165,7 +165,7 @@ def _questions(table: Table, chosen: dict[str, list[str]], allowed: list[str]) -
     if not layout.options and not layout.distractors:
         texts = without_closing_stop(texts)
     values = (questions, texts, gold, domains, ids)
-    types = (str, object, "Int64", object, object)
+    types: tuple[Any, ...] = (str, object, "Int64", object, object)
     return pd.DataFrame(
         {n: pd.Series(v, dtype=t) for n, v, t in zip(_OUTPUT, values, types, strict=True)}
     )

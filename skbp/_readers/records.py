@@ -1,5 +1,6 @@
 """The fields of one record. Problems are raised as ValueError."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -58,8 +59,8 @@ def _first(record: Mapping[str, Any], names: list[str]) -> Any:
 
 
 def label(record: Mapping[str, Any], names: list[str]) -> str | None:
-    """Return a domain or an id as text."""
+    """Return a domain or an id as text, in one Unicode form so that equal names match."""
     value = _first(record, names)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return None if value is None else as_text(value).strip()
+    return None if value is None else unicodedata.normalize("NFC", as_text(value).strip())

@@ -19,6 +19,9 @@ from .json_records import json_records
 # Given a grid, returns the index of its first data row and its header; None if it has neither.
 HeaderFinder = Callable[[Grid], tuple[int, list[str]] | None]
 
+# A comment or a Markdown fence before JSON gets JSON's error, not a puzzling one about CSV.
+_JSON_START = re.compile(r'\s*+(?:(?:```|//|#).*\n\s*+)?(\{|\[\s*+([\[\]{"]|$))')
+
 
 class Table(NamedTuple):
     """Records, and the line, row or record number of each."""
@@ -73,7 +76,7 @@ def read_tables(
         tables = [
             Table(*part) for part in grid_records(excel_grids(name, data), find_header, wanted)
         ]
-    elif re.match(r'\s*(\{|\[\s*([\[\]{"]|$))', text := decode(path, data, encoding)):
+    elif _JSON_START.match(text := decode(path, data, encoding)):
         tables = [Table(name, *json_records(name, text))]
     else:
         grid = csv_grid(name, text, find_header)
