@@ -34,10 +34,7 @@ PARTS = {
     ),
     "learned log-belief weights": ({}, [frozen("log_belief")]),
     "mixture": ({}, [frozen("mixture")]),
-    "belief": ({}, [frozen("belief")]),
-    "curvature": ({}, [frozen("curvature")]),
     "support": ({}, [frozen("support")]),
-    "belief, curvature and support": ({}, [frozen("belief", "curvature", "support")]),
 }
 
 

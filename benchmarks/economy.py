@@ -78,29 +78,30 @@ def guarantees():
     rows = []
     for case in ("mmlu/large3", "mmlu/small3"):
         X, y = load(case)
-        for name, model in (
-            ("ensemble", BPEnsembleClassifier()),
-            ("best single", BestSingleClassifier()),
-        ):
+        for name, model in {
+            "ensemble": BPEnsembleClassifier(),
+            "best single": BestSingleClassifier(),
+        }.items():
             results = []
             for fit, test in splits(len(y), seeds=range(20)):
                 sets = skbp.AnswerSetClassifier(model).fit(X[fit], y[fit]).predict_set(X[test])
-                given = (
-                    skbp.AbstainingClassifier(model).fit(X[fit], y[fit]).predict_or_abstain(X[test])
-                )
-                answered = np.not_equal(given, None)
+                cautious = skbp.AbstainingClassifier(model).fit(X[fit], y[fit])
+                answers = cautious.predict_or_abstain(X[test])
+                answered = np.not_equal(answers, None)
                 covered, wrong = (
                     sets[np.arange(len(test)), y[test]],
-                    given[answered] != y[test][answered],
+                    answered & (answers != y[test]),
                 )
-                results.append(
-                    [covered.mean(), sets.sum(axis=1).mean(), answered.mean(), wrong.mean()]
-                )
+                results.append(np.mean([covered, sets.sum(axis=1), answered, wrong], axis=1))
+            coverage, size, share, errors = np.mean(results, axis=0)
             rows.append(
                 [
                     case,
                     name,
-                    *"{:.1%} {:.2f} {:.1%} {:.1%}".format(*np.mean(results, axis=0)).split(),
+                    f"{coverage:.1%}",
+                    f"{size:.2f}",
+                    f"{share:.1%}",
+                    f"{errors / share:.1%}",
                 ]
             )
     show(["Case", "Classifier", "Coverage", "Set size", "Answered", "Error among them"], rows)

@@ -69,11 +69,11 @@ def with_hidden_domains():
             ("none", X, "ignore"),
         ):
             model = BPEnsembleClassifier(domains=mode).fit(logits[fit], y[fit])
-            scores.setdefault(name, []).append(100 * model.score(logits[test], y[test]))
-    show(
-        ["Domains on mmlu/large3", "Accuracy"],
-        [[n, f"{np.mean(s):.2f}"] for n, s in scores.items()],
-    )
+            right = model.predict(logits[test]) == y[test]
+            elsewhere = right[X.domain[test] != "moral_scenarios"]
+            scores.setdefault(name, []).append([100 * right.mean(), 100 * elsewhere.mean()])
+    rows = [[name, *map("{:.2f}".format, np.mean(s, axis=0))] for name, s in scores.items()]
+    show(["Domains on mmlu/large3", "Accuracy", "Outside moral_scenarios"], rows)
 
 
 if __name__ == "__main__":

@@ -28,9 +28,9 @@ def peak_bytes(call):
 def ratio_row(name, ours, peer_name, theirs):
     return [
         name,
-        f"{1000 * ours:.3g} ms",
+        f"{1000 * ours:.4g} ms",
         peer_name,
-        f"{1000 * theirs:.3g} ms",
+        f"{1000 * theirs:.4g} ms",
         f"{ours / theirs:.2f}",
     ]
 

@@ -211,7 +211,7 @@ class AbstainingClassifier(_Guaranteed):
         warnings.warn(
             f"{len(gold)} calibration rows are too few to guarantee error_rate={self.error_rate} "
             "with these models, so every question is abstained from. Give more labelled "
-            "questions (about a thousand for 0.1), or allow a higher error_rate.",
+            "questions (a thousand or more for 0.1), or allow a higher error_rate.",
             stacklevel=3,
         )
         return math.inf

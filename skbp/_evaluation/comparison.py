@@ -203,7 +203,9 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "accuracy": table["accuracy"].map("{:.1%}".format),
-            "vs best model (95%)": ["{:+z.1f} ({:+z.1f}, {:+z.1f})".format(*g) for g in gains.values],
+            "vs best model (95%)": [
+                "{:+z.1f} ({:+z.1f}, {:+z.1f})".format(*g) for g in gains.values
+            ],
             "log loss": table["log_loss"].map("{:.3f}".format),
             "Brier": table["brier"].map("{:.3f}".format),
             "calibration error": table["calibration_error"].map("{:.3f}".format),

@@ -38,7 +38,15 @@ def plot_reliability(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
         on_top = 3 if name == ENSEMBLE else 2
         lines += ax.plot(confidence, accuracy, "o-", color=colour, markersize=4, zorder=on_top)
     ax.axline((0.5, 0.5), slope=1, color="black", linestyle=":", linewidth=1)
-    ax.legend(lines, _plain(shown), frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1), fontsize=9)
+    ax.legend(
+        lines,
+        _plain(shown),
+        frameon=False,
+        ncols=2,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        fontsize=9,
+    )
     ax.set(xlabel="Confidence", ylabel="Accuracy")
     _as_percent(ax.xaxis, ax.yaxis)
     return ax

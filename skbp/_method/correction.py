@@ -21,8 +21,6 @@ PRIOR_VARIANCE = {
     "propagated": 0.1,
     "mixture": 0.3,
     "log_belief": 0.5,
-    "belief": 1.0,
-    "curvature": 0.03,
     "support": 1.0,
     "position": 0.02,
     "domain_log_belief": 0.02,

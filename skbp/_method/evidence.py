@@ -10,7 +10,7 @@ from .diagnosis import Diagnosis
 
 # The columns are the two pooled terms, each per-model term for every model, and the positions.
 POOLED_TERMS = ("propagated", "mixture")
-MODEL_TERMS = ("log_belief", "belief", "curvature", "support")
+MODEL_TERMS = ("log_belief", "support")
 
 LOG_BELIEF_FLOOR = -20.0  # Differences between tinier beliefs are noise, and would set the scale.
 _POOLED_FLOOR = 1e-6
@@ -97,7 +97,7 @@ def _standardise(
 @compiled
 def _terms(z: Floats, fused: Floats, present: Bools, sharpness: Floats, share: Floats) -> Floats:
     n, N, K = z.shape
-    terms = np.zeros((n, K, 2 + 4 * N + K))
+    terms = np.zeros((n, K, 2 + 2 * N + K))
     belief, mixture = np.empty((N, K)), np.empty(K)
     for q in range(n):
         mixture[:] = 0.0
@@ -116,8 +116,6 @@ def _terms(z: Floats, fused: Floats, present: Bools, sharpness: Floats, share: F
             terms[q, k, 1] = np.log(mixture[k] + _POOLED_FLOOR)
             for i in range(N):
                 terms[q, k, 2 + i] = z[q, i, k]
-                terms[q, k, 2 + N + i] = belief[i, k]
-                terms[q, k, 2 + 2 * N + i] = z[q, i, k] ** 2
-                terms[q, k, 2 + 3 * N + i] = belief[i, k] * mixture[k]
-            terms[q, k, 2 + 4 * N + k] = 1.0
+                terms[q, k, 2 + N + i] = belief[i, k] * mixture[k]
+            terms[q, k, 2 + 2 * N + k] = 1.0
     return terms
