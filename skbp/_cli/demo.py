@@ -9,7 +9,6 @@ from .._extraction.extractor import LogitExtractor
 from ..datasets import load_demo_logits, load_demo_questions
 
 MODELS = ["google/flan-t5-small", "google/flan-t5-base", "HuggingFaceTB/SmolLM2-135M-Instruct"]
-_EXAMPLES = 4
 
 
 def run_demo(stored: bool) -> None:
@@ -17,9 +16,10 @@ def run_demo(stored: bool) -> None:
     X = load_demo_logits()[0] if stored else LogitExtractor(MODELS).transform(questions)
     result = compare(X, questions["answer"])
     click.echo(f"Cross-validated on {len(X)} model-written questions:\n\n{result}\n")
-    click.echo("The first questions on which the models disagree:")
+    click.echo("In each domain, the first question on which the models disagree:")
     votes = X.values.argmax(axis=2)
-    for row in (votes.min(axis=1) < votes.max(axis=1)).nonzero()[0][:_EXAMPLES]:
+    contested = questions[votes.min(axis=1) < votes.max(axis=1)]
+    for row in contested.drop_duplicates("domain").index:
         question, fused = questions.iloc[row], result.probabilities[ENSEMBLE][row]
         options = [
             f"{x}. {text}" for x, text in zip(ascii_uppercase, question["options"], strict=False)
