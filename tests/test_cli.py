@@ -25,6 +25,7 @@ def run(capsys, monkeypatch, tmp_path):
         with warnings.catch_warnings(), pytest.raises(SystemExit) as stopped:
             main()
         out, err = capsys.readouterr()
+        run.errors = err
         assert bool(stopped.value.code) == fails, err
         return err if fails else out
 
@@ -96,6 +97,17 @@ def test_predictions_are_the_librarys(run, demo):
     ]
 
 
+@pytest.mark.usefixtures("files")
+def test_predict_copes_with_fewer_models_and_no_domains(run, demo):
+    X = demo[0]
+    run("fit demo.npz -o e.skbp")
+    skbp.write_logits("two.npz", skbp.Logits(X.values[:, :0:-1], models=X.models[:0:-1]))
+    table = rows(run("predict e.skbp two.npz --explain"))
+    assert "Warning: There are no scores from" in run.errors
+    assert "Warning: Every domain" in run.errors
+    assert table[0]["explanation"].startswith(X.models[1])
+
+
 def test_users_text_stays_text(run, demo):
     X, y = demo
     ids = ["=1+1", "+1", "-1+2", "@SUM(A1)", "\t=1", " =1"] * 50
@@ -125,6 +137,7 @@ def test_users_text_stays_text(run, demo):
         ("fit demo.npz -o demo.npz", "also an input"),
         ("fit demo.npz -o no/e.skbp", "create the folder"),
         ("fit demo.npz -o e.skbp --budget 2 --costs 1,2", "costs has 2"),
+        ("predict e.skbp demo.npz -o out.xlsx", "end it in .csv"),
         ("predict demo.npz demo.npz", "not a saved ensemble"),
     ],
 )

@@ -60,3 +60,18 @@ def test_the_demo_set_is_balanced_and_its_logits_are_the_extractors(questions, d
     assert (X.ids.tolist(), y.tolist()) == (questions["id"].tolist(), questions["answer"].tolist())
     again = skbp.LogitExtractor(X.models[:1], device="cpu").transform(questions[:10])
     np.testing.assert_allclose(again, X[:10, :1], atol=1e-3)
+
+
+def test_the_manuals_back_end_plugs_in(tmp_path, monkeypatch):
+    page = (ROOT / "docs/extending.md").read_text()
+    (tmp_path / "my_package.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    about = tmp_path / "my_package-1.dist-info"
+    about.mkdir()
+    (about / "METADATA").write_text("Name: my_package\nVersion: 1\n")
+    (about / "entry_points.txt").write_text(
+        "[skbp.extractors]\nshortest = my_package:ShortestOption"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    spec = {"model": "any", "backend": "shortest", "score": "text", "strength": 2}
+    X = skbp.LogitExtractor([spec]).transform([{"question": "?", "options": ["long", "no"]}])
+    assert X.values.tolist() == [[[-8, -4]]]

@@ -86,6 +86,16 @@ def test_compare_counts_what_it_leaves_out_and_keeps_clashing_names_apart():
         compare(X[:3], y[:3])
 
 
+def test_missing_answers_are_shown_beside_the_verdict():
+    X, y = pool(100)
+    assert "answer" not in str(compare(X, y))
+    X.values[::2, 0] = np.nan
+    result = compare(X, y)
+    assert result.table["answered"][:2].tolist() == [0.5, 1.0]
+    assert "answered" in str(result)
+    assert "missing answers count as guesses" in result.verdict
+
+
 def test_tuning_reports_on_rows_that_the_search_never_saw(spy):
     X, y = pool(200)
     found = tune(Logits(X.values, ids=range(200)), y, estimator=spy, n_trials=3)

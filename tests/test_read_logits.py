@@ -139,6 +139,21 @@ def test_a_bad_table_is_refused(tmp_path, row, message):
         read_logits(tmp_path / "t.csv")
 
 
+def test_columns_that_mean_something_else_are_not_misread(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("id,model,nll_A,nll_B\n1,m,1.2,3\n")
+    with pytest.raises(ReadError, match="looks like a loss"):
+        read_logits(path)
+    path.write_text("id,model,A,B,correct,truth\n1,m,-1,-2,0,B\n")
+    assert read_logits(path)[1] is None
+    assert read_logits(path, columns={"answer": "Truth"})[1].tolist() == [1]
+    with pytest.raises(ReadError, match="no column 'gold'"):
+        read_logits(path, columns={"answer": "gold"})
+    path.write_text("id,model,A,B,answer,gold\n1,m,-1,-2,A,B\n")
+    with pytest.raises(ReadError, match="--column answer"):
+        read_logits(path)
+
+
 def test_files_join_by_id_or_not_at_all(tmp_path, demo):
     X, y = demo
     write_logits(tmp_path / "a.npz", X[:, :2], y)
@@ -190,6 +205,24 @@ def test_logs_of_different_questions_are_refused(tmp_path, other):
 def test_a_target_is_a_position_only_if_all_are(tmp_path, targets, gold):
     log(tmp_path, "a", [sample(i, ["1", "many"], [-1, -2], t) for i, t in enumerate(targets)])
     assert read_logits(tmp_path)[1].tolist() == gold
+
+
+@pytest.mark.parametrize(("acc", "gold"), [(1.0, 0), (0.0, 1)])
+def test_the_logs_own_verdict_settles_a_numeric_target(tmp_path, acc, gold):
+    log(tmp_path, "a", [sample(0, ["1", "0"], [-1, -2], 1) | {"acc": acc}])
+    assert read_logits(tmp_path)[1].tolist() == [gold]
+
+
+def test_options_that_are_in_the_context_take_the_records_answer(tmp_path):
+    shape = {"target": "end.", "arguments": [["She", " end."], ["He", " end."]]}
+    samples = [
+        sample(i, "xy", [-1, -2], 0) | shape | {"doc": {"answer": a}} for i, a in enumerate("21")
+    ]
+    log(tmp_path, "a", samples)
+    assert read_logits(tmp_path)[1].tolist() == [1, 0]
+    log(tmp_path, "a", [{**samples[0], "doc": {}}])
+    with pytest.warns(UserWarning, match="no gold answers"):
+        assert read_logits(tmp_path)[1] is None
 
 
 def test_the_latest_run_is_read_and_generative_tasks_are_skipped_aloud(tmp_path):

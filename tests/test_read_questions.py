@@ -72,6 +72,7 @@ SAVED = {
     "json array": json.dumps(PLAIN, indent=2),
     "json wrapper": json.dumps({"version": 1, "data": PLAIN}),
     "json from pandas": pd.DataFrame(PLAIN).to_json(),
+    "json from pandas, by id": pd.DataFrame(PLAIN, index=list("xyz")).to_json(),
     "json with bom": JSON_LINES.encode("utf-8-sig"),
     "parquet": pd.DataFrame(PLAIN).to_parquet(),
     "feather": as_feather(),
@@ -212,8 +213,14 @@ def test_a_right_answer_among_distractors_is_shuffled_by_the_question(names):
     assert read_questions(rows[::-1])["options"].tolist() == table["options"].tolist()[::-1]
 
 
-def test_a_passage_goes_before_its_question():
-    row = {"article": "Once upon a time.", "question": "When?", "options": ["once", "never"]}
+def test_a_named_index_is_a_column():
+    frame = pd.DataFrame(PLAIN, index=pd.Index(list("xyz"), name="id"))
+    assert read_questions(frame)["id"].tolist() == list("xyz")
+
+
+@pytest.mark.parametrize("name", ["article", "narrative", "text"])
+def test_a_passage_goes_before_its_question(name):
+    row = {name: "Once upon a time.", "question": "When?", "options": ["once", "never"]}
     assert read_questions([row])["question"][0] == "Once upon a time.\nWhen?"
 
 
@@ -280,6 +287,12 @@ BAD = {
     "skipped column": ('{"question": "?", "A": "x", "B": "y", "D": "z"}', "skip 'c'"),
     "twin columns": ("question,A,B,answer,Answer\n?,x,y,A,B", "two columns"),
     "no such option": ("question,A,B,answer\n?,x,y,A\n?,x,y,E", "line 3: the answer 'E'"),
+    "two answers": (
+        "question,A,B,answer,gold\n?,x,y,A,A\n?,x,y,A,B",
+        "line 3: .*different answers",
+    ),
+    "stray option": ("question,A,B,Option C,answer\n?,x,y,z,A", "'c' is named unlike"),
+    "half an emoji": (json.dumps({"question": "\ud83d", "A": 1, "B": 2}), "line 1: .*half of"),
     "both bases": ("question,A,B,answer\n?,x,y,0\n?,x,y,2", "line 3: the answer '2'"),
     "abridged array": ("question,options\n?,['a' 'b' ... 'z']", "not a whole list"),
     "many options": (

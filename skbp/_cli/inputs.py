@@ -73,7 +73,7 @@ class Inputs:
         if output.exists() and any(output.samefile(path) for path in sources):
             raise ValueError(f"{output} is also an input. Choose another name, so it is not lost.")
 
-    def questions(self) -> pd.DataFrame:
+    def _table_options(self) -> dict[str, Any]:
         columns: dict[str, list[str]] = {}
         for entry in self.columns:
             meaning, equals, names = entry.partition("=")
@@ -81,8 +81,10 @@ class Inputs:
                 raise ValueError(f"--column is {entry!r}; write MEANING=NAME, as in question=stem.")
             parts = names.split(",") if meaning == "options" else [names]
             columns[meaning] = [name for name in parts if name]
-        how = {"answer_format": self.answer_format, "encoding": self.encoding}
-        tables = [read_questions(path, columns=columns, **how) for path in self.paths]
+        return {"columns": columns, "answer_format": self.answer_format, "encoding": self.encoding}
+
+    def questions(self) -> pd.DataFrame:
+        tables = [read_questions(path, **self._table_options()) for path in self.paths]
         table = pd.concat(tables, ignore_index=True)
         return table.assign(domain=self._domains(table["domain"]))
 
@@ -91,8 +93,7 @@ class Inputs:
             *self.paths,
             scale=self.scale,
             per_character=self.per_character,
-            answer_format=self.answer_format,
-            encoding=self.encoding,
+            **self._table_options(),
         )
         if X.domain is not None:
             X.domain = self._domains(X.domain)

@@ -179,6 +179,8 @@ def predict(
 
     inputs = Inputs(**given)
     inputs.check_output(output, ensemble)
+    if output and not layout and output.suffix.lower() not in ("", ".csv", ".json", ".jsonl"):
+        raise ValueError(f"--output is {output}; end it in .csv or .jsonl, or give --format.")
     saved = skbp.load_ensemble(ensemble, trust=trust)
     write_records(answer_records(saved, inputs, sets=sets, explain=explain), output, layout)
 

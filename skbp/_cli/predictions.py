@@ -5,11 +5,13 @@ import io
 import json
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
@@ -87,9 +89,19 @@ def _prepared(steps: list[Any], fuser: Any, inputs: Inputs) -> Any:
         steps = [extractor, *steps]
     for step in steps:
         X = step.transform(X)
-    if isinstance(X, Logits) and fuser.models_ and set(fuser.models_) <= set(X.models or ()):
-        return X[:, fuser.models_]
-    return X
+    return _as_fitted(X, fuser.models_) if isinstance(X, Logits) else X
+
+
+def _as_fitted(X: Logits, models: list[str] | None) -> Logits:
+    """Put the models in the fit's order, and mark what the file lacks as missing."""
+    domain = np.full(len(X), None) if X.domain is None else X.domain
+    if not models or not X.models or set(models).isdisjoint(X.models):
+        return Logits(X.values, domain, X.models, X.ids)
+    if absent := [name for name in models if name not in X.models]:
+        warnings.warn(f"There are no scores from {absent}; the other models decide.", stacklevel=1)
+    silent = np.full((len(X), X.shape[2]), np.nan)
+    values = np.stack([silent if name in absent else X[:, name] for name in models], axis=1)
+    return Logits(values, domain, models, X.ids)
 
 
 def _read(inputs: Inputs, *, questions_possible: bool) -> Any:

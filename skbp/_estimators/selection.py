@@ -39,7 +39,7 @@ class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
     selected_ : ndarray of int
         The kept models' positions, in the order of ``X``.
     selected_models_ : list of str or None
-        Their names.
+        Their names, if ``X`` has any.
     log_loss_ : float
         Their cross-validated log loss, which is optimistic, since they were chosen by it.
 

@@ -129,6 +129,7 @@ class Comparison(Stored):
 
         ``gain`` is the accuracy less the best model's, with the paired 95% interval ``gain_low``
         to ``gain_high``. The ``log_loss_gain`` columns are the same for the fall in log loss.
+        ``answered`` is the share of questions that a model answered; it guesses at the rest.
         """
         right, groups, best = self._right().astype(float), question_groups(self.X), self.best_model
         best_losses = log_losses(self.probabilities[best], self.y)
@@ -140,7 +141,9 @@ class Comparison(Stored):
             }
             for name, p in self.probabilities.items()
         }
-        return pd.DataFrame.from_dict(rows, orient="index")
+        table = pd.DataFrame.from_dict(rows, orient="index")
+        answered = pd.Series(self.X.answered.mean(axis=0), index=self.models)
+        return table.assign(answered=answered.reindex(table.index, fill_value=1.0))
 
     @property
     def by_domain(self) -> pd.DataFrame:
@@ -167,11 +170,15 @@ class Comparison(Stored):
             claim = "beats"
         else:
             claim = "loses to" if row["gain_high"] < 0 else "cannot be told apart from"
+        gaps = (
+            f", though missing answers count as guesses, and always taking the best model that did "
+            f"answer gives {table['accuracy']['best single']:.1%}"
+        )
         return (
             f"The ensemble {claim} the best model, {best}: {row['accuracy']:.1f}% against "
             f"{row['accuracy'] - row['gain']:.1f}% on {len(self.y):,} questions, a difference of "
             f"{row['gain']:+z.1f} points (95% interval {row['gain_low']:+z.1f} to "
-            f"{row['gain_high']:+z.1f})."
+            f"{row['gain_high']:+z.1f}){'' if self.X.answered.all() else gaps}."
         )
 
     def cost_curve(self, costs: Costs = None) -> pd.DataFrame:
@@ -200,8 +207,12 @@ class Comparison(Stored):
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """Return the comparison's table as rounded text."""
     gains = 100 * table[["gain", "gain_low", "gain_high"]]
+    gaps = (
+        {"answered": table["answered"].map("{:.1%}".format)} if table["answered"].min() < 1 else {}
+    )
     return pd.DataFrame(
         {
+            **gaps,
             "accuracy": table["accuracy"].map("{:.1%}".format),
             "vs best model (95%)": [
                 "{:+z.1f} ({:+z.1f}, {:+z.1f})".format(*g) for g in gains.values

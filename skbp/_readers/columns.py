@@ -16,7 +16,7 @@ NAMES = {
     for meaning, names in {
         "question": "question questiontext stem questionstem query prompt ctx problem input "
         "sentence goal startphrase questions q text",
-        "context": "passage article context paragraph premise story",
+        "context": "passage article context paragraph premise story narrative text",
         "options": "options choices endings answerchoices answeroptions candidates alternatives "
         "possibleanswers answers",
         "answer": "answerindex answeridx answerkey answer correctanswer goldanswer rightanswer cop "
@@ -68,6 +68,7 @@ def recognise(names: Iterable[str], chosen: Mapping[str, list[str]]) -> Layout:
     else:
         found["options"] = found["options"] or option_columns(free)
         found["distractors"] += sorted(name for name in free if _DISTRACTOR.fullmatch(name))
+    found["context"] = [name for name in found["context"] if [name] != found["question"][:1]]
     if not found["question"] and "question" not in given:
         found["question"], found["context"] = found["context"], []
     return Layout(**{**found, **given})
@@ -85,6 +86,9 @@ def option_columns(names: Iterable[str]) -> list[str]:
             length = next((n for n, mark in enumerate(series) if mark not in marks), len(series))
             if length >= 2 and marks & set(series[length + 1 : length + 2]):
                 raise ValueError(f"the option columns skip {prefix + series[length]!r}.")
+            following = set(series[length : length + 1])
+            if length >= 2 and following in families.values():
+                raise ValueError(f"option column {series[length]!r} is named unlike the others.")
             if length > max(len(best), 1):
                 best = [prefix + mark for mark in series[:length]]
     return best

@@ -51,7 +51,9 @@ def _unwrapped(document: Any) -> list[Any] | None:
     keys = {key.lower() for key in document}
     parts = list(document.values())
     if parts and all(isinstance(part, dict) for part in parts):
-        if all(key.isdecimal() for part in parts for key in part):  # As pandas writes a table.
+        # pandas writes a table column by column.
+        by_column = keys & {"question", "model"} and all(p.keys() == parts[0].keys() for p in parts)
+        if by_column or all(key.isdecimal() for part in parts for key in part):
             return [{name: part.get(row) for name, part in document.items()} for row in parts[0]]
         if "question" not in keys:
             return [{"id": key, **part} for key, part in document.items()]

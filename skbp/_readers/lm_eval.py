@@ -4,6 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 from .._data.arrays import Ints
 from .._data.logits import Logits
 from .._data.questions import text_hash
-from .answers import resolve_answers
+from .answers import READINGS, resolve_answers
 from .columns import recognise
 from .errors import ReadError
 from .files import decode, load_bytes, stem
@@ -36,6 +37,8 @@ class _Sample(NamedTuple):
     options: list[str]  # What they stand for: themselves or, if letters, the options' text
     scores: list[float]
     target: Any
+    doc_answer: Any
+    was_right: bool | None  # The log's own verdict, "acc"
 
 
 class _Generative(ReadError):
@@ -162,6 +165,8 @@ def _sample(record: dict[str, Any]) -> _Sample:
         options,
         scores,
         record.get("target"),
+        record["doc"].get("answer"),
+        {"1": True, "0": False}.get(str(record.get("acc")).removesuffix(".0")),
     )
 
 
@@ -177,24 +182,29 @@ def _about(doc: dict[str, Any]) -> tuple[str | None, str | None, list[str]]:
 
 
 def _golds(table: Table, samples: dict[int, _Sample]) -> list[int | None]:
-    rows = list(samples)
-    # A target that every option shares names no single answer.
-    targets = [
-        None if len(set(s.shown)) == 1 and str(s.target).strip() == s.shown[0].strip() else s.target
-        for s in samples.values()
-    ]
-    options = [Options(s.shown) for s in samples.values()]
-    # lm-eval takes a number as a position, but logs it as text, just as it does an option.
-    numbered = all(str(target).strip().isdecimal() for target in targets if target is not None)
-    for reading in ("zero-based", "text") if numbered else ("text", "letter"):
-        try:
-            return resolve_answers(targets, options, lambda i: table.place(rows[i]), [reading])
-        except ReadError:
-            continue
-    warnings.warn(
-        f"{table.name}: its targets name no single option, so they are not used.", stacklevel=4
-    )
-    return [None] * len(rows)
+    logged = list(samples.values())
+    targets = [sample.target for sample in logged]
+    if all(len(set(sample.shown)) == 1 for sample in logged):  # The target is their common ending.
+        targets, readings = [sample.doc_answer for sample in logged], [list(READINGS)]
+    elif all(str(target).strip().isdecimal() for target in targets if target is not None):
+        readings = [["zero-based"], ["text"]]  # Positions are logged as text, just as options are.
+    else:
+        readings = [["text"], ["letter"]]
+    options, fits = [Options(sample.shown) for sample in logged], []
+    for allowed in readings:
+        with suppress(ReadError):
+            fits.append(resolve_answers(targets, options, table.place, allowed))
+
+    def agreement(golds: list[int | None]) -> int:
+        pairs = zip(logged, golds, strict=True)
+        return sum(s.was_right == (s.scores.index(max(s.scores)) == gold) for s, gold in pairs)
+
+    golds: list[int | None] = max(fits, key=agreement) if fits else [None] * len(logged)
+    if all(gold is None for gold in golds):
+        warnings.warn(
+            f"{table.name}: its targets name no option, so it has no gold answers.", stacklevel=4
+        )
+    return golds
 
 
 def _alignment(sample: _Sample, place: str, first_place: str, first: _Sample) -> list[int]:

@@ -10,6 +10,7 @@ from .._data.arrays import Ints
 from .._data.labels import UNLABELLED
 from .._data.logits import Logits
 from .answers import check_answer_format
+from .columns import Columns, check_columns
 from .errors import ReadError
 from .files import FilePath, data_files
 from .lm_eval import is_log, read_logs
@@ -24,6 +25,7 @@ def read_logits(
     *paths: FilePath,
     scale: str | None = None,
     per_character: bool = False,
+    columns: Columns | None = None,
     answer_format: str | None = None,
     encoding: str | None = None,
 ) -> tuple[Logits, Any]:
@@ -40,8 +42,9 @@ def read_logits(
         What a table's numbers are, where its header does not say.
     per_character : bool, default=False
         Divide an lm-eval score by its option's length, as ``acc_norm`` does.
-    answer_format, encoding
-        For tables, as in :func:`read_questions`.
+    columns, answer_format, encoding
+        For tables, as in :func:`read_questions`; ``columns`` can name the id, question, domain
+        and answer.
 
     Returns
     -------
@@ -59,7 +62,7 @@ def read_logits(
         raise ReadError("read_logits needs at least one path.")
     if scale not in (None, "logits", "probabilities"):
         raise ReadError(f"scale is {scale!r}; use 'logits' or 'probabilities'.")
-    allowed = check_answer_format(answer_format)
+    chosen, allowed = check_columns(columns), check_answer_format(answer_format)
     files = list(dict.fromkeys(file for path in paths for file in data_files(path)))
     logs = [file for file in files if is_log(file)]
     parts: list[_Part] = [(logs[0], *read_logs(logs, per_character))] if logs else []
@@ -69,7 +72,9 @@ def read_logits(
         if is_archive(file):
             parts.append((file, *read_npz(file)))
         else:
-            parts += [(file, *part) for part in read_score_table(file, scale, allowed, encoding)]
+            parts += [
+                (file, *part) for part in read_score_table(file, scale, chosen, allowed, encoding)
+            ]
     X, gold = parts[0][1:] if len(parts) == 1 else _join(parts)
     if (unlabelled := gold == UNLABELLED).all():
         return X, None

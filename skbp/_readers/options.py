@@ -19,6 +19,7 @@ from .tables import is_blank, squeezed
 _INLINE = " The options are: "
 _QUOTED = re.compile(r"""\s*('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*,?""", re.DOTALL)
 _LETTER_PREFIX = re.compile(r"\s*(?:\(([A-Za-z])\)|([A-Za-z])(?:\)|[.:](?=\s)))\s*(?=\S)")
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _MARKER_STYLES = ("({}) ", "{}) ", "{}. ", "{}: ")
 
 
@@ -30,7 +31,12 @@ class Options(NamedTuple):
 def as_text(value: Any) -> str:
     if not isinstance(value, str | Number | np.generic):
         raise ValueError(f"{brief(value)} is not text. Name the right column (--column).")
-    return str(value)
+    text = str(value)
+    if not text.isascii() and _HALF_CHARACTER.search(text):
+        raise ValueError(
+            f"{brief(text)} holds half of a character, as from a cut emoji. Remove it."
+        )
+    return text
 
 
 def parse_options(value: Any) -> Options:
@@ -96,7 +102,7 @@ def _texts(values: list[Any]) -> list[str]:
     if any(map(is_blank, values)):
         gap = 1 + [*map(is_blank, values)].index(True)
         raise ValueError(f"option {gap} is empty, but a later one is not. Fill it in.")
-    texts = [value if type(value) is str else as_text(value) for value in values]
+    texts = [as_text(value) for value in values]
     bare = []
     for letter, text in zip(ascii_uppercase, texts, strict=False):
         prefix = _LETTER_PREFIX.match(text)

@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 
 from .answers import AmbiguousAnswers, check_answer_format, resolve_answers
-from .columns import Columns, check_columns, recognise
+from .columns import NAMES, Columns, check_columns, recognise
 from .errors import ReadError, brief
 from .files import FilePath, data_files, stem
 from .grids import HEADER_SEARCH_ROWS, Grid
 from .mmlu import MMLU_DOMAINS
 from .options import Options, without_closing_stop
 from .records import flattened, label, parse_question
-from .tables import Table, is_blank, read_tables
+from .tables import Table, is_blank, read_tables, squeezed
 
 _OUTPUT = ["question", "options", "answer", "domain", "id"]
 _NAME_THEM = (
@@ -104,7 +104,8 @@ def _file_tables(
 
 def _memory_table(source: Any) -> Table:
     if isinstance(source, pd.DataFrame):
-        source = source.to_dict("records")
+        named_index = source.index.name is not None and source.index.name not in source
+        source = (source.reset_index() if named_index else source).to_dict("records")
     records = (
         list(source) if isinstance(source, Iterable) and not isinstance(source, Mapping) else []
     )
@@ -123,6 +124,8 @@ def _find_header(chosen: dict[str, list[str]], grid: Grid) -> tuple[int, list[st
         try:
             layout = recognise(row, chosen)
         except ValueError:
+            if not chosen and {squeezed(cell) for cell in row} & set(NAMES["question"]):
+                return index + 1, row  # A header with a fault, which reading it will name.
             continue
         if layout.question and (layout.options or layout.answer or layout.distractors):
             return index + 1, row
@@ -178,19 +181,26 @@ def _answers(
     options: list[Options],
     allowed: list[str],
 ) -> list[int | None]:
-    """Read the best answer column; a second one may settle what the first leaves ambiguous."""
-    ambiguous = None
+    """Read the answer columns. One may settle what another leaves open, but none may differ."""
+    readable: dict[str, list[int | None]] = {}
+    problems: list[ReadError] = []
     for name in names:
         values = [record.get(name) for record in records]
         if all(map(is_blank, values)):
             continue
         try:
-            return resolve_answers(values, options, table.place, allowed)
-        except AmbiguousAnswers as error:
-            ambiguous = ambiguous or error
-        except ReadError:
-            if ambiguous is None:
-                raise
-    if ambiguous:
-        raise ambiguous
-    return [None] * len(records)
+            readable[name] = resolve_answers(values, options, table.place, allowed)
+        except ReadError as error:
+            if not (readable or problems or isinstance(error, AmbiguousAnswers)):
+                raise  # A lesser column, such as "label", may hold anything; the best may not.
+            problems.append(error)
+    if problems and not readable:
+        raise problems[0]
+    gold = []
+    for row in range(len(records)):
+        given = {name: found[row] for name, found in readable.items() if found[row] is not None}
+        if len(set(given.values())) > 1:
+            choose = "Choose with columns={'answer': ...} (--column answer=...)."
+            raise table.error(row, f"the columns {list(given)} give different answers. {choose}")
+        gold.append(next(iter(given.values()), None))
+    return gold

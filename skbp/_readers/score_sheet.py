@@ -34,9 +34,10 @@ class ScoreSheet:
         question = self.questions.setdefault(key, _Question(place, {}))
         for name, value in facts.items():
             if value is not None and question.facts.setdefault(name, value) != value:
+                other = "another model's" if place == question.place else question.place
                 raise ReadError(
-                    f"{place}: question {brief(key)} differs in its {name} from {question.place}, "
-                    "so the two cannot be fused. Score the same questions, with the same options."
+                    f"{place}: question {brief(key)} of {brief(model)} differs in its {name} from "
+                    f"{other}, so the two cannot be fused. Score the same questions and options."
                 )
         self.models[model] = None
         limits.check_shape(place, 1, len(self.models), len(scores))

@@ -40,6 +40,7 @@ _SCALE_OF = {
     for plural in ("", "s")
 }
 _MODEL_AND_OPTION = re.compile(r"(.+?)[\s_:./|-]+([A-Za-z]|[0-9]{1,3})")
+_LOSS = re.compile(r"(?i)(^|[\W_])(nll|loss|ppl|perplexity)([\W_]|$)")
 _WANTED = (
     "A table of scores has the columns id, model, option and score; or id, model, A, B, ...; or "
     "one per model and option, such as llama_A. For a file of questions, name models (--model)."
@@ -55,14 +56,23 @@ class _Layout(NamedTuple):
 
 
 def read_score_table(
-    path: Path, scale: str | None, allowed: list[str], encoding: str | None
+    path: Path,
+    scale: str | None,
+    chosen: dict[str, list[str]],
+    allowed: list[str],
+    encoding: str | None,
 ) -> Iterator[tuple[Logits, Ints]]:
     """Yield the logits and gold positions of each table in a file."""
     for table in read_tables(path, _find_header, _WANTED, encoding):
         layout = _recognise(table.columns)
         if layout is None:
             raise ReadError(f"{table.name}: no scores among {brief(table.columns)}. {_WANTED}")
-        X, gold = _read(table, layout, allowed)
+        if loss := next((name for name in layout.scores if _LOSS.search(name)), None):
+            raise ReadError(
+                f"{table.name}: {brief(loss)} looks like a loss, where lower is better. Negate "
+                "these scores and rename their columns."
+            )
+        X, gold = _read(table, layout, _describing(table, layout, chosen), allowed)
         stated = scale or _SCALE_OF.get(squeezed(next(iter(layout.scores))))
         _to_logits(X, stated, table.name)
         yield X, gold
@@ -118,14 +128,31 @@ class _Question:
             self.scores[model][mark] = score
 
 
-def _gather(table: Table, layout: _Layout) -> dict[Any, _Question]:
+def _describing(
+    table: Table, layout: _Layout, chosen: dict[str, list[str]]
+) -> dict[str, list[str]]:
+    """Return the columns of each question's id, text, domain and gold answer."""
     spare = {squeezed(name): name for name in table.columns if name not in layout.scores}
-    about = {
-        meaning: [spare[name] for name in NAMES[meaning] if name in spare]
-        for meaning in ("id", "question", "domain", "answer")
-    }
+    about = {}
+    for meaning in ("id", "question", "domain", "answer"):
+        # Beside scores, "correct" says whether the model was right.
+        names = chosen.get(meaning, [n for n in NAMES[meaning] if n in spare and n != "correct"])
+        if absent := [name for name in names if squeezed(name) not in spare]:
+            raise ReadError(
+                f"{table.name}: no column {brief(absent[0])} in {brief(table.columns)}."
+            )
+        about[meaning] = [spare[squeezed(name)] for name in names]
+    if len(about["answer"]) > 1:
+        raise ReadError(
+            f"{table.name}: any of {about['answer']} could be the gold answer. Choose with "
+            "columns={'answer': ...} (--column answer=...)."
+        )
     if layout.model and not (about["id"] or about["question"]):
         raise ReadError(f"{table.name}: no column tells the questions apart. Add one named id.")
+    return about
+
+
+def _gather(table: Table, layout: _Layout, about: dict[str, list[str]]) -> dict[Any, _Question]:
     questions: dict[Any, _Question] = {}
     for index, record in enumerate(table.records):
         try:
@@ -139,8 +166,10 @@ def _gather(table: Table, layout: _Layout) -> dict[Any, _Question]:
     return questions
 
 
-def _read(table: Table, layout: _Layout, allowed: list[str]) -> tuple[Logits, Ints]:
-    gathered, sheet = _gather(table, layout), ScoreSheet()
+def _read(
+    table: Table, layout: _Layout, about: dict[str, list[str]], allowed: list[str]
+) -> tuple[Logits, Ints]:
+    gathered, sheet = _gather(table, layout, about), ScoreSheet()
     questions = list(gathered.values())
     marks = {mark for q in questions for scores in q.scores.values() for mark in scores}
     position = _positions(marks, table.name)
