@@ -50,12 +50,13 @@ def test_a_weight_counts_as_repeats_and_row_order_does_not_matter(demo, fusion, 
     assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-7)
 
 
-def test_stays_calibrated_when_a_model_goes_missing_only_at_predict_time():
+@pytest.mark.parametrize("silent", [0, 1, [0, 1]])
+def test_stays_calibrated_when_a_model_goes_missing_only_at_predict_time(silent):
     X, y = pool(6000, (1.5, 1.2, 1.0))
-    X.values[1000:, 0] = np.nan
+    X.values[1000:, silent] = np.nan
     result = held_out(X, y)
     assert result["calibration_error"] < 0.04
-    assert result["accuracy"] > held_out(X[:, 1:], y)["accuracy"] - 0.01
+    assert result["accuracy"] > held_out(np.delete(X, silent, axis=1), y)["accuracy"] - 0.01
 
 
 def test_contributions_add_up_to_the_answer():

@@ -1,5 +1,6 @@
 """When a cascade stops: rules that rate a question's need of more models, and their curves."""
 
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -49,7 +50,8 @@ def gain_rules(outcome: Outcome) -> Floats:
         # The constant keeps the fit finite where later models never change an answer.
         target = regret[:, stage] + 1e-6
         model = PoissonRegressor(alpha=1e-3 / len(target), solver="newton-cholesky", tol=1e-6)
-        model.fit(_features(outcome.stages[stage]), target, sample_weight=outcome.weight)
+        with warnings.catch_warnings(action="ignore"):  # A poor fit just loses to the other rule.
+            model.fit(_features(outcome.stages[stage]), target, sample_weight=outcome.weight)
         rule[:] = model.intercept_ - np.log(outcome.costs[stage + 1]), *model.coef_
     return rules
 

@@ -73,7 +73,7 @@ class Correction(NamedTuple):
 
 def correction_shapes(n_domains: int, n_models: int, n_options: int) -> dict[str, tuple[int, ...]]:
     D, N, K = n_domains + 1, n_models, n_options
-    shapes = [(D, N, K), (N,), (N,), (N,), (N, N), (D, position_columns(N).start + K)]
+    shapes = [(D, N, K), (N,), (N,), (N,), (N, N), (N,), (D, position_columns(N).start + K)]
     return dict(zip([*Profile._fields, "coef"], shapes, strict=True))
 
 
@@ -84,7 +84,13 @@ def learn_correction(
     profile, gain = labelled_profile(seen, gold, weight, n_domains)
     terms = evidence(seen, _out_of_fold(seen, gold, weight, n_domains, settings), profile)
     model = ChoiceModel(terms, seen.beliefs.present, gold, weight, seen.domain, n_domains)
-    return Correction(profile, model.fit(_prior(profile, gain, by_domain=n_domains > 1)))
+    coefficients = model.fit(_prior(profile, gain, by_domain=n_domains > 1))
+    # Regress the scores on the log-beliefs, to know what a silent model would have added.
+    z = terms[:, :, model_columns("log_belief", len(gain))] * seen.beliefs.present[:, :, None]
+    weighted = z * (weight / (weight @ seen.beliefs.present.sum(axis=1)))[:, None, None]
+    moments = np.tensordot(weighted, z, axes=([0, 1], [0, 1])) + 1e-3 * np.eye(len(gain))
+    influence = np.linalg.solve(moments, np.einsum("qki,qk->i", weighted, terms @ coefficients[-1]))
+    return Correction(profile._replace(influence=influence), coefficients)
 
 
 def guess_correction(seen: Diagnosis, weight: Floats, n_domains: int) -> Correction:

@@ -24,6 +24,7 @@ class Profile(NamedTuple):
     sharpness: Floats  # The factor that calibrates a standardised log-belief
     share: Floats  # Each model's weight in the mixture, summing to 1
     covariance: Floats  # Of the standardised log-beliefs: (models, models)
+    influence: Floats  # How far a score moves with each standardised log-belief, all terms together
 
 
 def model_columns(term: str, n_models: int) -> slice:
@@ -66,11 +67,10 @@ def _stand_ins(z: Floats, answered: Bools, profile: Profile) -> tuple[Floats, Fl
     both = answered[:, :, None] & answered[:, None, :]
     known = np.where(both, covariance, np.eye(len(covariance)))
     regression = np.linalg.solve(known, covariance * answered[:, :, None]).transpose(0, 2, 1)
-    weight = profile.sharpness * profile.share
+    weight = profile.influence
     towards = covariance @ weight
     unexplained = np.maximum(weight @ towards - (weight @ regression) @ towards, 0)
-    # A difference between two options has twice the variance of one score.
-    caution = answered.any(axis=1) / np.sqrt(1 + np.pi / 8 * 2 * unexplained)
+    caution = answered.any(axis=1) / np.sqrt(1 + np.pi / 8 * unexplained)
     return np.where(answered[:, :, None], z, regression @ z), caution
 
 

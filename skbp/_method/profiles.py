@@ -75,7 +75,8 @@ def labelled_profile(
     right = sample.beliefs(z, sharpness)[np.arange(len(z)), :, gold]
     gain = sample.row_mean(np.log(np.maximum(right, 1e-12) * present.sum(axis=1)[:, None]))
     share = np.exp(_MERIT_SHARPNESS * (gain - gain.max()))
-    return Profile(offset, spread, sharpness, share / share.sum(), covariance), gain
+    share /= share.sum()
+    return Profile(offset, spread, sharpness, share, covariance, sharpness * share), gain
 
 
 def _calibrate(sample: _Sample, z: Floats, at_gold: Floats) -> Floats:
@@ -110,7 +111,8 @@ def unlabelled_profile(seen: Diagnosis, weight: Floats, n_domains: int) -> Profi
     )
     power = _CONFIDENCE_POWER * np.sqrt(len(spread))
     share = (confidence / confidence.max()) ** power * loading**2
-    return Profile(offset, spread, sharpness, share / share.sum(), covariance)
+    share /= share.sum()
+    return Profile(offset, spread, sharpness, share, covariance, sharpness * share)
 
 
 def _domain_offsets(sample: _Sample, residual: Floats) -> Floats:
