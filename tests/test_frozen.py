@@ -1,0 +1,53 @@
+"""Files in format 1 must open whole in every release. Never rewrite tests/frozen; add to it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import joblib
+import pandas as pd
+from numpy.testing import assert_allclose, assert_array_equal
+
+import skbp
+
+FROZEN = Path(__file__).parent / "frozen"
+ANSWERS = json.loads((FROZEN / "answers.json").read_text())
+
+
+def test_the_logits_file():
+    X, y = skbp.read_logits(FROZEN / "logits.npz")
+    assert y.tolist() == [*ANSWERS["gold"], pd.NA]
+    assert X.ids.tolist() == ANSWERS["ids"]
+    assert (X.models[1], X.answered[0].tolist()) == ("google/flan-t5-large", [True, False, True])
+    assert (X.domain[1], X.has_option[2].sum(), len(set(X.text_hashes))) == (None, 3, 12)
+    assert_array_equal(X, joblib.load(FROZEN / "objects.joblib")["logits"])
+
+
+def test_the_joblib_dump():
+    objects = joblib.load(FROZEN / "objects.joblib")
+    X, classifiers = objects["logits"], objects["classifiers"]
+    for name, expected in ANSWERS["probabilities"].items():
+        assert_allclose(classifiers[name].predict_proba(X), expected, atol=1e-7, err_msg=name)
+    assert classifiers["learned"].predict(X).tolist() == ANSWERS["letters"]
+    assert classifiers["cascade"].explain(X).calls.tolist() == ANSWERS["models_used"]
+    assert classifiers["abstaining"].predict_or_abstain(X).tolist() == ANSWERS["abstaining"]
+    assert objects["selector"].transform(X).shape[1] == 2
+    assert objects["extractor"].fit().models == [ANSWERS["spec"]]
+    filled = objects["inferrer"].transform(ANSWERS["new_questions"])
+    assert filled["domain"].tolist() == ANSWERS["domains"]
+    assert_allclose(objects["comparison"].table["accuracy"], ANSWERS["accuracies"])
+
+
+def test_the_saved_ensemble():
+    X, _ = skbp.read_logits(FROZEN / "logits.npz")
+    pipeline = skbp.load_ensemble(FROZEN / "ensemble.skbp")
+    assert_allclose(pipeline.predict_proba(X), ANSWERS["saved"], atol=1e-7)
+    sets = pipeline[1].predict_set(pipeline[0].transform(X))
+    assert sets.sum(axis=1).tolist() == ANSWERS["sets"]
+
+
+def test_the_cache(tmp_path):
+    cache = shutil.copytree(FROZEN / "cache", tmp_path / "cache")
+    extractor = skbp.LogitExtractor([ANSWERS["spec"]], cache=cache, device="cpu")
+    assert_allclose(extractor.transform(ANSWERS["questions"]), ANSWERS["cached"], atol=1e-8)
+    assert extractor.report_["prompts_run"].item() == 0
