@@ -36,10 +36,18 @@ class BPEnsembleClassifier(OptionClassifier):
         adds a shrunken correction, which is more accurate and gives calibrated probabilities.
     gamma : float, default=4.0
         How sharply trust follows reliability (Eq. 6, 10 and 22-27).
-    t_soft, t_sharp : float, default=2.0, 0.5
-        The temperatures before and after propagation (Eq. 4).
-    theta_confidence, theta_margin, theta_entropy, theta_bimodal : float
-        The thresholds between belief shapes and between regimes: by default 0.7, 0.3, 0.7, 0.25.
+    t_soft : float, default=2.0
+        The temperature that softens beliefs before propagation (Eq. 4).
+    t_sharp : float, default=0.5
+        The temperature that sharpens them afterwards.
+    theta_confidence : float, default=0.7
+        The confidence above which a belief can be PEAKED, and a consensus is high.
+    theta_margin : float, default=0.3
+        The margin that a PEAKED belief also needs.
+    theta_entropy : float, default=0.7
+        The relative entropy above which a belief is not BIMODAL, and a pool is CONFUSED.
+    theta_bimodal : float, default=0.25
+        The second-largest belief above which a belief can be BIMODAL.
     max_iter : int, default=50
         The most rounds of propagation; 0 passes no message.
     tol : float, default=1e-3
