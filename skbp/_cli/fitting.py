@@ -49,7 +49,6 @@ class Recipe:
         if self.coverage is None:
             model = self._fuser(X, y, inputs)
         else:  # Split first, so that neither tuning nor the cascade sees the calibration rows.
-            y = y if not hasattr(y, "array") else y.array
             fit_rows, rows = grouped_split(X, 0.5, 0)
             fuser = self._fuser(X[fit_rows], y[fit_rows], inputs)
             model = AnswerSetClassifier(fuser, coverage=self.coverage, prefit=True).fit(

@@ -157,7 +157,7 @@ def _questions(table: Table, chosen: dict[str, list[str]], allowed: list[str]) -
         ) from None
     try:
         for record in records:
-            labels = label(record, layout.domain[:1]), label(record, layout.id[:1])
+            labels = label(record, layout.domain), label(record, layout.id)
             rows.append((*parse_question(record, layout), *labels))
     except ValueError as error:
         raise table.error(len(rows), error) from None
