@@ -7,7 +7,8 @@ from unittest import mock
 import numpy as np
 
 from skbp import BPEnsembleClassifier
-from skbp._method import correction, profiles
+from skbp._method import correction
+from skbp._method.sample import Sample
 
 from .common import cases, evaluate, load, show
 
@@ -29,7 +30,7 @@ PARTS = {
         {},
         [
             frozen("position", "domain_position"),
-            mock.patch.object(profiles._Sample, "offset", lambda sample, _: sample.no_offset),
+            mock.patch.object(Sample, "offset", lambda sample, _: sample.no_offset),
         ],
     ),
     "learned log-belief weights": ({}, [frozen("log_belief")]),

@@ -82,6 +82,36 @@ def test_without_labels_an_overconfident_weak_model_is_not_trusted(intruder):
     assert accuracy > held_out(X, y, model=MeanProbabilityClassifier())["accuracy"] + 0.05
 
 
+@pytest.mark.parametrize("timid", [1, 2])
+def test_without_labels_timid_guessers_do_not_silence_a_good_model(timid):
+    X, y = pool(3000, (1.5, *[0.1] * timid))
+    X.values[:, 1:] += np.random.RandomState(1).normal(scale=0.1, size=(3000, 1, 4))
+    alone = held_out(X[:, :1], y, labelled=False)["accuracy"]
+    assert held_out(X, y, labelled=False)["accuracy"] > alone - 0.01
+
+
+@pytest.mark.parametrize("by_domain", [False, True])
+@pytest.mark.parametrize("n_options", [2, 4, 10])
+def test_without_labels_a_common_answer_is_not_taken_for_bias(n_options, by_domain):
+    X, y = pool(20_000, (1.8, 1.8, 1.8), n_options)
+    common = np.arange(len(y)) % 2 * by_domain
+    kept = (y == common) | (np.random.RandomState(1).rand(len(y)) < 0.3 / n_options)
+    X, y = Logits(X.values, common)[kept], y[kept]
+    mean = held_out(X, y, model=MeanProbabilityClassifier())["accuracy"]
+    assert held_out(X, y, labelled=False)["accuracy"] > mean - 0.01
+
+
+@pytest.mark.parametrize("domains", [None, ["raw", "shuffled"], list(range(100))])
+def test_a_file_that_always_puts_the_answer_first_is_not_learned_by_heart(domains):
+    X, y = pool(2000, (1.0, 0.7))
+    domain = None if domains is None else np.resize(domains, 2000)
+    raw = np.arange(2000) % 2 == 0 if domains and "raw" in domains else np.ones(2000, bool)
+    turned = (np.arange(4) + (y * raw)[:, None, None]) % 4
+    first = Logits(np.take_along_axis(X.values, turned, axis=2), domain)
+    honest = held_out(X, y)["accuracy"]
+    assert held_out(first, np.where(raw, 0, y))["accuracy"] == pytest.approx(honest, abs=0.03)
+
+
 def test_domains_are_inferred_from_the_signature():
     X, y = specialists(600)
     X.values[X.domain == "law"] *= 2  # Both models are surer about law, which gives it away.

@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.arrays import Floats, Ints
+from .._data.arrays import Bools, Floats, Ints
 from .beliefs import softmax
 from .choice_model import ChoiceModel, Prior, option_scores
 from .diagnosis import Diagnosis
 from .evidence import MODEL_TERMS, POOLED_TERMS, Profile, evidence, model_columns, position_columns
+from .labelled import labelled_profile
 from .paper import Answer, PaperMethod, blocks, select_rows
-from .profiles import labelled_profile, unlabelled_profile
 from .settings import Settings
 from .tables import learn_tables
+from .unlabelled import unlabelled_profile
 
 # Before any data, the answer is half the paper's and half a pool of the calibrated log-beliefs.
 PROPAGATED_SHARE = 0.5
@@ -27,6 +28,9 @@ PRIOR_VARIANCE = {
     "domain_position": 0.05,
 }
 _FOLDS = 5
+# Without labels, a mixture is safer against overconfidence, and a log pool lets models add up.
+_LOG_POOL_SHARE = 0.3
+_ROWS_OF_A_FIXED_LAYOUT = 30
 
 
 class Correction(NamedTuple):
@@ -83,6 +87,7 @@ def learn_correction(
     """Fit the correction to labelled questions."""
     profile, gain = labelled_profile(seen, gold, weight, n_domains)
     terms = evidence(seen, _out_of_fold(seen, gold, weight, n_domains, settings), profile)
+    terms[_fixed_layout(seen.domain, gold, weight), :, position_columns(len(gain))] = 0.0
     model = ChoiceModel(terms, seen.beliefs.present, gold, weight, seen.domain, n_domains)
     coefficients = model.fit(_prior(profile, gain, by_domain=n_domains > 1))
     # Regress the scores on the log-beliefs, to know what a silent model would have added.
@@ -94,11 +99,28 @@ def learn_correction(
 
 
 def guess_correction(seen: Diagnosis, weight: Floats, n_domains: int) -> Correction:
-    """Return the correction that needs no labels: the mixture of the debiased beliefs alone."""
+    """Return the correction that needs no labels: a pool of the debiased beliefs alone."""
     _, N, K = seen.beliefs.p.shape
+    profile = unlabelled_profile(seen, weight, n_domains)
     coefficients = np.zeros((n_domains + 1, position_columns(N).start + K))
-    coefficients[:, POOLED_TERMS.index("mixture")] = 1.0
-    return Correction(unlabelled_profile(seen, weight, n_domains), coefficients)
+    coefficients[:, POOLED_TERMS.index("mixture")] = 1 - _LOG_POOL_SHARE
+    coefficients[:, model_columns("log_belief", N)] = _LOG_POOL_SHARE * profile.influence
+    return Correction(profile, coefficients)
+
+
+def _fixed_layout(domain: Ints, gold: Ints, weight: Floats) -> Bools:
+    """Mark the domains whose gold answers all share a position, as in many data sets' raw files.
+
+    That position is how the file was written. Learning it would answer every question for free.
+    """
+    counts = np.zeros((domain.max() + 1, gold.max() + 1))
+    np.add.at(counts, (domain, gold), weight)
+    # Small domains are also judged together, since one file may hold many.
+    pure = np.count_nonzero(counts, axis=1) == 1
+    enough = (counts.sum(axis=1) >= _ROWS_OF_A_FIXED_LAYOUT) | (
+        np.ptp(gold) == 0 and weight.sum() >= _ROWS_OF_A_FIXED_LAYOUT
+    )
+    return np.asarray((pure & enough)[domain])
 
 
 def _out_of_fold(
