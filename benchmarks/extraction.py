@@ -49,7 +49,10 @@ def isolated(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def run_skbp(model, shots, n):
+def run_skbp(model, shots, n, one_dnn=True):
+    import torch
+
+    torch.backends.mkldnn.enabled = one_dnn
     questions, examples = sample(n)
     spec = {"model": model, "examples": examples[:shots]}
     extractor = LogitExtractor([spec], cache=None, device="cpu", keep_loaded=True, progress=False)
@@ -63,12 +66,16 @@ def run_skbp(model, shots, n):
 def matmul_share(model, shots, n):
     """Return the floating-point operations of skbp's run, and this machine's peak per second."""
     import torch
+    import torch.nn.functional as F
     from torch.utils.flop_counter import FlopCounterMode
 
     square = torch.randn(2048, 2048)
-    peak = 2 * 2048**3 / seconds(lambda: square @ square, repeat=10)
+    fastest = min(
+        seconds(lambda x=x: F.linear(x, x), repeat=10) for x in (square, square.to_mkldnn())
+    )
+    peak = 2 * 2048**3 / fastest
     with FlopCounterMode(display=False) as counter:
-        run_skbp(model, shots, n)
+        run_skbp(model, shots, n, one_dnn=False)  # The counter does not know oneDNN's kernel.
     return counter.get_total_flops(), peak
 
 
@@ -101,9 +108,10 @@ def against_lm_eval(names):
     rows = []
     for name in names:
         work = (*WORK[name], 200)
-        ours, theirs = [], {}
+        ours, on_mkl, theirs = [], [], {}
         for size in BATCH_SIZES[name]:  # Taking turns, since a shared machine's speed drifts.
             ours.append(isolated(run_skbp, *work))
+            on_mkl.append(isolated(run_skbp, *work, False)[1])
             theirs[size] = isolated(run_lm_eval, *work, size)
         scores, took, memory, tokens = sorted(ours, key=lambda run: run[1])[len(ours) // 2]
         size = min(theirs, key=lambda size: theirs[size][1])
@@ -115,13 +123,15 @@ def against_lm_eval(names):
                 f"{took:.1f} s",
                 f"{their_time:.1f} s ({size})",
                 f"{their_time / took:.2f}",
+                f"{their_time / np.median(on_mkl):.2f}",
                 f"{np.abs(scores - reference).max():.0e}",
                 f"{tokens / took:,.0f}",
                 f"{operations / took / peak:.0%} of {peak / 1e9:.0f} GFLOP/s",
                 f"{memory:,.0f} / {their_memory:,.0f} MB",
             ]
         )
-    header = ["Work", "skbp", "lm-eval (best batch)", "Speed-up", "Largest difference", "Tokens/s"]
+    header = ["Work", "skbp", "lm-eval (best batch)", "Speed-up", "The same on MKL"]
+    header += ["Largest difference", "Tokens/s"]
     show([*header, "Share of matmul peak", "Peak memory, skbp / lm-eval"], rows)
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub.utils.tqdm import are_progress_bars_disabled, enable_progress_bars
-from transformers.activations import NewGELUActivation
+
+from .kernels import use_fast_kernels
 
 # from_pretrained patches torch globally while it runs, so threads must take turns.
 _LOADING = threading.Lock()
@@ -48,16 +49,8 @@ def load_model(
             f"its checkpoint lacks {sorted(loading['missing_keys'])[0]}, so its scores would be "
             "random. Use a checkpoint saved with its language-model head."
         )
-    _fuse_activations(model)
+    use_fast_kernels(model)
     return model.eval(), tokenizer
-
-
-def _fuse_activations(model: Any) -> None:
-    """Swap the eight-step GELU of T5 and GPT-2 for torch's one-step form of the same formula."""
-    for module in list(model.modules()):
-        for name, child in module.named_children():
-            if type(child) is NewGELUActivation:
-                setattr(module, name, torch.nn.GELU(approximate="tanh"))
 
 
 @contextmanager

@@ -4,7 +4,8 @@ Requests lie end to end in one row, without padding and without the start that t
 attends to that start's stored keys and values and to itself; its labels share its context.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -124,6 +125,22 @@ def _attend(
 AttentionInterface.register("skbp_packed", _attention)
 
 
+@contextmanager
+def _only_at(layer: torch.nn.Module, columns: list[int], width: int) -> Iterator[None]:
+    """Run a position-wise layer at some columns alone, where no later layer reads the others."""
+
+    def widen(_: Any, __: Any, narrow: torch.Tensor) -> torch.Tensor:
+        wide = narrow.new_zeros(1, width, narrow.shape[2])
+        wide[:, columns] = narrow
+        return wide
+
+    with (
+        layer.register_forward_pre_hook(lambda _, given: (given[0][:, columns],)),
+        layer.register_forward_hook(widen),
+    ):
+        yield
+
+
 class PackedPass(PaddedPass):
     """Runs a model for which ``can_pack`` holds."""
 
@@ -132,6 +149,8 @@ class PackedPass(PaddedPass):
         model.set_attn_implementation("skbp_packed")
         if model.config._attn_implementation != "skbp_packed":  # A refusal is only logged.
             raise NotImplementedError("this model keeps its own attention")
+        body = model.base_model
+        self.last_feed_forward = (body.h if hasattr(body, "h") else body.layers)[-1].mlp
         self.prefix: Tokens = ()
         self.stored: _KeysAndValues = {}
 
@@ -157,7 +176,8 @@ class PackedPass(PaddedPass):
         ids, positions = torch.tensor([[row.tokens], [row.positions]], device=self.model.device)
         token = _ROW.set(row)
         try:
-            logits = logits_at(self.model, readout.index, ids, position_ids=positions)
+            with _only_at(self.last_feed_forward, readout.index[1], len(row.tokens)):
+                logits = logits_at(self.model, readout.index, ids, position_ids=positions)
         finally:
             _ROW.reset(token)
         return readout.label_scores(logits)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from skbp_extractors import loading, packed, readout
+from skbp_extractors import kernels, loading, packed, readout
 
 from skbp import ExtractionError, LogitExtractor, read_logits, read_questions
 
@@ -65,6 +65,24 @@ def test_shortcuts_equal_the_plain_pass(tiny, family, device):
         for budget in (1, 4096):
             spec = {"model": folder, "dtype": "float32", **spec}
             assert_allclose(extract(spec, batch_tokens=budget, device=device), expected, atol=2e-4)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN")
+@pytest.mark.parametrize("family", ["qwen2", "t5", "bloom"])
+@pytest.mark.parametrize("on_amd", [False, True])
+def test_either_matrix_kernel_equals_the_plain_pass(tiny, family, on_amd, monkeypatch):
+    monkeypatch.setattr(kernels, "mkl_is_slow_here", lambda: on_amd)
+    with torch.profiler.profile() as profile:
+        found = extract(tiny(family))
+    assert ("mkldnn::_linear_pointwise" in {event.name for event in profile.events()}) == on_amd
+    assert_allclose(found, plain_scores(tiny(family), LETTERS), atol=2e-4)
+
+
+def test_half_precision_on_a_cpu_keeps_the_usual_kernel(tiny, monkeypatch):
+    monkeypatch.setattr(kernels, "mkl_is_slow_here", lambda: True)
+    monkeypatch.delattr(kernels, "OneDNNLinear")
+    half = extract({"model": tiny("llama"), "dtype": "bfloat16"})
+    assert_allclose(half, plain_scores(tiny("llama"), LETTERS), atol=0.5)
 
 
 @gpu

@@ -1,0 +1,51 @@
+"""Swapping a loaded model's layers for faster forms of the same arithmetic."""
+
+import platform
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers.activations import NewGELUActivation
+
+
+class OneDNNLinear(torch.nn.Linear):
+    """A linear layer on the kernel that ``torch.compile`` uses, in place of MKL's."""
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        product: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
+            input, self.weight, self.bias, "none", [], ""
+        )
+        return product
+
+
+def use_fast_kernels(model: Any) -> None:
+    """Change the model in place. Its weights are neither copied nor rounded."""
+    one_dnn = torch.backends.mkldnn.enabled and mkl_is_slow_here()
+    for module in list(model.modules()):
+        if one_dnn and type(module) is torch.nn.Linear and _is_plain_float32(module.weight):
+            module.__class__ = OneDNNLinear
+        for name, child in module.named_children():
+            if type(child) is NewGELUActivation:  # T5 and GPT-2 spell GELU out in eight steps.
+                setattr(module, name, torch.nn.GELU(approximate="tanh"))
+
+
+def _is_plain_float32(weight: torch.Tensor) -> bool:
+    return type(weight) is torch.nn.Parameter and weight.is_cpu and weight.dtype == torch.float32
+
+
+@cache
+def mkl_is_slow_here() -> bool:
+    """Tell whether this is an AMD processor, where MKL leaves half the arithmetic units idle."""
+    processor = platform.processor()
+    with suppress(OSError):
+        processor += Path("/proc/cpuinfo").read_text()
+    if "AuthenticAMD" not in processor:
+        return False
+    try:  # The kernel is not public, so make sure that this torch has it.
+        weight = torch.ones(1, 1)
+        torch.ops.mkldnn._linear_pointwise(weight, weight, None, "none", [], "")
+    except (AttributeError, RuntimeError):
+        return False
+    return True
