@@ -109,6 +109,41 @@ def test_tables(tmp_path, layout):
     assert y.tolist() == [2, 0]
 
 
+ONE_MODEL = {
+    "letters": "id,A,B\nq1,{},-2\nq2,-3,-4\n",
+    "prefixed": "id,question,logit_A,logit_B\nq1,Why?,{},-2\nq2,How?,-3,-4\n",
+    "long": "id,option,score\nq1,A,{}\nq1,B,-2\nq2,A,-3\nq2,B,-4\n",
+    "lists": 'id,question,choices,logprobs\nq1,Why?,x|y,"[{}, -2]"\nq2,How?,x|y,"[-3, -4]"\n',
+}
+
+
+@pytest.mark.parametrize("layout", ONE_MODEL)
+@pytest.mark.parametrize("name", ["{}.csv", "{}/scores.csv"])
+def test_a_file_without_a_model_column_is_named_by_its_path(tmp_path, layout, name):
+    for model, score in (("llama", -1), ("qwen2.5", -5)):
+        path = tmp_path / name.format(model)
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(ONE_MODEL[layout].format(score))
+    X, _ = read_logits(tmp_path)
+    assert X.models == ["llama", "qwen2.5"]
+    assert_array_equal(X, [[[-1, -2], [-5, -2]], [[-3, -4], [-3, -4]]])
+
+
+def test_files_whose_paths_name_no_model_are_refused(tmp_path):
+    for path in (tmp_path / a / b for a in "xy" for b in ("m.csv", "n.csv")):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(ONE_MODEL["letters"].format(-1))
+    with pytest.raises(ReadError, match=r"m\.csv: whose scores.*named model"):
+        read_logits(tmp_path)
+
+
+@pytest.mark.parametrize("extra", ["answer", "score", "p"])
+def test_a_quiz_whose_options_are_numbers_is_not_read_as_scores(tmp_path, extra):
+    (tmp_path / "quiz.csv").write_text(f"id,question,A,B,{extra}\n1,2 + 2?,3,4,1\n")
+    with pytest.raises(ReadError, match="--model"):
+        read_logits(tmp_path / "quiz.csv")
+
+
 def test_probabilities_are_never_taken_for_logits_in_silence(tmp_path):
     path = tmp_path / "t.csv"
     path.write_text("m_A,m_B,m_C\n0.25,0.75,0\n")

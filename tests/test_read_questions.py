@@ -128,6 +128,39 @@ LAYOUTS = {
         "ending2": o[2],
         "label": f"{g}.0",
     },
+    "qualified columns": lambda q, o, g: {
+        "question": q,
+        **{f"mc_answer{k}": text for k, text in enumerate(o, 1)},
+        "correct_answer_num": str(g + 1),
+    },
+    "scores by text": lambda q, o, g: {
+        "input": q,
+        "target_scores": {text: float(text == o[g]) for text in o},
+    },
+    "choices with flags": lambda q, o, g: {
+        "question": q,
+        "mc1_targets": {"choices": o, "labels": [int(k == g) for k in range(3)]},
+        "mc2_targets": {"choices": o, "labels": [1, 1, 0]},
+    },
+    "flagged options": lambda q, o, g: {
+        "question": q,
+        "answers": [{"text": text, "isCorrect": text == o[g]} for text in o],
+    },
+    "a column of flags": lambda q, o, g: {
+        "inputs": q,
+        "multiple_choice_targets": o,
+        "multiple_choice_scores": [int(k == g) for k in range(3)],
+    },
+    "a list of one answer": lambda q, o, g: {"query": q, "choices": o, "gold": [g]},
+    "one line of options": lambda q, o, g: {
+        "Problem": q,
+        "options": "a ) {} , b ) {} , c ) {}".format(*o),
+        "correct": "abc"[g],
+    },
+    "inline under a heading": lambda q, o, g: {
+        "input": "{}\nOptions:\n(A) {}\n(B) {}\n(C) {}".format(q, *o),
+        "target": f"({'ABC'[g]})",
+    },
     "inline": lambda q, o, g: {
         "question": "{} The options are: (A) {} (B) {} (C) {}".format(q, *o),
         "gold_answer": "ABC"[g],
@@ -224,6 +257,15 @@ def test_a_passage_goes_before_its_question(name):
     assert read_questions([row])["question"][0] == "Once upon a time.\nWhen?"
 
 
+def test_a_passage_under_an_unknown_name_is_not_left_out_silently(recwarn):
+    rows = [{"reading_passage": "Once.", "question": "When?", "options": ["once", "never"]}]
+    with pytest.warns(UserWarning, match="'reading_passage' is not used.*--column context"):
+        assert read_questions(rows)["question"][0] == "When?"
+    assert read_questions(rows, columns={"context": "reading_passage"})["question"][0][:4] == "Once"
+    read_questions(rows, columns={"context": []})
+    assert not recwarn
+
+
 def test_a_name_is_one_name_in_either_unicode_form():
     rows = [{**PLAIN[0], "domain": name, "id": name} for name in ("caf\xe9", "cafe\u0301")]
     assert read_questions(rows)[["domain", "id"]].nunique().tolist() == [1, 1]
@@ -290,6 +332,18 @@ BAD = {
     "two answers": (
         "question,A,B,answer,gold\n?,x,y,A,A\n?,x,y,A,B",
         "line 3: .*different answers",
+    ),
+    "two flags": (
+        '{"input": "?", "target_scores": {"x": 1, "y": 1}}',
+        "line 1: the right option is marked as",
+    ),
+    "two gold answers": (
+        '{"question": "?", "options": ["x", "y", "z"], "answer": [0, 1]}',
+        "line 1: the right option is marked as",
+    ),
+    "flag against answer": (
+        '{"input": "?", "target_scores": {"x": 1, "y": 0}, "target": "y"}',
+        "different answers",
     ),
     "stray option": ("question,A,B,Option C,answer\n?,x,y,z,A", "'c' is named unlike"),
     "half an emoji": (json.dumps({"question": "\ud83d", "A": 1, "B": 2}), "line 1: .*half of"),

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 import skbp
 from skbp import ReadError, load_ensemble, read_logits, read_questions
 
-from .test_read_logits import TABLES, sample
+from .test_read_logits import ONE_MODEL, TABLES, sample
 from .test_read_questions import LAYOUTS, SAVED, records
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LOG = sample(0, ["x", "y"], [-1, -2], 0)
 FILES = [
     content if isinstance(content, bytes) else content.encode()
-    for content in [*SAVED.values(), *TABLES.values(), json.dumps(LOG)]
+    for content in [*SAVED.values(), *TABLES.values(), *ONE_MODEL.values(), json.dumps(LOG)]
 ] + [(Path(skbp.__file__).parent / "datasets/demo_logits.npz").read_bytes()]
 RECORDS = [
     LOG,
@@ -28,7 +28,19 @@ RECORDS = [
     *(records(make)[0] for make in LAYOUTS.values()),
 ]
 KEYS = st.sampled_from(
-    ["text", "label", "question", "choices", "stem", "arg_0", "gen_args_0", "0", ""]
+    [
+        "text",
+        "label",
+        "question",
+        "choices",
+        "labels",
+        "correct",
+        "stem",
+        "arg_0",
+        "gen_args_0",
+        "0",
+        "",
+    ]
 )
 VALUES = st.recursive(
     st.none()

@@ -1,4 +1,4 @@
-"""A column of gold answers: letters, positions or the options' text.
+"""A column of gold answers: letters, positions, the options' text, or a flag for each option.
 
 Every reading is tried on the whole column. One must fit all rows, or several must agree.
 """
@@ -8,14 +8,17 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from .errors import ReadError, brief
-from .options import Options
+from .options import Options, flagged
 from .tables import is_blank
 
 _NUMBER = re.compile(r"\(?([0-9]{1,6})(?:[.,]0*|\))?")
 _LETTER = re.compile(
     r"(?:(?:option|choice|answer)[ _:]*)?[(\[]?([a-z])(?:[)\].:]+\s*(.*))?", re.DOTALL
 )
+_LISTS = (list, tuple, np.ndarray)
 _NO_ANSWER = {"-1", "-1.0", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-", "?"}
 
 
@@ -84,6 +87,9 @@ def resolve_answers(
     allowed: Sequence[str],
 ) -> list[int | None]:
     """Return each row's gold position, or None where it has none."""
+    if any(isinstance(value, _LISTS) and len(value) > 1 for value in values):
+        return [_by_flags(value, options[row], place(row)) for row, value in enumerate(values)]
+    values = [next(iter(value), None) if isinstance(value, _LISTS) else value for value in values]
     given = {row: str(value) for row, value in enumerate(values) if not is_blank(value)}
     written = {row: text for row, text in given.items() if _folded(text) not in _NO_ANSWER}
     # In a column of option texts, "None" or "-1" may be an option, and not a missing answer.
@@ -101,6 +107,13 @@ def resolve_answers(
     if found is None:
         found = _read_mixed(written, options, place, allowed)
     return [found.get(row) for row in range(len(values))]
+
+
+def _by_flags(value: Any, options: Options, place: str) -> int | None:
+    try:
+        return None if is_blank(value) else flagged(value, len(options.texts))
+    except ValueError as error:
+        raise ReadError(f"{place}: {error}") from None
 
 
 def _read_mixed(

@@ -14,22 +14,27 @@ Columns = Mapping[str, str | Sequence[str]]
 NAMES = {
     meaning: names.split()
     for meaning, names in {
-        "question": "question questiontext stem questionstem query prompt ctx problem input "
+        "question": "question questiontext stem questionstem query prompt ctx problem input inputs "
         "sentence goal startphrase questions q text",
-        "context": "passage article context paragraph premise story narrative text",
+        "context": "passage florespassage article context paragraph premise story narrative text",
         "options": "options choices endings answerchoices answeroptions candidates alternatives "
-        "possibleanswers answers",
+        "possibleanswers multiplechoicetargets mc1targets targetscores answers",
         "answer": "answerindex answeridx answerkey answer correctanswer goldanswer rightanswer cop "
         "correctoption correctchoice correctindex correctletter answerletter goldindex goldlabel "
-        "gold correct label target groundtruth key solution ans y",
+        "correctanswernum correctanswerid correctanswerindex correctidx answernumber correctlabel "
+        "multiplechoicescores gold correct label target groundtruth key solution ans y",
         "distractors": "incorrectanswers wronganswers distractors",
         "domain": "domain subject subjectname category highleveldomain discipline topic field task",
         "id": "id questionid qid uid itemid recordid docid idx ind realidx index",
     }.items()
 }
+# Of the names for options, those whose mapping goes from each option's text to whether it is right.
+MARKED = ("mc1targets", "targetscores")
 _OPTION = re.compile(
-    r"(option|opt|op|choice|answer|ans|ending|sol|solution|alternative|)([a-z]|\d{1,3})"
+    r"((?:mc|answer)?(?:option|choice|answer)|opt?|ans|ending|sol|solution|alternative|candidate|)"
+    r"([a-z]|\d{1,3})"
 )
+_PASSAGE = re.compile(r"passage|article|context|paragraph")
 _DISTRACTOR = re.compile(r"(incorrect|wrong|distractor)(answer|option)?\d{1,3}")
 _NAMEABLE = ("question", "context", "options", "answer", "domain", "id")
 
@@ -72,6 +77,13 @@ def recognise(names: Iterable[str], chosen: Mapping[str, list[str]]) -> Layout:
     if not found["question"] and "question" not in given:
         found["question"], found["context"] = found["context"], []
     return Layout(**{**found, **given})
+
+
+def unused_passages(names: Iterable[str], layout: Layout) -> list[str]:
+    """Return the names that suggest a passage, where the layout has none."""
+    used = {name for group in layout for name in group}
+    spare = [] if layout.context else [name for name in names if squeezed(name) not in used]
+    return [name for name in spare if _PASSAGE.search(squeezed(name))]
 
 
 def option_columns(names: Iterable[str]) -> list[str]:

@@ -12,7 +12,7 @@ from .._data.logits import Logits
 from .answers import check_answer_format
 from .columns import Columns, check_columns
 from .errors import ReadError
-from .files import FilePath, data_files
+from .files import FilePath, data_files, stem
 from .lm_eval import is_log, read_logs
 from .npz import read_npz
 from .score_sheet import ScoreSheet
@@ -66,15 +66,15 @@ def read_logits(
     files = list(dict.fromkeys(file for path in paths for file in data_files(path)))
     logs = [file for file in files if is_log(file)]
     parts: list[_Part] = [(logs[0], *read_logs(logs, per_character))] if logs else []
+    names = _names_from_paths(files)
     for file in files:
         if file in logs or (logs and file.name.startswith("results") and file.suffix == ".json"):
             continue  # lm-eval writes its summary beside the logs.
         if is_archive(file):
             parts.append((file, *read_npz(file)))
         else:
-            parts += [
-                (file, *part) for part in read_score_table(file, scale, chosen, allowed, encoding)
-            ]
+            tables = read_score_table(file, names.get(file), scale, chosen, allowed, encoding)
+            parts += [(file, *part) for part in tables]
     X, gold = parts[0][1:] if len(parts) == 1 else _join(parts)
     if (unlabelled := gold == UNLABELLED).all():
         return X, None
@@ -83,6 +83,14 @@ def read_logits(
 
 def is_archive(file: Path) -> bool:
     return file.name.lower().removesuffix(".gz").endswith(".npz")
+
+
+def _names_from_paths(files: list[Path]) -> dict[Path, str]:
+    """Name each file's model, should it not say, after whichever tells the files apart."""
+    for names in ([stem(file) for file in files], [file.absolute().parent.name for file in files]):
+        if len(set(names)) == len(files):
+            return dict(zip(files, names, strict=True))
+    return {}
 
 
 def _join(parts: list[_Part]) -> tuple[Logits, Ints]:

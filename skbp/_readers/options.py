@@ -20,12 +20,16 @@ _INLINE = " The options are: "
 _QUOTED = re.compile(r"""\s*('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*,?""", re.DOTALL)
 _LETTER_PREFIX = re.compile(r"\s*(?:\(([A-Za-z])\)|([A-Za-z])(?:\)|[.:](?=\s)))\s*(?=\S)")
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
-_MARKER_STYLES = ("({}) ", "{}) ", "{}. ", "{}: ")
+_MARKER_STYLES = ("({}) ", "{}) ", "{}. ", "{}: ", "{} ) ")
+_LIST_HEADING = re.compile(r"(?i)(?<=\s)(answer )?(options|choices):$")
+_RIGHT_FLAGS = ("iscorrect", "correct", "isright")
+_FLAGS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 
 
 class Options(NamedTuple):
     texts: list[str]
     labels: list[str] | None = None  # The record's own, such as ARC's "1" to "4"
+    right: int | None = None  # Where the options themselves mark the gold one
 
 
 def as_text(value: Any) -> str:
@@ -39,14 +43,21 @@ def as_text(value: Any) -> str:
     return text
 
 
-def parse_options(value: Any) -> Options:
-    """Read a list, a mapping, or either one printed as text."""
+def parse_options(value: Any, marked: bool = False) -> Options:
+    """Read a list, a mapping, or either one printed as text.
+
+    With ``marked``, a mapping goes from each option's text to whether it is right.
+    """
     value = _from_text(value) if isinstance(value, str) else value
-    labels = None
+    labels, flags = None, []
     if isinstance(value, Mapping):
         fields = {squeezed(str(key)): item for key, item in value.items()}
         if isinstance(fields.get("text"), list | np.ndarray):
             value, labels = fields["text"], fields.get("label")
+        elif isinstance(fields.get("choices"), list | np.ndarray):
+            value, flags = fields["choices"], fields.get("labels", [])
+        elif marked:
+            value, flags = list(value), list(value.values())
         else:
             labels = sorted(value, key=lambda key: (len(str(key)), str(key)))
             value = [value[label] for label in labels]
@@ -55,11 +66,28 @@ def parse_options(value: Any) -> Options:
     if len(value) and all(isinstance(item, Mapping) for item in value):
         items = [{squeezed(str(key)): part for key, part in item.items()} for item in value]
         value = [item.get("text", item) for item in items]
+        for name in _RIGHT_FLAGS:
+            if any(name in item for item in items):
+                flags = [item.get(name) or False for item in items]
         labels = (
             [item["label"] for item in items] if all("label" in item for item in items) else None
         )
     texts = _texts(list(value))
-    return Options(texts, None if labels is None else [as_text(x) for x in labels][: len(texts)])
+    labels = None if labels is None else [as_text(x) for x in labels][: len(texts)]
+    return Options(texts, labels, flagged(flags, len(texts)))
+
+
+def flagged(flags: Any, n_options: int) -> int | None:
+    """Return the position of the one true flag, or None if there is none."""
+    if not isinstance(flags, list | tuple | np.ndarray):
+        flags = [flags]
+    truth = [_FLAGS.get(str(flag).lower()) for flag in flags]
+    if truth and (None in truth or len(truth) != n_options or truth.count(True) > 1):
+        raise ValueError(
+            f"the right option is marked as {brief(list(flags))}. Give each of the {n_options} "
+            "options a 0 or 1, with 1 for a single one."
+        )
+    return truth.index(True) if True in truth else None
 
 
 def split_inline(question: str) -> tuple[str, Options]:
@@ -72,7 +100,9 @@ def split_inline(question: str) -> tuple[str, Options]:
             "their columns with columns={'options': ...} (--column options=...)."
         )
     before, texts = found
-    return (stem if introduced else before.rstrip()), Options(_texts(texts))
+    return (stem if introduced else _LIST_HEADING.sub("", before.rstrip()).rstrip()), Options(
+        _texts(texts)
+    )
 
 
 def without_closing_stop(lists: list[list[str]]) -> list[list[str]]:
@@ -122,7 +152,10 @@ def _from_text(text: str) -> Any:
                 f"the options {brief(text)} are not a whole list. Write JSON."
             ) from None
     if (found := _marked(text)) and not found[0]:
-        return found[1]
+        *earlier, last = found[1]
+        if {text[-1:] for text in earlier} in ({","}, {";"}, {"|"}):  # As in "a) 1, b) 2"
+            earlier = [text[:-1].rstrip() for text in earlier]
+        return [*earlier, last]
     for separator in "\n|;":
         if separator in text:
             return [part.strip() for part in text.split(separator)]

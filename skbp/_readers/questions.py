@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .answers import AmbiguousAnswers, check_answer_format, resolve_answers
-from .columns import NAMES, Columns, check_columns, recognise
+from .columns import NAMES, Columns, check_columns, recognise, unused_passages
 from .errors import ReadError, brief
 from .files import FilePath, data_files, stem
 from .grids import HEADER_SEARCH_ROWS, Grid
@@ -155,6 +156,12 @@ def _questions(table: Table, chosen: dict[str, list[str]], allowed: list[str]) -
         raise ReadError(
             f"{table.name}: {error} It has {brief(table.columns)}. {_NAME_THEM}"
         ) from None
+    if "context" not in chosen and (unused := unused_passages(table.columns, layout)):
+        warnings.warn(
+            f"{table.name}: {brief(unused[0])} is not used. If the questions need it, name it with "
+            "columns={'context': ...} (--column context=...).",
+            stacklevel=4,
+        )
     try:
         for record in records:
             labels = label(record, layout.domain), label(record, layout.id)
@@ -183,6 +190,8 @@ def _answers(
 ) -> list[int | None]:
     """Read the answer columns. One may settle what another leaves open, but none may differ."""
     readable: dict[str, list[int | None]] = {}
+    if any(option.right is not None for option in options):
+        readable["options"] = [option.right for option in options]
     problems: list[ReadError] = []
     for name in names:
         values = [record.get(name) for record in records]

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-from .columns import NAMES, Layout
+from .columns import MARKED, NAMES, Layout
 from .errors import brief
 from .options import Options, as_text, parse_options, shuffled, split_inline
 from .tables import is_blank, squeezed
@@ -31,7 +31,7 @@ def flattened(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def parse_question(record: Mapping[str, Any], layout: Layout) -> tuple[str, Options, int | None]:
-    """Return the text, the options and, if the layout itself marks it, the gold position."""
+    """Return the text, the options and, if they had to be shuffled, the gold position."""
     text = _first(record, layout.question)
     if text is None:
         raise ValueError("the question is empty. Fill it in, or remove the row.")
@@ -46,7 +46,7 @@ def parse_question(record: Mapping[str, Any], layout: Layout) -> tuple[str, Opti
         options, gold = shuffled(question, _first(record, layout.answer), wrong)
     elif layout.options:
         cells = [record.get(name) for name in layout.options]
-        options = parse_options(cells if len(cells) > 1 else cells[0])
+        options = parse_options(cells if len(cells) > 1 else cells[0], layout.options[0] in MARKED)
     else:
         question, options = split_inline(question)
     if (context := _first(record, layout.context)) is not None:

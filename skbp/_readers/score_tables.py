@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import ascii_lowercase
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,29 +17,15 @@ from .._data.logits import Logits
 from .._data.questions import text_hash
 from . import limits
 from .answers import resolve_answers
-from .columns import NAMES, option_columns
+from .columns import NAMES
 from .errors import ReadError, brief
 from .grids import HEADER_SEARCH_ROWS, Grid
 from .options import Options
 from .records import label
+from .score_columns import ScoreLayout, recognise_scores, stated_scale
 from .score_sheet import ScoreSheet
 from .tables import Table, is_blank, read_tables, squeezed
 
-_MODEL = ("model", "modelname", "modelid", "llm", "system")
-_OPTION = ("option", "choice", "letter", "optionindex", "optionid")
-_LOGS = ("logit", "logprob", "logprobability", "logprobabilities", "loglikelihood", "logp")
-_PROBABILITIES = ("probability", "probabilities", "prob", "proba", "p")
-_SCALE_OF = {
-    name + plural: scale
-    for names, scale in (
-        (_LOGS, "logits"),
-        (_PROBABILITIES, "probabilities"),
-        (("score", "value"), None),
-    )
-    for name in names
-    for plural in ("", "s")
-}
-_MODEL_AND_OPTION = re.compile(r"(.+?)[\s_:./|-]+([A-Za-z]|[0-9]{1,3})")
 _LOSS = re.compile(r"(?i)(^|[\W_])(nll|loss|ppl|perplexity)([\W_]|$)")
 _WANTED = (
     "A table of scores has the columns id, model, option and score; or id, model, A, B, ...; or "
@@ -47,67 +33,38 @@ _WANTED = (
 )
 
 
-class _Layout(NamedTuple):
-    """Which columns hold scores. Names are as in the file."""
-
-    model: str | None
-    option: str | None
-    scores: dict[str, tuple[str | None, str | None]]  # column: the model and option it stands for
-
-
 def read_score_table(
     path: Path,
+    model: str | None,
     scale: str | None,
     chosen: dict[str, list[str]],
     allowed: list[str],
     encoding: str | None,
 ) -> Iterator[tuple[Logits, Ints]]:
-    """Yield the logits and gold positions of each table in a file."""
-    for table in read_tables(path, _find_header, _WANTED, encoding):
-        layout = _recognise(table.columns)
+    """Yield the logits and gold positions of each table. ``model`` serves if it names none."""
+    tables = read_tables(path, _find_header, _WANTED, encoding)
+    for table in tables:
+        layout = recognise_scores(table.columns)
         if layout is None:
             raise ReadError(f"{table.name}: no scores among {brief(table.columns)}. {_WANTED}")
+        if layout.model and layout.model not in table.columns:
+            if model is None or len(tables) > 1:
+                raise ReadError(f"{table.name}: whose scores are these? Add a column named model.")
+            for record in table.records:
+                record[layout.model] = model
         if loss := next((name for name in layout.scores if _LOSS.search(name)), None):
             raise ReadError(
                 f"{table.name}: {brief(loss)} looks like a loss, where lower is better. Negate "
                 "these scores and rename their columns."
             )
         X, gold = _read(table, layout, _describing(table, layout, chosen), allowed)
-        stated = scale or _SCALE_OF.get(squeezed(next(iter(layout.scores))))
-        _to_logits(X, stated, table.name)
+        _to_logits(X, scale or stated_scale(layout), table.name)
         yield X, gold
 
 
 def _find_header(grid: Grid) -> tuple[int, list[str]] | None:
     head = enumerate(grid.rows[:HEADER_SEARCH_ROWS], 1)
-    return next(((start, row) for start, row in head if _recognise(row)), None)
-
-
-def _recognise(names: list[str]) -> _Layout | None:
-    by_name = {squeezed(name): name for name in names}
-    model, option, score = (
-        next((by_name[name] for name in known if name in by_name), None)
-        for known in (_MODEL, _OPTION, _SCALE_OF)
-    )
-    if model and score:
-        return _Layout(model, option, {score: (None, None)})
-    if model:
-        try:
-            run = option_columns(by_name)
-        except ValueError:
-            run = []
-        if run:
-            return _Layout(model, None, {by_name[n]: (None, str(k)) for k, n in enumerate(run)})
-    split = {name: match for name in names if (match := _MODEL_AND_OPTION.fullmatch(name.strip()))}
-    owners = [match[1] for match in split.values()]
-    scores: dict[str, tuple[str | None, str | None]] = {
-        name: (model or match[1], match[2])
-        for name, match in split.items()
-        if owners.count(match[1]) > 1 and squeezed(match[1]) not in (*_OPTION, "answer")
-    }
-    if model:  # Such as p_A, p_B beside a model column.
-        scores = {name: (None, mark) for name, (_, mark) in scores.items()}
-    return _Layout(model, None, scores) if scores else None
+    return next(((start, row) for start, row in head if recognise_scores(row)), None)
 
 
 @dataclass
@@ -129,7 +86,7 @@ class _Question:
 
 
 def _describing(
-    table: Table, layout: _Layout, chosen: dict[str, list[str]]
+    table: Table, layout: ScoreLayout, chosen: dict[str, list[str]]
 ) -> dict[str, list[str]]:
     """Return the columns of each question's id, text, domain and gold answer."""
     spare = {squeezed(name): name for name in table.columns if name not in layout.scores}
@@ -152,7 +109,7 @@ def _describing(
     return about
 
 
-def _gather(table: Table, layout: _Layout, about: dict[str, list[str]]) -> dict[Any, _Question]:
+def _gather(table: Table, layout: ScoreLayout, about: dict[str, list[str]]) -> dict[Any, _Question]:
     questions: dict[Any, _Question] = {}
     for index, record in enumerate(table.records):
         try:
@@ -167,7 +124,7 @@ def _gather(table: Table, layout: _Layout, about: dict[str, list[str]]) -> dict[
 
 
 def _read(
-    table: Table, layout: _Layout, about: dict[str, list[str]], allowed: list[str]
+    table: Table, layout: ScoreLayout, about: dict[str, list[str]], allowed: list[str]
 ) -> tuple[Logits, Ints]:
     gathered, sheet = _gather(table, layout, about), ScoreSheet()
     questions = list(gathered.values())
@@ -196,7 +153,7 @@ def _read(
     return X, np.array([UNLABELLED if k is None else k for k in gold], dtype=np.int64)
 
 
-def _cells(record: dict[str, Any], layout: _Layout) -> Iterator[tuple[str, str, float]]:
+def _cells(record: dict[str, Any], layout: ScoreLayout) -> Iterator[tuple[str, str, float]]:
     """Yield (model, option mark, score) for every score in a row."""
     row_model, row_mark = (label(record, [name] if name else []) for name in layout[:2])
     for column, (model, mark) in layout.scores.items():
