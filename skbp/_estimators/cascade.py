@@ -12,16 +12,9 @@ from .._data.logits import Logits
 from .._data.questions import as_questions, is_question_table
 from .base import OptionClassifier, usable_rows, warn_unanswered
 from .parameters import check_number
+from .refitting import expected_gaps, fit_copy
 from .stopping import Outcome, confidence_rules, curve, gain_rules, need
-from .subsets import (
-    COST_EXPONENTS,
-    Costs,
-    SubsetJudge,
-    check_costs,
-    expected_gaps,
-    fit_copy,
-    separable,
-)
+from .subsets import COST_EXPONENTS, Costs, SubsetJudge, check_costs, separable
 
 _SEARCHED_STAGES = 4  # Few questions get further, so later models are ordered by their own merit.
 _TOLERANCE_SPENT = 0.5  # The rest is a margin for the error of the estimate.

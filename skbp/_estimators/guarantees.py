@@ -16,7 +16,7 @@ from .._data.questions import as_questions, is_question_table
 from .._data.values import pad_options, present_options
 from .base import OptionClassifier
 from .parameters import check_number
-from .subsets import fit_copy
+from .refitting import fit_copy
 
 
 class _Guaranteed(OptionClassifier):

@@ -23,7 +23,8 @@ from .._estimators.baselines import (
 from .._estimators.cascade import CascadeClassifier
 from .._estimators.ensemble import BPEnsembleClassifier
 from .._estimators.parameters import check_number
-from .._estimators.subsets import Costs, expected_gaps, out_of_fold
+from .._estimators.refitting import expected_gaps, out_of_fold
+from .._estimators.subsets import Costs
 from .._method.beliefs import initial_beliefs
 from .._method.diagnosis import diagnose
 from .._method.regimes import REGIMES

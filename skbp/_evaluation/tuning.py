@@ -12,7 +12,7 @@ from .._data.optional import import_extra
 from .._estimators.base import Training, usable_rows
 from .._estimators.ensemble import BPEnsembleClassifier
 from .._estimators.parameters import check_choice, check_number
-from .._estimators.subsets import expected_gaps, fit_copy
+from .._estimators.refitting import expected_gaps, fit_copy
 from .metrics import summary
 
 _RANGES = {  # name: (low, high, on a log scale)
