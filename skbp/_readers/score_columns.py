@@ -37,13 +37,14 @@ def recognise_scores(names: list[str]) -> ScoreLayout | None:
     owners = [squeezed(model or "") for model, _ in layout.scores.values()] if layout else []
     if not all(owner in _SCALE_OF for owner in owners):  # In logit_A, "logit" is no model's name.
         return layout
-    if (layout := _as_named([*names, "model"])) is None:
+    layout = _as_named([*names, "model"])
+    has_id, has_question = (set(map(squeezed, names)) & set(NAMES[m]) for m in ("id", "question"))
+    if layout is None or not (has_id or has_question or owners):  # A title may read "Scores".
         return None
-    first, present = squeezed(next(iter(layout.scores))), set(map(squeezed, names))
+    first = squeezed(next(iter(layout.scores)))
     is_list = first in _SCALE_OF and first.endswith("s")
     # Beside a question, A, B, ... are its options even if they are numbers, and "score" its marks.
-    no_quiz = present & set(NAMES["id"]) and not present & set(NAMES["question"])
-    return layout if owners or layout.option or is_list or no_quiz else None
+    return layout if owners or layout.option or is_list or not has_question else None
 
 
 def stated_scale(layout: ScoreLayout) -> str | None:
