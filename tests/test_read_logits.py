@@ -20,6 +20,11 @@ TABLES = {
     "q1;b;-4;-5;-6;2;law\nq2;a;-0,5;\u22121,5;;0;art\n",
     "wide": "id,a_A,a_B,a_C,b_A,b_B,b_C,answer,domain\nq1,-1,-2,-3,-4,-5,-6,c,law\n"
     "q2,-0.5,-1.5,,,,,a,art\n",
+    "with the top score": "id,model,A,B,C,logprob,answer,domain\nq1,a,-1,-2,-3,-1,C,law\n"
+    "q1,b,-4,-5,-6,-4,C,law\nq2,a,-0.5,-1.5,,-0.5,A,art\n",
+    "with options and probabilities": "id,model,A,B,C,p_A,p_B,p_C,logit_A,logit_B,logit_C,y,task\n"
+    "q1,a,7,8,9,.7,.2,.1,-1,-2,-3,C,law\nq1,b,7,8,9,.7,.2,.1,-4,-5,-6,C,law\n"
+    "q2,a,1,2,,.7,.3,,-0.5,-1.5,,A,art\n",
     "lists": "\n".join(
         json.dumps({"id": i, "model": m, "logprobs": s, "label": g, "task": d})
         for i, m, s, g, d in [
@@ -28,6 +33,9 @@ TABLES = {
             ("q2", "a", [-0.5, -1.5], 0, "art"),
         ]
     ),
+    "mappings": '{"id":"q1","model":"a","logits":{"C":-3,"A":-1,"B":-2},"y":"C","task":"law"}\n'
+    '{"id":"q1","model":"b","logits":{" A":-4," B":-5," C":-6}}\n'
+    '{"id":"q2","model":"a","logits":{"A":-0.5,"B":-1.5},"y":"A","task":"art"}',
 }
 
 
@@ -129,6 +137,38 @@ def test_a_file_without_a_model_column_is_named_by_its_path(tmp_path, layout, na
     assert_array_equal(X, [[[-1, -2], [-5, -2]], [[-3, -4], [-3, -4]]])
 
 
+def test_one_score_a_question_is_refused(tmp_path):
+    (tmp_path / "t.csv").write_text("id,model,logprob\n1,a,-1\n1,b,-2\n")
+    with pytest.raises(ReadError, match="only one score"):
+        read_logits(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("files", ["ab", "aa"])
+@pytest.mark.parametrize("shown", [lambda x: {"options": x}, lambda x: {"A": x[0], "B": x[1]}])
+def test_tables_with_options_in_another_order_are_refused(tmp_path, files, shown):
+    for model, file, options in zip("mn", files, (["x", "y"], ["y", "x"]), strict=True):
+        with (tmp_path / f"{file}.jsonl").open("a") as lines:
+            row = {"id": 1, "model": model, "logits": [-1, -2], **shown(options)}
+            print(json.dumps(row), file=lines)
+    with pytest.raises(ReadError, match=r"differs? in (the options|its choices)"):
+        read_logits(tmp_path)
+
+
+def test_files_that_do_not_join_are_reported(tmp_path):
+    for model, given in (("a", "1"), ("b", "1.0"), ("c", "q1")):
+        (tmp_path / f"{model}.csv").write_text(f"id,A,B\n{given},-1,-2\n")
+    with pytest.warns(UserWarning, match="'a' and 'c' have no question in common"):
+        X, _ = read_logits(tmp_path)
+    assert X.answered.tolist() == [[True, True, False], [False, False, True]]
+
+
+def test_logs_renamed_after_their_models_are_not_taken_for_two_tasks(tmp_path):
+    for name in ("llama.jsonl", "qwen.jsonl"):
+        log(tmp_path, "logs", [sample(0, ["x", "y"], [-1, -2], 0)], name)
+    with pytest.raises(ReadError, match=r"qwen\.jsonl.*folder named after the model"):
+        read_logits(tmp_path)
+
+
 def test_files_whose_paths_name_no_model_are_refused(tmp_path):
     for path in (tmp_path / a / b for a in "xy" for b in ("m.csv", "n.csv")):
         path.parent.mkdir(exist_ok=True)
@@ -162,7 +202,7 @@ def test_probabilities_are_never_taken_for_logits_in_silence(tmp_path):
     ("row", "message"),
     [
         ("q2,a,B,-2,A,art", "line 10: a second score"),
-        ("q2,b,A,-2,B,art", "line 10: the answer differs"),
+        ("q2,b,A,-2,B,art", "line 10: .*differ in the answer"),
         ("q2,b,A,high,A,art", "line 10: the score 'high'"),
         ("q2,b,B,-2,A,art", "lacks the score"),
         ("q2,b,A,-2,A,art", "differs in its options"),

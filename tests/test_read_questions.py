@@ -266,6 +266,43 @@ def test_a_passage_under_an_unknown_name_is_not_left_out_silently(recwarn):
     assert not recwarn
 
 
+def test_an_answer_under_an_unknown_name_is_not_left_out_silently():
+    with pytest.warns(UserWarning, match=r"'Answer \(A-B\)' is not used.*--column answer"):
+        read_questions([{"question": "?", "A": "x", "B": "y", "Answer (A-B)": "B"}])
+
+
+def test_a_blank_column_gives_way_to_the_next_of_its_meaning():
+    row = {"passage": None, "context": "Once.", "subject": "", "category": "law", **PLAIN[2]}
+    table = read_questions([{**row, "domain": None, "answer": "B"}])
+    assert table[["question", "domain"]].values.tolist() == [["Once.\nHow many?", "law"]]
+
+
+def test_row_numbers_are_not_taken_for_questions_in_silence(tmp_path):
+    numbered = [[number, *row] for number, row in enumerate(ROWS, 1)]
+    for name in ("Question Text", "Prompt", "Text"):
+        header = ["Question #", name, *HEADER[1:]]
+        assert_clean(read_questions(write(tmp_path, as_csv(numbered, header))))
+    with pytest.warns(UserWarning, match="just a number"):
+        read_questions(write(tmp_path, as_csv([row[:6] for row in numbered], None)))
+
+
+@pytest.mark.parametrize(
+    "stem", ["Assertion (A) : so. Reason (R) : thus.", "If (A) holds and (B) fails, which?"]
+)
+@pytest.mark.parametrize("style", ["({})", "{}.", "{})"])
+@pytest.mark.parametrize("cue", ["", "\nAnswer:"])
+def test_options_on_their_own_lines_beat_letters_within_a_line(stem, style, cue):
+    options = ["both (B) and (C) hold", "only A", "neither"]
+    listed = [f"{style.format(x)} {text}" for x, text in zip("ABC", options, strict=True)]
+    table = read_questions([{"question": "\n".join([stem, *listed]) + cue}])
+    assert table[["question", "options"]].values.tolist() == [[stem, options]]
+
+
+def test_a_stated_text_answer_may_be_minus_one():
+    row = {"question": "?", "options": [1, -1, 3], "answer": -1}
+    assert read_questions([row], answer_format="text")["answer"].tolist() == [1]
+
+
 def test_a_name_is_one_name_in_either_unicode_form():
     rows = [{**PLAIN[0], "domain": name, "id": name} for name in ("caf\xe9", "cafe\u0301")]
     assert read_questions(rows)[["domain", "id"]].nunique().tolist() == [1, 1]

@@ -94,7 +94,8 @@ def resolve_answers(
     written = {row: text for row, text in given.items() if _folded(text) not in _NO_ANSWER}
     # In a column of option texts, "None" or "-1" may be an option, and not a missing answer.
     if len(written) < len(given) and len(_fitting("text", written, options)) == len(written):
-        spelled = {r: text for r, text in given.items() if isinstance(values[r], str)}
+        stated = list(allowed) == ["text"]
+        spelled = {r: text for r, text in given.items() if stated or isinstance(values[r], str)}
         written |= {r: text for r, text in spelled.items() if text in options[r].texts}
     own_labels = (
         values[row] in (options[row].labels or ())

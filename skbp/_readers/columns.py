@@ -21,8 +21,9 @@ NAMES = {
         "possibleanswers multiplechoicetargets mc1targets targetscores answers",
         "answer": "answerindex answeridx answerkey answer correctanswer goldanswer rightanswer cop "
         "correctoption correctchoice correctindex correctletter answerletter goldindex goldlabel "
-        "correctanswernum correctanswerid correctanswerindex correctidx answernumber correctlabel "
-        "multiplechoicescores gold correct label target groundtruth key solution ans y",
+        "correctans correctanswernum correctanswerid correctanswerindex correctidx answernumber "
+        "correctlabel multiplechoicescores gold correct label target groundtruth key solution "
+        "ans y",
         "distractors": "incorrectanswers wronganswers distractors",
         "domain": "domain subject subjectname category highleveldomain discipline topic field task",
         "id": "id questionid qid uid itemid recordid docid idx ind realidx index",
@@ -34,7 +35,10 @@ _OPTION = re.compile(
     r"((?:mc|answer)?(?:option|choice|answer)|opt?|ans|ending|sol|solution|alternative|candidate|)"
     r"([a-z]|\d{1,3})"
 )
-_PASSAGE = re.compile(r"passage|article|context|paragraph")
+_HINTS = {
+    "context": re.compile(r"(?i)passage|article|context|paragraph"),
+    "answer": re.compile(r"(?i)answer|correct|gold"),
+}
 _DISTRACTOR = re.compile(r"(incorrect|wrong|distractor)(answer|option)?\d{1,3}")
 _NAMEABLE = ("question", "context", "options", "answer", "domain", "id")
 
@@ -79,11 +83,15 @@ def recognise(names: Iterable[str], chosen: Mapping[str, list[str]]) -> Layout:
     return Layout(**{**found, **given})
 
 
-def unused_passages(names: Iterable[str], layout: Layout) -> list[str]:
-    """Return the names that suggest a passage, where the layout has none."""
+def overlooked(names: Iterable[str], layout: Layout) -> dict[str, str]:
+    """Return, for a passage or an answer that the layout lacks, an unused name that suggests it."""
     used = {name for group in layout for name in group}
-    spare = [] if layout.context else [name for name in names if squeezed(name) not in used]
-    return [name for name in spare if _PASSAGE.search(squeezed(name))]
+    return {
+        meaning: name
+        for name in names
+        for meaning, hint in _HINTS.items()
+        if not getattr(layout, meaning) and squeezed(name) not in used and hint.search(name)
+    }
 
 
 def option_columns(names: Iterable[str]) -> list[str]:

@@ -57,6 +57,7 @@ def read_logs(paths: Sequence[Path], per_character: bool) -> tuple[Logits, Ints]
     """Join logs across models by task and question."""
     sheet, refusals = ScoreSheet(), []
     reference: dict[str, tuple[str, _Sample]] = {}
+    renamed: dict[tuple[str, str], Path] = {}
     for (model, task), path in _latest_runs(paths).items():
         table = Table(str(path), *json_records(str(path), decode(path, load_bytes(path), None)))
         try:
@@ -65,6 +66,13 @@ def read_logs(paths: Sequence[Path], per_character: bool) -> tuple[Logits, Ints]
             refusals.append(error)
             continue
         rows = list(samples)
+        if rows and not stem(path).startswith("samples_"):
+            twin = renamed.setdefault((model, samples[rows[0]].doc), path)
+            if twin != path:
+                raise ReadError(
+                    f"{path}: has the questions of {twin.name}, and its name does not tell its "
+                    "model. Put each model's logs in a folder named after the model."
+                )
         for row, gold in zip(rows, _golds(table, samples), strict=True):
             sample, place = samples[row], table.place(row)
             key = f"{task}/{sample.doc_id}"

@@ -1,5 +1,6 @@
 """Reading logits from any number of files."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,10 @@ from .errors import ReadError
 from .files import FilePath, data_files, stem
 from .lm_eval import is_log, read_logs
 from .npz import read_npz
-from .score_sheet import ScoreSheet
+from .score_sheet import Scores, ScoreSheet
 from .score_tables import read_score_table
 
-_Part = tuple[Path, Logits, Ints]
+_Part = tuple[Path, Scores]
 
 
 def read_logits(
@@ -65,17 +66,17 @@ def read_logits(
     chosen, allowed = check_columns(columns), check_answer_format(answer_format)
     files = list(dict.fromkeys(file for path in paths for file in data_files(path)))
     logs = [file for file in files if is_log(file)]
-    parts: list[_Part] = [(logs[0], *read_logs(logs, per_character))] if logs else []
+    parts: list[_Part] = [(logs[0], Scores(*read_logs(logs, per_character)))] if logs else []
     names = _names_from_paths(files)
     for file in files:
         if file in logs or (logs and file.name.startswith("results") and file.suffix == ".json"):
             continue  # lm-eval writes its summary beside the logs.
         if is_archive(file):
-            parts.append((file, *read_npz(file)))
+            parts.append((file, Scores(*read_npz(file))))
         else:
             tables = read_score_table(file, names.get(file), scale, chosen, allowed, encoding)
-            parts += [(file, *part) for part in tables]
-    X, gold = parts[0][1:] if len(parts) == 1 else _join(parts)
+            parts += [(file, part) for part in tables]
+    X, gold = parts[0][1][:2] if len(parts) == 1 else _join(parts)
     if (unlabelled := gold == UNLABELLED).all():
         return X, None
     return X, pd.arrays.IntegerArray(gold, unlabelled) if unlabelled.any() else gold
@@ -95,26 +96,27 @@ def _names_from_paths(files: list[Path]) -> dict[Path, str]:
 
 def _join(parts: list[_Part]) -> tuple[Logits, Ints]:
     """Stack files of the same models, and join those of other models by id."""
-    if all(
-        X.models == parts[0][1].models and X.shape[1] == parts[0][1].shape[1] for _, X, _ in parts
-    ):
-        stacked: Any = np.concatenate([X for _, X, _ in parts])
-        return stacked, np.concatenate([gold for *_, gold in parts])
+    blocks = [part.X for _, part in parts]
+    if all(X.models == blocks[0].models and X.shape[1] == blocks[0].shape[1] for X in blocks):
+        stacked: Any = np.concatenate(blocks)
+        return stacked, np.concatenate([part.gold for _, part in parts])
     sheet = ScoreSheet()
-    for file, X, gold in parts:
+    for file, (X, gold, options) in parts:
         if X.ids is None or X.models is None or pd.isna(X.ids).any():
             raise ReadError(
                 f"{file}: without ids and model names it cannot be joined to files of other "
                 "models. Add them, or read it alone."
             )
         widths = X.shape[2] - X.has_option[:, ::-1].argmax(axis=1)
+        # pandas writes whole numbers as 1.0 once their column has held a null.
+        ids = [re.sub(r"^(\d+)\.0$", r"\1", str(given)) for given in X.ids]
         for (row, column), answered in np.ndenumerate(X.answered):
             sheet.add(
-                f"{file}, row {row}", str(X.ids[row]), X.models[column],
+                f"{file}, row {row}", ids[row], X.models[column],
                 X.values[row, column, : widths[row] * answered].tolist(),
-                id=X.ids[row], gold=None if gold[row] == UNLABELLED else gold[row],
+                id=ids[row], gold=None if gold[row] == UNLABELLED else gold[row],
                 domain=None if X.domain is None else X.domain[row],
                 text=None if X.text_hashes is None else X.text_hashes[row],
-                options=widths[row] if answered else None,
+                options=widths[row] if answered else None, choices=options and options[row],
             )  # fmt: skip
     return sheet.finish(str(parts[0][0]))

@@ -5,9 +5,10 @@ import hashlib
 import json
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from numbers import Number
-from string import ascii_uppercase
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ _LETTER_PREFIX = re.compile(r"\s*(?:\(([A-Za-z])\)|([A-Za-z])(?:\)|[.:](?=\s)))\
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _MARKER_STYLES = ("({}) ", "{}) ", "{}. ", "{}: ", "{} ) ")
 _LIST_HEADING = re.compile(r"(?i)(?<=\s)(answer )?(options|choices):$")
+_ANSWER_CUE = re.compile(r"(?i)\n(the )?answer( is)?:? *+\n?\Z")
 _RIGHT_FLAGS = ("iscorrect", "correct", "isright")
 _FLAGS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 
@@ -93,7 +95,7 @@ def flagged(flags: Any, n_options: int) -> int | None:
 def split_inline(question: str) -> tuple[str, Options]:
     """Separate a question from the lettered options written after it."""
     stem, introduced, tail = question.rpartition(_INLINE)
-    found = _marked(tail)
+    found = _marked(_ANSWER_CUE.sub("", tail))
     if found is None:
         raise ValueError(
             "no options were found, in a column or as (A) ... (B) ... after the question. Name "
@@ -183,19 +185,36 @@ def _printed(text: str) -> Any:
 
 
 def _marked(text: str) -> tuple[str, list[str]] | None:
-    """Find the markers in order, since an option may itself contain a later or earlier one."""
+    """Return the text before a run of lettered options, and the options."""
     padded = f" {text}"
-    for style in _MARKER_STYLES:
-        for letters in (ascii_uppercase, ascii_uppercase.lower()):
-            spans, position = [], 0
-            for letter in letters:
-                match = re.compile(r"\s" + re.escape(style.format(letter))).search(padded, position)
-                if not match:
-                    break
+    best: list[tuple[int, int]] = []
+    for style, letters in product(_MARKER_STYLES, (ascii_uppercase, ascii_lowercase)):
+        spans = _marker_spans(padded, map(style.format, letters))
+        if len(spans) > 1 and (not best or _outranks(spans, best, padded)):
+            best = spans
+    if not best:
+        return None
+    ends = [start for start, _ in best[1:]] + [len(padded)]
+    texts = [padded[a:b].strip() for (_, a), b in zip(best, ends, strict=True)]
+    return padded[1 : best[0][0]], texts
+
+
+def _outranks(run: list[tuple[int, int]], other: list[tuple[int, int]], text: str) -> bool:
+    """Tell whether a run starts on a line of its own, and the other is part of the question."""
+    on_a_line, other_on_a_line = (text[spans[0][0]] == "\n" for spans in (run, other))
+    return on_a_line and run[0] > other[-1 if other_on_a_line or other[0][0] == 0 else 0]
+
+
+def _marker_spans(text: str, markers: Iterable[str]) -> list[tuple[int, int]]:
+    """Find the markers in order, since an option may itself contain a later or earlier one."""
+    spans: list[tuple[int, int]] = []
+    for marker in markers:
+        position = spans[-1][1] - 1 if spans else 0
+        # One that starts a line beats one within a line, as in "Assertion (A) : ...".
+        for before in (r"\n[ \t]*+", r"\s"):
+            if match := re.compile(before + re.escape(marker)).search(text, position):
                 spans.append(match.span())
-                position = match.end() - 1
-            if len(spans) > 1:
-                ends = [start for start, _ in spans[1:]] + [len(padded)]
-                texts = [padded[a:b].strip() for (_, a), b in zip(spans, ends, strict=True)]
-                return padded[1 : spans[0][0]], texts
-    return None
+                break
+        else:
+            break
+    return spans

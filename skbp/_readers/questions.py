@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .answers import AmbiguousAnswers, check_answer_format, resolve_answers
-from .columns import NAMES, Columns, check_columns, recognise, unused_passages
+from .columns import NAMES, Columns, Layout, check_columns, overlooked, recognise
 from .errors import ReadError, brief
 from .files import FilePath, data_files, stem
 from .grids import HEADER_SEARCH_ROWS, Grid
@@ -148,23 +148,10 @@ def _questions(table: Table, chosen: dict[str, list[str]], allowed: list[str]) -
             records.append(flattened(record))
     except ValueError as error:
         raise table.error(len(records), error) from None
-    try:
-        layout = recognise({name for record in records for name in record}, chosen)
-        if not layout.question:
-            raise ValueError("no column is recognised as the question.")
-    except ValueError as error:
-        raise ReadError(
-            f"{table.name}: {error} It has {brief(table.columns)}. {_NAME_THEM}"
-        ) from None
-    if "context" not in chosen and (unused := unused_passages(table.columns, layout)):
-        warnings.warn(
-            f"{table.name}: {brief(unused[0])} is not used. If the questions need it, name it with "
-            "columns={'context': ...} (--column context=...).",
-            stacklevel=4,
-        )
+    layout = _layout(table, records, chosen)
     try:
         for record in records:
-            labels = label(record, layout.domain), label(record, layout.id)
+            labels = label(record, layout.domain), label(record, layout.id[:1])
             rows.append((*parse_question(record, layout), *labels))
     except ValueError as error:
         raise table.error(len(rows), error) from None
@@ -179,6 +166,40 @@ def _questions(table: Table, chosen: dict[str, list[str]], allowed: list[str]) -
     return pd.DataFrame(
         {n: pd.Series(v, dtype=t) for n, v, t in zip(_OUTPUT, values, types, strict=True)}
     )
+
+
+def _layout(table: Table, records: list[dict[str, Any]], chosen: dict[str, list[str]]) -> Layout:
+    """Recognise the columns, and warn where the result is likely not what was meant."""
+
+    def is_numbering(name: str) -> bool:
+        return all(str(record.get(name)).rstrip(".)").isdecimal() for record in records)
+
+    names = {name for record in records for name in record}
+    try:
+        layout = recognise(names, chosen)
+        if not layout.question:
+            raise ValueError("no column is recognised as the question.")
+    except ValueError as error:
+        raise ReadError(
+            f"{table.name}: {error} It has {brief(table.columns)}. {_NAME_THEM}"
+        ) from None
+    doubts = [
+        f"{brief(name)} is not used. If it holds the {meaning}, name it with "
+        f"columns={{{meaning!r}: ...}} (--column {meaning}=...)."
+        for meaning, name in overlooked(table.columns, layout).items()
+        if meaning not in chosen
+    ]
+    if "question" not in chosen and is_numbering(layout.question[0]):
+        if len(layout.question) > 1:  # As in "Question #" beside "Question text"
+            layout = recognise(names - {layout.question[0]}, chosen)
+        else:
+            doubts.append(
+                "every question is just a number. If those number the rows, remove that column or "
+                "head it id."
+            )
+    for doubt in doubts:
+        warnings.warn(f"{table.name}: {doubt}", stacklevel=5)
+    return layout
 
 
 def _answers(

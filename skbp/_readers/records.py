@@ -32,7 +32,7 @@ def flattened(record: Mapping[str, Any]) -> dict[str, Any]:
 
 def parse_question(record: Mapping[str, Any], layout: Layout) -> tuple[str, Options, int | None]:
     """Return the text, the options and, if they had to be shuffled, the gold position."""
-    text = _first(record, layout.question)
+    text = _first(record, layout.question[:1])
     if text is None:
         raise ValueError("the question is empty. Fill it in, or remove the row.")
     question, gold = as_text(text), None
@@ -43,7 +43,7 @@ def parse_question(record: Mapping[str, Any], layout: Layout) -> tuple[str, Opti
             if layout.distractors[0] in NAMES["distractors"]
             else cells
         )
-        options, gold = shuffled(question, _first(record, layout.answer), wrong)
+        options, gold = shuffled(question, _first(record, layout.answer[:1]), wrong)
     elif layout.options:
         cells = [record.get(name) for name in layout.options]
         options = parse_options(cells if len(cells) > 1 else cells[0], layout.options[0] in MARKED)
@@ -55,7 +55,7 @@ def parse_question(record: Mapping[str, Any], layout: Layout) -> tuple[str, Opti
 
 
 def _first(record: Mapping[str, Any], names: list[str]) -> Any:
-    return next((record[name] for name in names[:1] if not is_blank(record.get(name))), None)
+    return next((record[name] for name in names if not is_blank(record.get(name))), None)
 
 
 def label(record: Mapping[str, Any], names: list[str]) -> str | None:

@@ -1,6 +1,7 @@
 """Recognising which columns of a table hold scores, and whose."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from .columns import NAMES, option_columns
@@ -33,18 +34,32 @@ class ScoreLayout(NamedTuple):
 
 def recognise_scores(names: list[str]) -> ScoreLayout | None:
     """Return the layout. For one unnamed model, its model column is one that the table lacks."""
-    layout = _as_named(names)
-    owners = [squeezed(model or "") for model, _ in layout.scores.values()] if layout else []
-    if not all(owner in _SCALE_OF for owner in owners):  # In logit_A, "logit" is no model's name.
-        return layout
-    layout = _as_named([*names, "model"])
-    has_id, has_question = (set(map(squeezed, names)) & set(NAMES[m]) for m in ("id", "question"))
-    if layout is None or not (has_id or has_question or owners):  # A title may read "Scores".
+    by_name = {squeezed(name): name for name in names}
+    model, option, score = (
+        next((by_name[name] for name in known if name in by_name), None)
+        for known in (_MODEL, _OPTION, _SCALE_OF)
+    )
+    families = _families(names)
+    measures = [name for name in _SCALE_OF if name in families]  # As in logit_A, which is no model.
+    if not model and len(measures) < len(families) and not (score and option):
+        return ScoreLayout(None, None, {n: x for family in families.values() for n, x in family})
+    has_id, has_question = (by_name.keys() & set(NAMES[m]) for m in ("id", "question"))
+    if not (model or has_id or has_question or measures):  # A title may read "Scores".
         return None
-    first = squeezed(next(iter(layout.scores)))
-    is_list = first in _SCALE_OF and first.endswith("s")
-    # Beside a question, A, B, ... are its options even if they are numbers, and "score" its marks.
-    return layout if owners or layout.option or is_list or not has_question else None
+    owner = model or "model"
+    if score and (option or squeezed(score).endswith("s")):  # One score a row, or a list of them
+        return ScoreLayout(owner, option, {score: (None, None)})
+    if measures:
+        return ScoreLayout(owner, None, {n: (None, k) for n, (_, k) in families[measures[0]]})
+    if has_question and not model:  # A, B, ... are then its options, even if they are numbers.
+        return None
+    with suppress(ValueError):
+        if run := option_columns(by_name):
+            return ScoreLayout(owner, None, {by_name[n]: (None, str(k)) for k, n in enumerate(run)})
+    if families:
+        columns = {n: (None, mark) for family in families.values() for n, (_, mark) in family}
+        return ScoreLayout(owner, None, dict(columns))
+    return ScoreLayout(owner, None, {score: (None, None)}) if score else None
 
 
 def stated_scale(layout: ScoreLayout) -> str | None:
@@ -54,28 +69,13 @@ def stated_scale(layout: ScoreLayout) -> str | None:
     return _SCALE_OF.get(squeezed(name)) or _SCALE_OF.get(squeezed(match[1] if match else ""))
 
 
-def _as_named(names: list[str]) -> ScoreLayout | None:
-    by_name = {squeezed(name): name for name in names}
-    model, option, score = (
-        next((by_name[name] for name in known if name in by_name), None)
-        for known in (_MODEL, _OPTION, _SCALE_OF)
-    )
-    if model and score:
-        return ScoreLayout(model, option, {score: (None, None)})
-    if model:
-        try:
-            run = option_columns(by_name)
-        except ValueError:
-            run = []
-        if run:
-            return ScoreLayout(model, None, {by_name[n]: (None, str(k)) for k, n in enumerate(run)})
-    split = {name: match for name in names if (match := _MODEL_AND_OPTION.fullmatch(name.strip()))}
-    owners = [match[1] for match in split.values()]
-    scores: dict[str, tuple[str | None, str | None]] = {
-        name: (model or match[1], match[2])
-        for name, match in split.items()
-        if owners.count(match[1]) > 1 and squeezed(match[1]) not in (*_OPTION, "answer")
+def _families(names: list[str]) -> dict[str, list[tuple[str, tuple[str, str]]]]:
+    """Group names such as llama_A and llama_B, each with its two parts, by their squeezed start."""
+    groups: dict[str, list[tuple[str, tuple[str, str]]]] = {}
+    for name in names:
+        if match := _MODEL_AND_OPTION.fullmatch(name.strip()):
+            groups.setdefault(squeezed(match[1]), []).append((name, (match[1], match[2])))
+    texts = (*_OPTION, "answer")
+    return {
+        start: group for start, group in groups.items() if len(group) > 1 and start not in texts
     }
-    if model:  # Such as p_A, p_B beside a model column.
-        scores = {name: (None, mark) for name, (_, mark) in scores.items()}
-    return ScoreLayout(model, None, scores) if scores else None

@@ -1,16 +1,26 @@
 """Collecting scores that arrive one question and model at a time."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from .._data.arrays import Ints
 from .._data.labels import UNLABELLED
 from .._data.logits import Logits
 from . import limits
 from .errors import ReadError, brief
+
+
+class Scores(NamedTuple):
+    """What one file or sheet holds."""
+
+    X: Logits
+    gold: Ints
+    options: Sequence[str | None] | None = None  # Each question's, as one text
 
 
 @dataclass
@@ -74,5 +84,13 @@ class ScoreSheet:
             X = Logits(values, fact("domain"), list(columns), fact("id"), text_hashes=fact("text"))
         except ValueError as error:
             raise ReadError(f"{name}: {error}") from None
+        answered = X.answered[:, X.answered.any(axis=0)].astype(np.float32)
+        if (group := connected_components(answered.T @ answered)[1]).any():
+            heard = np.array(list(columns))[X.answered.any(axis=0)].tolist()
+            warnings.warn(
+                f"{name}: {brief(heard[0])} and {brief(heard[group.argmax()])} have no question in "
+                "common, so each is missing wherever the other answers. Check the ids and names.",
+                stacklevel=2,
+            )
         gold = [UNLABELLED if x is None else x for x in fact("gold") or [None] * len(X)]
         return X, np.array(gold, dtype=np.int64)

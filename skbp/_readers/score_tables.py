@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import ascii_lowercase
@@ -11,19 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from .._data.arrays import Ints
 from .._data.labels import UNLABELLED
 from .._data.logits import Logits
 from .._data.questions import text_hash
 from . import limits
 from .answers import resolve_answers
-from .columns import NAMES
+from .columns import NAMES, option_columns
 from .errors import ReadError, brief
 from .grids import HEADER_SEARCH_ROWS, Grid
-from .options import Options
+from .options import Options, parse_options
 from .records import label
 from .score_columns import ScoreLayout, recognise_scores, stated_scale
-from .score_sheet import ScoreSheet
+from .score_sheet import Scores, ScoreSheet
 from .tables import Table, is_blank, read_tables, squeezed
 
 _LOSS = re.compile(r"(?i)(^|[\W_])(nll|loss|ppl|perplexity)([\W_]|$)")
@@ -40,8 +40,8 @@ def read_score_table(
     chosen: dict[str, list[str]],
     allowed: list[str],
     encoding: str | None,
-) -> Iterator[tuple[Logits, Ints]]:
-    """Yield the logits and gold positions of each table. ``model`` serves if it names none."""
+) -> Iterator[Scores]:
+    """Yield the scores of each table. ``model`` serves if it names none."""
     tables = read_tables(path, _find_header, _WANTED, encoding)
     for table in tables:
         layout = recognise_scores(table.columns)
@@ -57,9 +57,9 @@ def read_score_table(
                 f"{table.name}: {brief(loss)} looks like a loss, where lower is better. Negate "
                 "these scores and rename their columns."
             )
-        X, gold = _read(table, layout, _describing(table, layout, chosen), allowed)
-        _to_logits(X, scale or stated_scale(layout), table.name)
-        yield X, gold
+        scores = _read(table, layout, _describing(table, layout, chosen), allowed)
+        _to_logits(scores.X, scale or stated_scale(layout), table.name)
+        yield scores
 
 
 def _find_header(grid: Grid) -> tuple[int, list[str]] | None:
@@ -78,7 +78,9 @@ class _Question:
     def add(self, facts: dict[str, str | None], cells: Iterator[tuple[str, str, float]]) -> None:
         for meaning, value in facts.items():
             if value is not None and self.facts.setdefault(meaning, value) != value:
-                raise ValueError(f"the {meaning} differs from an earlier row of this question.")
+                raise ValueError(
+                    f"this row and an earlier one of its question differ in the {meaning}."
+                )
         for model, mark, score in cells:
             if mark in self.scores.setdefault(model, {}):
                 raise ValueError(f"a second score from {brief(model)} for this option. Remove one.")
@@ -88,7 +90,7 @@ class _Question:
 def _describing(
     table: Table, layout: ScoreLayout, chosen: dict[str, list[str]]
 ) -> dict[str, list[str]]:
-    """Return the columns of each question's id, text, domain and gold answer."""
+    """Return the columns of each question's id, text, domain, gold answer and options."""
     spare = {squeezed(name): name for name in table.columns if name not in layout.scores}
     about = {}
     for meaning in ("id", "question", "domain", "answer"):
@@ -99,6 +101,9 @@ def _describing(
                 f"{table.name}: no column {brief(absent[0])} in {brief(table.columns)}."
             )
         about[meaning] = [spare[squeezed(name)] for name in names]
+    about["options"] = [spare[name] for name in NAMES["options"] if name in spare][:1]
+    with suppress(ValueError):
+        about["options"] = about["options"] or [spare[name] for name in option_columns(spare)]
     if len(about["answer"]) > 1:
         raise ReadError(
             f"{table.name}: any of {about['answer']} could be the gold answer. Choose with "
@@ -113,7 +118,7 @@ def _gather(table: Table, layout: ScoreLayout, about: dict[str, list[str]]) -> d
     questions: dict[Any, _Question] = {}
     for index, record in enumerate(table.records):
         try:
-            facts = {meaning: label(record, names) for meaning, names in about.items()}
+            facts = {meaning: _fact(record, meaning, names) for meaning, names in about.items()}
             key = (facts["id"] or facts["question"]) if layout.model else index
             if key is None:
                 raise ValueError("the id is empty. Fill it in.")
@@ -123,9 +128,18 @@ def _gather(table: Table, layout: ScoreLayout, about: dict[str, list[str]]) -> d
     return questions
 
 
+def _fact(record: dict[str, Any], meaning: str, names: list[str]) -> str | None:
+    if meaning != "options" or not names:
+        return label(record, names[:1])
+    cells = [record.get(name) for name in names]
+    with suppress(ValueError):  # The options serve only to check that all models saw one order.
+        return "\n".join(parse_options(cells if len(cells) > 1 else cells[0]).texts)
+    return None
+
+
 def _read(
     table: Table, layout: ScoreLayout, about: dict[str, list[str]], allowed: list[str]
-) -> tuple[Logits, Ints]:
+) -> Scores:
     gathered, sheet = _gather(table, layout, about), ScoreSheet()
     questions = list(gathered.values())
     marks = {mark for q in questions for scores in q.scores.values() for mark in scores}
@@ -142,6 +156,8 @@ def _read(
                 text=text_hash(facts["question"]) if "question" in facts else None,
             )  # fmt: skip
     X, _ = sheet.finish(table.name)
+    if X.shape[2] < 2:
+        raise ReadError(f"{table.name}: each question has only one score. {_WANTED}")
     if len(allowed) > 1 and layout.option and "1" in marks:  # Answers are numbered as options are.
         allowed = ["zero-based" if "0" in marks else "one-based"]
     gold = resolve_answers(
@@ -150,7 +166,8 @@ def _read(
         lambda row: table.place(questions[row].first_row),
         [reading for reading in allowed if reading != "text"] or ["letter"],
     )
-    return X, np.array([UNLABELLED if k is None else k for k in gold], dtype=np.int64)
+    positions = np.array([UNLABELLED if k is None else k for k in gold], dtype=np.int64)
+    return Scores(X, positions, [question.facts.get("options") for question in questions])
 
 
 def _cells(record: dict[str, Any], layout: ScoreLayout) -> Iterator[tuple[str, str, float]]:
@@ -162,6 +179,9 @@ def _cells(record: dict[str, Any], layout: ScoreLayout) -> Iterator[tuple[str, s
             raise ValueError("the model or the option is empty. Fill it in.")
         if mark := mark or row_mark:
             yield model, mark.strip("().").lower(), _number(value)
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                yield model, key.strip("(). ").lower(), _number(item)
         else:  # One cell lists the scores of all options.
             items = re.split(r"[\s,]+", value.strip("[] ")) if isinstance(value, str) else value
             for k, item in enumerate((items or [None]) if isinstance(items, list) else [value]):
