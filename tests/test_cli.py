@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.pipeline import make_pipeline
 
 import skbp
 from skbp._cli.main import main
@@ -106,6 +107,36 @@ def test_predict_copes_with_fewer_models_and_no_domains(run, demo):
     assert "Warning: There are no scores from" in run.errors
     assert "Warning: Every domain" in run.errors
     assert table[0]["explanation"].startswith(X.models[1])
+
+
+@pytest.mark.usefixtures("files")
+def test_predict_follows_what_was_saved_from_python(run, demo, questions):
+    X, y = demo
+    careful = skbp.AbstainingClassifier(error_rate=0.2).fit(X, y)
+    careful.threshold_ = 0.9
+    skbp.save_ensemble("e.skbp", careful)
+    answered = [bool(row["answer"]) for row in rows(run("predict e.skbp demo.npz"))]
+    assert answered == [answer is not None for answer in careful.predict_or_abstain(X)]
+    assert 0 < sum(answered) < len(X)
+    steps = skbp.DomainInferrer().fit(questions), skbp.CascadeClassifier().fit(X, y)
+    skbp.save_ensemble("e.skbp", make_pipeline(*steps))
+    assert len(rows(run("predict e.skbp demo.npz"))) == len(X)
+
+
+@pytest.mark.parametrize("recipe", ["", "--tolerance 0.01"])
+def test_broad_domains_are_remembered(run, demo, recipe):
+    X, y = demo
+    skbp.write_logits("x.npz", skbp.Logits(X.values, ["astronomy", "philosophy"] * 150), y)
+    run(f"fit x.npz -o e.skbp --broad-domains {recipe}")
+    assert run("predict e.skbp x.npz") == run("predict e.skbp x.npz --broad-domains")
+
+
+@pytest.mark.usefixtures("files")
+def test_predict_takes_no_numeric_options_for_scores(run):
+    run("fit q.jsonl --pool pool.toml -o e.skbp")
+    Path("new.csv").write_text("id,Frage,A,B\nq1,2 + 2?,3,4\n")
+    assert rows(run("predict e.skbp new.csv --column question=Frage"))[0]["id"] == "q1"
+    assert "fitted on ['a', 'b']" in run("predict e.skbp demo.npz", fails=True)
 
 
 def test_users_text_stays_text(run, demo):

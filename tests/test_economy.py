@@ -102,6 +102,40 @@ def test_a_models_zero_stays_a_zero_in_any_subset():
         assert (model.fit(X, y).predict_proba(X) > 0).all()
 
 
+def test_an_absent_option_stays_absent_where_only_a_dropped_model_answered():
+    X, y = pool(300, (1.8, 1.4, 0.1))
+    question = X[[0]]
+    question.values[:, :2], question.values[:, 2, 3] = np.nan, -np.inf
+    model = make_pipeline(PoolSelector(2), BPEnsembleClassifier()).fit(X, y)
+    with pytest.warns(UserWarning, match="No model answered"):
+        assert_allclose(model.predict_proba(question), [[1 / 3, 1 / 3, 1 / 3, 0]])
+
+
+def test_a_cascade_says_once_that_it_knows_none_of_the_domains(demo):
+    X, y = demo
+    cascade = CascadeClassifier().fit(X, y)
+    with pytest.warns(UserWarning, match="Every domain") as caught:
+        cascade.predict(Logits(X.values, [name.upper() for name in X.domain]))
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("guarantee", [AnswerSetClassifier, AbstainingClassifier])
+@pytest.mark.filterwarnings("ignore:.*too few")
+def test_a_guarantee_takes_raw_questions_if_its_estimator_does(
+    guarantee, questions, tiny, tmp_path
+):
+    extractor = LogitExtractor([tiny("llama"), tiny("gpt2")], cache=tmp_path, progress=False)
+    table = questions[:80]
+    X, y = extractor.transform(table), table["answer"].where(table.index > 4)
+    for from_questions, from_logits in (
+        (make_pipeline(extractor, BPEnsembleClassifier()), BPEnsembleClassifier()),
+        (CascadeClassifier(extractor), CascadeClassifier()),
+    ):
+        live, stored = guarantee(from_questions).fit(table, y), guarantee(from_logits).fit(X, y)
+        assert live.threshold_ == pytest.approx(stored.threshold_)
+        assert_allclose(live.predict_proba(table), stored.predict_proba(X))
+
+
 def test_complementary_models_beat_copies_of_the_best():
     X, y = pool(1000, (1.6, 1.3, 0.2))
     X = Logits(X.values[:, [0, 0, 2, 1]], models=["best", "copy", "noise", "other"])

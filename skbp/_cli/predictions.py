@@ -7,6 +7,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -18,13 +19,15 @@ from sklearn.pipeline import Pipeline
 from .._data.logits import Logits
 from .._data.text import printable
 from .._estimators.cascade import CascadeClassifier
-from .._estimators.guarantees import AnswerSetClassifier, answer_sets
+from .._estimators.guarantees import AbstainingClassifier, AnswerSetClassifier, answer_sets
+from .._estimators.text_domains import DomainInferrer
 from .._extraction.extractor import LogitExtractor
 from .._readers.atomic import atomic_write
 from .._readers.errors import ReadError
 from .._readers.files import data_files
 from .._readers.lm_eval import is_log
 from .._readers.logits import is_archive
+from .._readers.mmlu import MMLU_DOMAINS
 from .inputs import Inputs
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
@@ -40,7 +43,11 @@ def answer_records(
         raise ValueError(f"The file holds a {type(fuser).__name__}. Make one with `skbp fit`.")
     if sets and not isinstance(last, AnswerSetClassifier):
         raise ValueError("--sets needs an ensemble that was fitted with --coverage.")
+    domains = set(getattr(getattr(fuser, "ensembles_", [fuser])[0], "domains_", ()))
+    if domains & set(MMLU_DOMAINS.values()) and domains.isdisjoint(MMLU_DOMAINS):
+        inputs.broad_domains = True  # It was fitted so, and knows no subject.
     X = _prepared(steps, fuser, inputs)
+    needed = last.threshold_ if isinstance(last, AbstainingClassifier) else 0.0
     told = fuser.explain(X)
     ids = X["id"].tolist() if isinstance(X, pd.DataFrame) else X.ids
     names = fuser.models_ or [f"model {i}" for i in range(fuser.n_models_)]
@@ -51,9 +58,10 @@ def answer_records(
     chosen = answer_sets(told.probabilities, last.threshold_, X) if sets else None
     for row, probabilities in enumerate(told.probabilities):
         best = probabilities.argmax()
+        silent = told.regime[row] == "UNANSWERED" or probabilities[best] < needed
         record = {
             "id": row if ids is None else ids[row],
-            "answer": None if told.regime[row] == "UNANSWERED" else labels[best],
+            "answer": None if silent else labels[best],
             "probabilities": dict(zip(labels, probabilities.round(8).tolist(), strict=True)),
             "regime": str(told.regime[row]),
         }
@@ -78,9 +86,9 @@ def _prepared(steps: list[Any], fuser: Any, inputs: Inputs) -> Any:
         (s for s in steps if isinstance(s, LogitExtractor)), getattr(fuser, "extractor", None)
     )
     extractor = inputs.extractor or (remembered and inputs.make_extractor(remembered.models))
-    X = _read(inputs, questions_possible=extractor is not None)
+    X = _read(inputs, fuser.models_, questions_possible=extractor is not None)
     if isinstance(X, Logits):
-        steps = steps[steps.index(remembered) + 1 :] if remembered in steps else steps
+        steps = [step for step in steps if not isinstance(step, DomainInferrer | LogitExtractor)]
     elif remembered in steps:
         steps = [extractor if step is remembered else step for step in steps]
     elif isinstance(fuser, CascadeClassifier):
@@ -95,8 +103,13 @@ def _prepared(steps: list[Any], fuser: Any, inputs: Inputs) -> Any:
 def _as_fitted(X: Logits, models: list[str] | None) -> Logits:
     """Put the models in the fit's order, and mark what the file lacks as missing."""
     domain = np.full(len(X), None) if X.domain is None else X.domain
-    if not models or not X.models or set(models).isdisjoint(X.models):
+    if not models or not X.models:
         return Logits(X.values, domain, X.models, X.ids)
+    if set(models).isdisjoint(X.models):
+        raise ValueError(
+            f"The scores are from {X.models}, but the ensemble was fitted on {models}. Give the "
+            "models the same names, or fit again."
+        )
     if absent := [name for name in models if name not in X.models]:
         warnings.warn(f"There are no scores from {absent}; the other models decide.", stacklevel=1)
     silent = np.full((len(X), X.shape[2]), np.nan)
@@ -104,16 +117,18 @@ def _as_fitted(X: Logits, models: list[str] | None) -> Logits:
     return Logits(values, domain, models, X.ids)
 
 
-def _read(inputs: Inputs, *, questions_possible: bool) -> Any:
+def _read(inputs: Inputs, models: list[str] | None, *, questions_possible: bool) -> Any:
     if inputs.extractor:
         return inputs.questions()
     files = [file for path in inputs.paths for file in data_files(path)]
     if not questions_possible or any(is_archive(file) or is_log(file) for file in files):
         return inputs.stored()[0]
-    try:
-        return inputs.stored()[0]
-    except ReadError:
-        return inputs.questions()
+    with suppress(ReadError):
+        X = inputs.stored()[0]
+        # Options that are numbers may pass for scores, but not for those of the fit's models.
+        if not models or not set(models).isdisjoint(X.models or ()):
+            return X
+    return inputs.questions()
 
 
 def write_records(

@@ -209,7 +209,7 @@ class CascadeClassifier(OptionClassifier):
         for stage, (model, ensemble) in enumerate(zip(self.order_, self.ensembles_, strict=True)):
             latest = ask(rows, model)
             heard = latest if heard is None else np.concatenate([heard, latest], axis=1)
-            with expected_gaps():
+            with expected_gaps(of_domains=stage > 0):  # The first stage sees every question.
                 probabilities = ensemble.predict_proba(heard)
             silent = ~heard.answered.any(axis=1)
             if stage < len(self._rules):

@@ -2,19 +2,20 @@
 
 import math
 import warnings
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from .._data.arrays import AnyArray, Bools, Floats, Ints
 from .._data.folds import grouped_split
 from .._data.labels import option_labels
-from .._data.logits import as_logits
+from .._data.logits import Logits, as_logits
 from .._data.optional import import_extra
-from .._data.questions import as_questions, is_question_table
+from .._data.questions import as_questions, is_question_table, text_hash
 from .._data.values import pad_options, present_options
-from .base import OptionClassifier
+from .base import OptionClassifier, Training
 from .parameters import check_number
 from .refitting import fit_copy
 
@@ -26,9 +27,20 @@ class _Guaranteed(OptionClassifier):
     random_state: int | None
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Fit the estimator on some rows, unless ``prefit``, and set the threshold on the rest."""
+        """Fit the estimator on some rows, unless ``prefit``, and set the threshold on the rest.
+
+        ``X`` is logits or, for an estimator that takes them, raw questions.
+        """
         self._check_levels()
-        data = self._start_fit(X, y, None, needs_labels=True)
+        table = as_questions(X) if is_question_table(X) else None
+        data = self._start_fit(X if table is None else _outline(table), y, None, needs_labels=True)
+
+        def part(rows: Ints) -> Training:
+            chosen = data.rows(rows)
+            if table is None:
+                return chosen
+            return chosen._replace(X=cast(Any, table).iloc[np.asarray(chosen.X.domain, int)])
+
         rows: Ints
         if self.prefit:
             if self.estimator is None:
@@ -37,9 +49,9 @@ class _Guaranteed(OptionClassifier):
         else:
             check_number("calibration_size", self.calibration_size, highest=1, exclusive=True)
             fit_rows, rows = grouped_split(data.X, self.calibration_size, self.random_state)
-            self.estimator_ = fit_copy(self.estimator, data.rows(fit_rows))
+            self.estimator_ = fit_copy(self.estimator, part(fit_rows))
         self.threshold_ = self._threshold(
-            self.estimator_.predict_proba(data.X[rows]), data.gold[rows]
+            self.estimator_.predict_proba(part(rows).X), data.gold[rows]
         )
         return self
 
@@ -215,6 +227,14 @@ class AbstainingClassifier(_Guaranteed):
             stacklevel=3,
         )
         return math.inf
+
+
+def _outline(table: pd.DataFrame) -> Logits:
+    """Return blank logits by which to check and split questions. The domain is the row's number."""
+    counts = table["options"].map(len).to_numpy(int)
+    values = np.where(np.arange(counts.max(initial=1)) < counts[:, None, None], 0.0, -np.inf)
+    hashes = [text_hash(question) for question in table["question"]]
+    return Logits(values, np.arange(len(table)), ids=table.get("id"), text_hashes=hashes)
 
 
 def answer_sets(probabilities: Floats, threshold: float, X: Any) -> Bools:

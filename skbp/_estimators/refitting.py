@@ -14,11 +14,12 @@ from .ensemble import BPEnsembleClassifier
 
 
 @contextmanager
-def expected_gaps() -> Iterator[None]:
+def expected_gaps(*, of_domains: bool = True) -> Iterator[None]:
     """Hide warnings that a part of the data causes though the whole is sound."""
     with warnings.catch_warnings():
-        for start in ("No model answered", "Every domain in X", "The scores of model"):
-            warnings.filterwarnings("ignore", start)
+        warnings.filterwarnings("ignore", "No model answered|The scores of model")
+        if of_domains:
+            warnings.filterwarnings("ignore", "Every domain in X")
         yield
 
 

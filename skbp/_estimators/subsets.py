@@ -19,13 +19,18 @@ COST_EXPONENTS = (0.0, 0.5, 1.0)
 
 
 def separable(X: Logits) -> Logits:
-    """Give models' zeros their finite value, or in a subset they would read as absent options."""
-    zeros = (np.isneginf(X.values) & X.has_option[:, None]).any(axis=2) & X.answered
-    if not zeros.any():
+    """Make each model's scores say which options exist, so that any subset of the models does.
+
+    A model's zero gets its finite value, and a silent model gets -inf on the absent options.
+    """
+    has_option, answered = X.has_option[:, None], X.answered
+    zeros = (np.isneginf(X.values) & has_option).any(axis=2) & answered
+    if answered.all() and not zeros.any():
         return X
-    floored: Logits = X[:]
-    floored.values = np.where(zeros[:, :, None], initial_beliefs(X.values).log_p, X.values)
-    return floored
+    values = np.where(zeros[:, :, None], initial_beliefs(X.values).log_p, X.values)
+    marked: Logits = X[:]
+    marked.values = np.where(answered[:, :, None], values, np.where(has_option, np.nan, -np.inf))
+    return marked
 
 
 def check_costs(costs: Costs, X: Logits) -> Floats:
