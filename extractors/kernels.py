@@ -9,15 +9,19 @@ from typing import Any
 import torch
 from transformers.activations import NewGELUActivation
 
+_ROW_STEP = 16  # oneDNN keeps a kernel for every shape that it meets, so let it meet few.
+
 
 class OneDNNLinear(torch.nn.Linear):
     """A linear layer on the kernel that ``torch.compile`` uses, in place of MKL's."""
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
+        rows = input.reshape(-1, self.in_features)
+        padded = torch.nn.functional.pad(rows, (0, 0, 0, -len(rows) % _ROW_STEP))
         product: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
-            input, self.weight, self.bias, "none", [], ""
+            padded, self.weight, self.bias, "none", [], ""
         )
-        return product
+        return product[: len(rows)].reshape(*input.shape[:-1], self.out_features)
 
 
 def use_fast_kernels(model: Any) -> None:

@@ -72,9 +72,11 @@ def test_shortcuts_equal_the_plain_pass(tiny, family, device):
 @pytest.mark.parametrize("on_amd", [False, True])
 def test_either_matrix_kernel_equals_the_plain_pass(tiny, family, on_amd, monkeypatch):
     monkeypatch.setattr(kernels, "mkl_is_slow_here", lambda: on_amd)
-    with torch.profiler.profile() as profile:
+    with torch.profiler.profile(record_shapes=True) as profile:
         found = extract(tiny(family))
-    assert ("mkldnn::_linear_pointwise" in {event.name for event in profile.events()}) == on_amd
+    rows = {e.input_shapes[0][0] for e in profile.events() if e.name == "mkldnn::_linear_pointwise"}
+    assert bool(rows) == on_amd
+    assert all(count % 16 == 0 for count in rows)  # Each new shape would cost memory for good.
     assert_allclose(found, plain_scores(tiny(family), LETTERS), atol=2e-4)
 
 

@@ -76,7 +76,8 @@ def read_logits(
         else:
             tables = read_score_table(file, names.get(file), scale, chosen, allowed, encoding)
             parts += [(file, part) for part in tables]
-    X, gold = parts[0][1][:2] if len(parts) == 1 else _join(parts)
+    _, first = parts[0]
+    X, gold = (first.X, first.gold) if len(parts) == 1 else _join(parts)
     if (unlabelled := gold == UNLABELLED).all():
         return X, None
     return X, pd.arrays.IntegerArray(gold, unlabelled) if unlabelled.any() else gold

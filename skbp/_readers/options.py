@@ -102,9 +102,9 @@ def split_inline(question: str) -> tuple[str, Options]:
             "their columns with columns={'options': ...} (--column options=...)."
         )
     before, texts = found
-    return (stem if introduced else _LIST_HEADING.sub("", before.rstrip()).rstrip()), Options(
-        _texts(texts)
-    )
+    if not introduced:
+        stem = _LIST_HEADING.sub("", before.rstrip()).rstrip()
+    return stem, Options(_texts(texts))
 
 
 def without_closing_stop(lists: list[list[str]]) -> list[list[str]]:
@@ -201,8 +201,9 @@ def _marked(text: str) -> tuple[str, list[str]] | None:
 
 def _outranks(run: list[tuple[int, int]], other: list[tuple[int, int]], text: str) -> bool:
     """Tell whether a run starts on a line of its own, and the other is part of the question."""
-    on_a_line, other_on_a_line = (text[spans[0][0]] == "\n" for spans in (run, other))
-    return on_a_line and run[0] > other[-1 if other_on_a_line or other[0][0] == 0 else 0]
+    start, other_start = run[0][0], other[0][0]
+    other_is_a_list = other_start == 0 or text[other_start] == "\n"
+    return text[start] == "\n" and start > (other[-1][0] if other_is_a_list else other_start)
 
 
 def _marker_spans(text: str, markers: Iterable[str]) -> list[tuple[int, int]]:
