@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import textwrap
+import threading
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from multiprocessing import get_context
@@ -20,6 +21,7 @@ from sklearn.model_selection import GridSearchCV
 
 from skbp import BPEnsembleClassifier, ExtractionError, LogitExtractor
 from skbp._extraction.cache import ScoreCache
+from skbp._extraction.shards import score_all
 
 from .tiny_models import save_tiny_model
 
@@ -159,6 +161,20 @@ def test_a_damaged_cache_is_named_and_left_alone(tiny, questions, tmp_path, dama
     with pytest.raises(ExtractionError, match=f"scores.sqlite.*{message}"):
         run(tiny("llama"), questions[:3], tmp_path, on_error="missing")
     assert file.read_bytes() == damaged
+
+
+def test_shards_that_run_at_once_never_share_a_back_end():
+    together, used = threading.Barrier(2, timeout=30), []
+
+    class Waiting:
+        def score(self, requests):
+            used.append(self)
+            together.wait()
+            yield dict.fromkeys(range(len(requests)), ([0.0], 1))
+
+    with joblib.parallel_config(backend="threading"):
+        list(score_all(Waiting(), lambda _: ("?", "A"), 2, n_jobs=2))
+    assert used[0] is not used[1]
 
 
 def test_threads_each_get_their_own_model(tiny, questions):

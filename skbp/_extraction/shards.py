@@ -1,5 +1,6 @@
 """Running a back end over many requests, here or on joblib's workers."""
 
+import copy
 import gc
 import threading
 import uuid
@@ -55,6 +56,8 @@ class _Worker:
                 backend = loaded
                 break
             cls.release(key)
+        else:  # Threads are handed the caller's own object, and must not share its model.
+            backend = copy.deepcopy(backend)
         outcomes = {
             i: out for batch in _numbered(backend, start, requests) for i, out in batch.items()
         }
