@@ -116,11 +116,11 @@ def _fixed_layout(domain: Ints, gold: Ints, weight: Floats) -> Bools:
     counts = np.zeros((domain.max() + 1, gold.max() + 1))
     np.add.at(counts, (domain, gold), weight)
     # Small domains are also judged together, since one file may hold many.
-    pure = np.count_nonzero(counts, axis=1) == 1
-    enough = (counts.sum(axis=1) >= _ROWS_OF_A_FIXED_LAYOUT) | (
-        np.ptp(gold) == 0 and weight.sum() >= _ROWS_OF_A_FIXED_LAYOUT
+    counts = np.vstack([counts, counts.sum(axis=0)])
+    fixed = (np.count_nonzero(counts, axis=1) == 1) & (
+        counts.sum(axis=1) >= _ROWS_OF_A_FIXED_LAYOUT
     )
-    return np.asarray((pure & enough)[domain])
+    return np.asarray(fixed[domain] | fixed[-1])
 
 
 def _out_of_fold(

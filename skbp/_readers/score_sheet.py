@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from .._data.arrays import Ints
+from .._data.arrays import Bools, Ints
 from .._data.labels import UNLABELLED
 from .._data.logits import Logits
 from . import limits
@@ -84,13 +84,19 @@ class ScoreSheet:
             X = Logits(values, fact("domain"), list(columns), fact("id"), text_hashes=fact("text"))
         except ValueError as error:
             raise ReadError(f"{name}: {error}") from None
-        answered = X.answered[:, X.answered.any(axis=0)].astype(np.float32)
-        if (group := connected_components(answered.T @ answered)[1]).any():
-            heard = np.array(list(columns))[X.answered.any(axis=0)].tolist()
-            warnings.warn(
-                f"{name}: {brief(heard[0])} and {brief(heard[group.argmax()])} have no question in "
-                "common, so each is missing wherever the other answers. Check the ids and names.",
-                stacklevel=2,
-            )
+        _warn_if_unjoined(name, list(columns), X.answered)
         gold = [UNLABELLED if x is None else x for x in fact("gold") or [None] * len(X)]
         return X, np.array(gold, dtype=np.int64)
+
+
+def _warn_if_unjoined(name: str, models: list[str], answered: Bools) -> None:
+    heard = np.flatnonzero(answered.any(axis=0))
+    counts = answered[:, heard].astype(np.float32)
+    _, group = connected_components(counts.T @ counts)
+    if group.any():
+        first, other = models[heard[0]], models[heard[group.argmax()]]
+        warnings.warn(
+            f"{name}: {brief(first)} and {brief(other)} have no question in common, so each is "
+            "missing wherever the other answers. Check the ids and names.",
+            stacklevel=3,
+        )
