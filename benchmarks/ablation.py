@@ -7,8 +7,8 @@ from unittest import mock
 import numpy as np
 
 from skbp import BPEnsembleClassifier
-from skbp._method import correction
-from skbp._method.sample import Sample
+from skbp._method.learned import correction
+from skbp._method.learned.sample import Sample
 
 from .common import cases, evaluate, load, show
 

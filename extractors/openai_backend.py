@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
-from skbp._data.optional import import_extra
 from skbp._extraction.backends import Batch, Request, Score
+from skbp._extras import import_extra
 
-from .replies import read_reply
+from .servers.replies import read_reply
 from .settings import check_flag, check_positive
 
 _OPENAI_URL = "https://api.openai.com/v1"

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from skbp._data.optional import import_extra
 from skbp._extraction.backends import Batch, Request
+from skbp._extras import import_extra
 
+from .local.weights import folder_fingerprint, hub_commit
 from .settings import check_flag, check_positive
-from .weights import folder_fingerprint, hub_commit
 
 _DTYPES = ("float32", "bfloat16", "float16")
 _LINUX_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
@@ -94,8 +94,8 @@ class TransformersBackend:
     def _load(self) -> Any:
         _require("torch")
         _require("transformers")
-        from .loading import load_model
-        from .local_scorer import LocalScorer
+        from .local.loading import load_model
+        from .local.scorer import LocalScorer
 
         source = self.model
         if "contents" in self._pinned:

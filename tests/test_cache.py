@@ -71,7 +71,7 @@ def test_a_new_hub_revision_is_scored_anew(questions, tmp_path, monkeypatch, pas
     run("google/flan-t5-small", questions[:2], tmp_path)
     monkeypatch.setattr("skbp_extractors.transformers_backend.hub_commit", lambda *_: "0" * 40)
     monkeypatch.setattr(
-        "skbp_extractors.loading.load_model", lambda *_, **where: {}[where["revision"]]
+        "skbp_extractors.local.loading.load_model", lambda *_, **where: {}[where["revision"]]
     )
     with pytest.raises(ExtractionError, match="0" * 40):
         run("google/flan-t5-small", questions[:2], tmp_path)
@@ -100,7 +100,7 @@ def test_a_cached_run_needs_neither_the_hub_nor_torch(questions, tmp_path, downl
 def test_a_killed_run_resumes_where_it_stopped(tiny, questions, tmp_path, stop):
     code = f"""
         import os, signal, skbp
-        from skbp_extractors.packed import PackedPass
+        from skbp_extractors.local.packed import PackedPass
         signal.signal(signal.SIGINT, signal.default_int_handler)
         forward, calls = PackedPass.__call__, []
         def doomed(self, items):
@@ -122,7 +122,7 @@ def test_a_killed_run_resumes_where_it_stopped(tiny, questions, tmp_path, stop):
 def test_a_failure_is_never_cached(tiny, questions, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(
-            "skbp_extractors.packed.PackedPass.__call__", lambda _, x: [[np.nan] * 4] * len(x)
+            "skbp_extractors.local.packed.PackedPass.__call__", lambda _, x: [[np.nan] * 4] * len(x)
         )
         with pytest.warns(UserWarning, match=r"3 of 3 answers are missing.*float32"):
             run(tiny("llama"), questions[:3], tmp_path, on_error="missing")

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 import skbp
 from skbp._cli.main import main
-from skbp._readers.atomic import atomic_write
+from skbp._storage.atomic import atomic_write
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def test_bad_costs_are_named(make, params, message):
 
 
 def test_later_real_models_never_see_a_settled_question(questions, passes, monkeypatch):
-    from skbp_extractors.packed_t5 import PackedT5Pass
+    from skbp_extractors.local.packed_t5 import PackedT5Pass
 
     models = ["google/flan-t5-small", "google/flan-t5-base"]
     extractor = LogitExtractor(models, cache=None, keep_loaded=True, progress=False)

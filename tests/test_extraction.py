@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from skbp_extractors import kernels, loading, packed, readout
+from skbp_extractors.local import kernels, loading, packed, readout
 
 from skbp import ExtractionError, LogitExtractor, read_logits, read_questions
 

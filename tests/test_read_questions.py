@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from skbp import MMLU_DOMAINS, ReadError, read_questions
-from skbp._readers import limits
+from skbp._storage import limits
 
 QUESTIONS = ['Which café, or "bar"?', "Two\nlines; why?", "How many?"]
 OPTIONS = [["None", "b, c", "it's"], ["x", "y", "NA"], ["1.50", "007", "12"]]

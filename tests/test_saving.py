@@ -29,7 +29,7 @@ class PublicOnly(pickle.Unpickler):
     """Loads a pickle only if it would survive a move of every private module."""
 
     def find_class(self, module, name):
-        public = module == "skbp" and name in skbp.__all__
+        public = (module, name) == ("skbp._pickles", "blank")
         assert public or module.startswith("numpy") or name == "Pipeline", (module, name)
         return super().find_class(module, name)
 
@@ -65,7 +65,7 @@ def test_a_newer_release_is_refused(demo, tmp_path, monkeypatch):
         dump = pickle.dumps(model)
         save_ensemble(tmp_path / "state", model)
     with monkeypatch.context() as patch:
-        patch.setattr("skbp._readers.saved.ENSEMBLE_FORMAT", 2)
+        patch.setattr("skbp._storage.ensemble_file.ENSEMBLE_FORMAT", 2)
         save_ensemble(tmp_path / "container", model)
     with pytest.raises(ValueError, match="newer skbp"):
         pickle.loads(dump)

@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from skbp_extractors.replies import read_reply
+from skbp_extractors.servers.replies import read_reply
 
 from skbp import ExtractionError, LogitExtractor
 

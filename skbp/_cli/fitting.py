@@ -8,13 +8,13 @@ import click
 from sklearn.pipeline import make_pipeline
 
 from .._data.folds import grouped_split
-from .._data.optional import import_extra
 from .._data.text import printable
-from .._estimators.cascade import CascadeClassifier
-from .._estimators.ensemble import BPEnsembleClassifier
-from .._estimators.guarantees import AnswerSetClassifier
+from .._estimators.economy.cascade import CascadeClassifier
+from .._estimators.fusing.ensemble import BPEnsembleClassifier
+from .._estimators.guarantees.classifiers import AnswerSetClassifier
 from .._estimators.parameters import check_number
 from .._evaluation.tuning import tune
+from .._extras import import_extra
 from .inputs import Inputs
 
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from .._data.logits import Logits, as_labels
+from .._data.fields import as_labels
+from .._data.logits import Logits
 from .._extraction.extractor import LogitExtractor
-from .._readers.errors import ReadError
 from .._readers.files import decode, load_bytes
 from .._readers.logits import read_logits
 from .._readers.mmlu import MMLU_DOMAINS
 from .._readers.questions import read_questions
+from .._storage.errors import ReadError
 
 
 @dataclass

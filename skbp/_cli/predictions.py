@@ -18,16 +18,20 @@ from sklearn.pipeline import Pipeline
 
 from .._data.logits import Logits
 from .._data.text import printable
-from .._estimators.cascade import CascadeClassifier
-from .._estimators.guarantees import AbstainingClassifier, AnswerSetClassifier, answer_sets
-from .._estimators.text_domains import DomainInferrer
+from .._estimators.economy.cascade import CascadeClassifier
+from .._estimators.fusing.text_domains import DomainInferrer
+from .._estimators.guarantees.classifiers import (
+    AbstainingClassifier,
+    AnswerSetClassifier,
+    answer_sets,
+)
 from .._extraction.extractor import LogitExtractor
-from .._readers.atomic import atomic_write
-from .._readers.errors import ReadError
 from .._readers.files import data_files
 from .._readers.lm_eval import is_log
 from .._readers.logits import is_archive
 from .._readers.mmlu import MMLU_DOMAINS
+from .._storage.atomic import atomic_write
+from .._storage.errors import ReadError
 from .inputs import Inputs
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")

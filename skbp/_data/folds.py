@@ -8,15 +8,18 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from .arrays import Ints
+from .arrays import AnyArray, Ints
 from .logits import Logits
+
+_FEWEST_DISTINCT_SCORES = 6
+_MOST_SCORES_COMPARED = 256
 
 
 def question_groups(X: Logits) -> Ints:
-    """Number the rows so that those linked by an id or by their text get the same number."""
+    """Number the rows so that those linked by an id, a text or a group get the same number."""
     n = len(X)
     rows, firsts = [np.arange(n)], [np.arange(n)]
-    for column in (X.ids, X.text_hashes):
+    for column in (X.ids, X.groups, _copies(X) if X.text_hashes is None else X.text_hashes):
         if column is not None:
             codes, _ = pd.factorize(column)
             known = np.flatnonzero(codes >= 0)
@@ -25,6 +28,19 @@ def question_groups(X: Logits) -> Ints:
     links = np.concatenate(rows), np.concatenate(firsts)
     graph = coo_array((np.ones(len(links[0])), links), shape=(n, n))
     return np.asarray(connected_components(graph, directed=False)[1])
+
+
+def _copies(X: Logits) -> AnyArray | None:
+    """Return a key that is equal for rows whose scores are too detailed to agree by chance."""
+    flat = X.values.reshape(len(X), -1)[:, :_MOST_SCORES_COMPARED]
+    if X.n_samples is not None or not len(X):
+        return None
+    ordered = np.sort(np.where(np.isfinite(flat), flat, np.nan), axis=1)
+    # Votes, and probabilities that models wrote out, take few values and so repeat.
+    distinct = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) + 1
+    detailed = distinct >= np.maximum(_FEWEST_DISTINCT_SCORES, 0.75 * np.isfinite(flat).sum(axis=1))
+    keys = pd.util.hash_pandas_object(pd.DataFrame(flat), index=False).to_numpy(object)
+    return np.where(detailed, keys, np.array(None))
 
 
 def shuffled_ranks(X: Logits, random_state: int | None) -> tuple[Ints, int]:
@@ -40,7 +56,7 @@ def grouped_folds(X: Logits, n_folds: int, random_state: int | None) -> list[tup
     if n_groups < n_folds:
         raise ValueError(
             f"{n_folds} folds need as many distinct labelled questions, but there are {n_groups}. "
-            "Give more questions or lower cv; rows with the same id or text count as one."
+            "Give more questions or lower cv; rows with the same id, text or group count as one."
         )
     fold = ranks % n_folds
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]

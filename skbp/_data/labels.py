@@ -1,5 +1,6 @@
-"""Gold answers: positions or letters, possibly missing."""
+"""Gold answers in every form that users write them, and back from positions to those forms."""
 
+import warnings
 from numbers import Real
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
@@ -7,20 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._warnings import LabelWarning
 from .arrays import AnyArray, Floats, Ints
+from .fields import object_column
 from .logits import Logits
+from .named_labels import class_positions, option_positions
+from .outcomes import UNLABELLED as UNLABELLED
+from .outcomes import accepted_candidates, votes_for
 
-UNLABELLED = -1  # Internal only; users write NA.
+TEXT = "text"  # In place of an alphabet: the labels are options' texts, or class names.
 
 
 def gold_positions(y: Any) -> tuple[Ints, str]:
     """Return each answer's position, and the alphabet that ``y`` uses ("" for positions)."""
-    column = y if isinstance(y, pd.Series | np.ndarray) else np.asarray(y, dtype=object)
-    if column.ndim == 2 and column.shape[1] == 1:
-        column = np.ravel(column)
-    if column.ndim != 1:
-        raise ValueError(f"y has shape {column.shape}. Give one answer per question.")
-    codes, distinct = pd.factorize(column)
+    codes, distinct = pd.factorize(_column(y))
     labels = [label.item() if isinstance(label, np.generic) else label for label in distinct]
     alphabet = ""
     if labels and isinstance(labels[0], str):
@@ -45,13 +46,80 @@ def _position(label: Any, alphabet: str) -> int | None:
     return int(label) if whole and 0 <= label < 2**31 else None
 
 
+def _column(y: Any) -> Any:
+    typed = isinstance(y, pd.Series | pd.Categorical | np.ndarray)
+    column = y if typed else np.asarray(y, dtype=object)
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = np.ravel(column)
+    if column.ndim != 1:
+        raise ValueError(f"y has shape {column.shape}. Give one answer per question.")
+    return column
+
+
 def check_answers(X: Logits, y: Any) -> tuple[Ints, str]:
-    """Do as ``gold_positions``, and check that each question has its gold option."""
-    gold, alphabet = gold_positions(y)
-    if len(gold) != len(X):
+    """Return the column of each gold answer, and the alphabet that ``y`` uses.
+
+    On a free-form question whose gold no model gave, that is the column after the last candidate.
+    """
+    return _positions(X, aligned(X, y))
+
+
+def aligned(X: Logits, y: Any) -> Any:
+    """Return ``y`` in the order of ``X``, where it is a Series indexed by the same ids."""
+    if not isinstance(y, pd.Series) or X.ids is None or np.array_equal(y.index, X.ids):
+        return y
+    if not y.index.is_unique:
+        rows = np.where(pd.Index(X.ids).isin(y.index), 0, -1)
+    else:
+        rows = y.index.get_indexer(pd.Index(X.ids))
+    complete = y.index.is_unique and (rows >= 0).all()
+    if pd.api.types.is_integer_dtype(y.index):
+        # Such an index usually just counts rows, so it is believed only if the models bear it out.
+        if not complete or len(y) != len(X) or _support(X, y.iloc[rows]) <= _support(X, y):
+            return y
+    elif complete:
+        return y.iloc[rows]
+    elif (rows < 0).all():
+        return y
+    raise ValueError(
+        "The index of y disagrees with the ids of X. Pass y.reindex(X.ids) to match them by id, "
+        "or y.to_numpy() if they are already in the same order."
+    )
+
+
+def _support(X: Logits, y: Any) -> float:
+    try:
+        with warnings.catch_warnings(action="ignore", category=LabelWarning):
+            return votes_for(X, _positions(X, y)[0])
+    except ValueError:
+        return -1.0
+
+
+def _positions(X: Logits, y: Any) -> tuple[Ints, str]:
+    if X.free_form:
+        accepted = accepted_candidates(X, y)
+        # Of several accepted answers, the one with most belief is learned from.
+        mass = np.pad(np.nansum(np.exp(X.values), axis=1), [(0, 0), (0, 1)])
+        best = np.where(accepted, mass, -1).argmax(axis=1)
+        return np.where(accepted.any(axis=1), best, UNLABELLED), TEXT
+    column = _column(y)
+    if len(column) != len(X):
         raise ValueError(
-            f"y has {len(gold)} answers for {len(X)} questions. Use NA for an unlabelled row."
+            f"y has {len(column)} answers for {len(X)} questions. Use NA for an unlabelled row."
         )
+    if X.classes is not None:
+        return class_positions(X, column), TEXT
+    try:
+        return _by_position(X, column)
+    except ValueError:
+        texts = [label for label in pd.unique(column) if not pd.isna(label)]
+        if X.options is None or not all(isinstance(text, str) for text in texts):
+            raise
+    return option_positions(X.options, column), TEXT
+
+
+def _by_position(X: Logits, y: Any) -> tuple[Ints, str]:
+    gold, alphabet = gold_positions(y)
     width = X.shape[2]
     has_gold = (gold < width) & X.has_option[np.arange(len(X)), gold.clip(0, width - 1)]
     if (lacking := (gold != UNLABELLED) & ~has_gold).any():
@@ -64,12 +132,36 @@ def check_answers(X: Logits, y: Any) -> tuple[Ints, str]:
 
 
 def option_labels(n_options: int, alphabet: str) -> AnyArray:
-    """Return the label of every option, in the type that ``y`` had."""
-    if not alphabet:
+    """Return the label of every column: a letter if ``y`` had letters, or else its position."""
+    if alphabet in ("", TEXT):
         return np.arange(n_options)
     if n_options > len(alphabet):
         raise ValueError(f"{n_options} options are too many for letters. Give y as positions.")
     return np.array(list(alphabet[:n_options]))
+
+
+def answer_labels(X: Logits, positions: Ints, alphabet: str) -> AnyArray:
+    """Return one column per question as users name it; None where that is "none of them"."""
+    if X.classes is not None:
+        return np.asarray(np.array(X.classes)[positions])
+    if alphabet != TEXT:
+        return np.asarray(option_labels(X.shape[2], alphabet)[positions])
+    if X.options is None:
+        raise ValueError("y was text at fit, so X needs its texts too. Pass Logits(options=...).")
+    pairs = zip(X.options, positions.tolist(), strict=True)
+    return object_column([texts[k] if 0 <= k < len(texts) else None for texts, k in pairs])
+
+
+def as_y(X: Logits, gold: Ints) -> Any:
+    """Return a ``y`` that reads back as these columns of ``X``, or of any of its models."""
+    if X.classes is not None:
+        return pd.Categorical.from_codes(gold, categories=pd.Index(X.classes))
+    if X.free_form:
+        texts = answer_labels(X, gold, TEXT)
+        # An empty list of accepted answers says that no candidate is right.
+        lists = object_column([[] if text is None else [text] for text in texts])
+        return np.where(gold == UNLABELLED, np.array(None), lists)
+    return gold if (gold != UNLABELLED).all() else np.where(gold == UNLABELLED, np.nan, gold)
 
 
 def check_weights(sample_weight: Any, n_questions: int) -> Floats:
@@ -90,22 +182,3 @@ def check_weights(sample_weight: Any, n_questions: int) -> Floats:
     if not weight.any():
         raise ValueError("sample_weight is zero throughout. Give some row a positive weight.")
     return weight
-
-
-def labelled_rows(probabilities: Floats, y: Any, sample_weight: Any) -> tuple[Floats, Ints, Floats]:
-    """Return the probabilities, gold positions and weights of the rows that can be scored."""
-    gold, _ = gold_positions(y)
-    if len(gold) != len(probabilities):
-        raise ValueError(f"y has {len(gold)} answers for {len(probabilities)} questions.")
-    if (beyond := gold >= probabilities.shape[1]).any():
-        raise ValueError(
-            f"Row {beyond.argmax()}: the gold answer is position {gold[beyond][0]}, an option that "
-            "the question lacks. Positions start at 0."
-        )
-    if not (labelled := gold != UNLABELLED).any():
-        raise ValueError("No question has a label, so there is nothing to score.")
-    return (
-        probabilities[labelled],
-        gold[labelled],
-        check_weights(sample_weight, len(gold))[labelled],
-    )

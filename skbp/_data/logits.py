@@ -1,18 +1,29 @@
 """The (questions, models, options) container."""
 
 from collections.abc import Callable, Iterator, Sequence
+from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, DTypeLike
 
-from .arrays import AnyArray, Bools, Floats
+from .._answers.matching import Match, matcher
+from .arrays import AnyArray, Bools, Floats, Ints
+from .fields import (
+    PER_ANSWER,
+    PER_QUESTION,
+    as_labels,
+    check_classes,
+    check_model_names,
+    check_options,
+    check_per_answer,
+    object_column,
+    option_counts,
+)
+from .joining import joined_fields
 from .stored import Stored
-from .values import check_values, pad_options, present_options
-
-_PER_QUESTION = ("domain", "ids", "text_hashes")
+from .values import check_values, present_options
 
 
 class Logits(Stored, NDArrayOperatorsMixin):
@@ -26,7 +37,8 @@ class Logits(Stored, NDArrayOperatorsMixin):
     ----------
     values : array-like of shape (n_questions, n_models, n_options)
         Logits or log-probabilities. ``-inf`` for every model marks an option that the question
-        lacks; ``-inf`` for some is those models' zero. All-NaN marks a model that did not answer.
+        lacks, unless ``options`` or ``classes`` says that it has it; otherwise ``-inf`` is a
+        model's zero. All-NaN marks a model that did not answer.
     domain : array-like of shape (n_questions,), optional
         Each question's subject. A null is an unseen domain.
     models : sequence of str, optional
@@ -34,8 +46,35 @@ class Logits(Stored, NDArrayOperatorsMixin):
     ids : array-like of shape (n_questions,), optional
         Each question's identifier.
     text_hashes : array-like of shape (n_questions,), optional
-        An integer per question, equal where the question text is. :class:`LogitExtractor` sets
-        it, so that cross-validation can keep repeats of a question in one fold.
+        An integer per question, equal where the question and its options are.
+        :class:`LogitExtractor` sets it, so that repeats of a question stay in one fold.
+    options : list of list of str, optional
+        The texts of each question's options.
+    classes : sequence of str or of numbers, optional
+        Names the columns, where they mean the same on every row, as labels and ratings do.
+    ordered : bool, default=False
+        Whether the classes were given from low to high.
+    match : str or callable, optional
+        Marks the questions as free-form: their options are the answers that the models gave, none
+        of which need be right. It says when two answers are equal, as in :meth:`from_answers`.
+    groups : array-like of shape (n_questions,), optional
+        Rows with the same value stay on one side of every split, and count once in an interval.
+    sources : sequence of str, optional
+        The model behind each column, where several columns are views of one model.
+    n_samples : array-like of shape (n_questions, n_models), optional
+        How many written answers each belief is made of; 0 where it comes from logits.
+    confidence : array-like of shape (n_questions, n_models), optional
+        The confidence that each model stated, or NaN.
+
+    Attributes
+    ----------
+    ranks : ndarray of shape (n_options,) or None
+        Each column's place from low to high, if the classes are ordered.
+
+    See Also
+    --------
+    LogitExtractor : Runs models on questions.
+    read_logits, read_answers : Read scores and written answers from files.
 
     Examples
     --------
@@ -48,6 +87,20 @@ class Logits(Stored, NDArrayOperatorsMixin):
     Logits(3 questions, 1 models, 4 options, 2 domains)
     """
 
+    # What is not known, also for objects that were stored before these attributes existed.
+    models: list[str] | None = None
+    sources: list[str] | None = None
+    domain: AnyArray | None = None
+    ids: AnyArray | None = None
+    text_hashes: AnyArray | None = None
+    groups: AnyArray | None = None
+    options: AnyArray | None = None
+    classes: list[Any] | None = None
+    ranks: Ints | None = None
+    match: Match | None = None
+    n_samples: Ints | None = None
+    confidence: Floats | None = None
+
     def __init__(
         self,
         values: ArrayLike,
@@ -56,15 +109,45 @@ class Logits(Stored, NDArrayOperatorsMixin):
         ids: ArrayLike | None = None,
         *,
         text_hashes: ArrayLike | None = None,
+        options: Any = None,
+        classes: Any = None,
+        ordered: bool = False,
+        match: Match | None = None,
+        groups: ArrayLike | None = None,
+        sources: Sequence[str] | None = None,
+        n_samples: ArrayLike | None = None,
+        confidence: ArrayLike | None = None,
     ) -> None:
         self.values: Floats = check_values(values)
-        n_questions, n_models, _ = self.values.shape
-        self.domain = None if domain is None else as_labels(domain, "domain", n_questions)
-        self.ids = None if ids is None else as_labels(ids, "ids", n_questions)
-        self.models = None if models is None else _model_names(models, n_models)
-        self.text_hashes = (
-            None if text_hashes is None else as_labels(text_hashes, "text_hashes", n_questions)
-        )
+        n_questions, n_models, width = self.values.shape
+        labels = {"domain": domain, "ids": ids, "text_hashes": text_hashes, "groups": groups}
+        for name, given in labels.items():
+            setattr(self, name, None if given is None else as_labels(given, name, n_questions))
+        self.models = None if models is None else check_model_names(models, n_models)
+        if sources is not None:
+            self.sources = [str(name) for name in sources]
+            if len(self.sources) != n_models:
+                raise ValueError(f"sources has {len(sources)} names. Give one per model.")
+        if options is not None and classes is not None:
+            raise ValueError("Give options, which differ by question, or classes, but not both.")
+        if options is not None:
+            self.options = check_options(options, self.values)
+        if classes is not None:
+            self.classes = check_classes(classes, width)
+        if ordered:
+            if classes is None:
+                raise ValueError("ordered=True needs classes. List them from low to high.")
+            self.ranks = np.arange(width)
+        if match is not None:
+            if options is None:
+                raise ValueError("match needs the candidates' texts as options. Use from_answers.")
+            matcher(match)
+            self.match = match
+        if n_samples is not None:
+            counts = check_per_answer(n_samples, "n_samples", (n_questions, n_models))
+            self.n_samples = np.nan_to_num(counts).astype(np.int64)
+        if confidence is not None:
+            self.confidence = check_per_answer(confidence, "confidence", (n_questions, n_models))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -89,7 +172,49 @@ class Logits(Stored, NDArrayOperatorsMixin):
     @property
     def has_option(self) -> Bools:
         """Whether each question has each option, of shape (n_questions, n_options)."""
+        if self.classes is not None:
+            return np.ones((len(self), self.shape[2]), bool)
+        if self.free_form:  # A candidate exists only through the models that are here.
+            return np.asarray(np.isfinite(self.values).any(axis=1))
+        if self.options is not None:
+            return np.asarray(np.arange(self.shape[2]) < option_counts(self.options)[:, None])
         return present_options(self.values)
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the classes have an order."""
+        return self.ranks is not None
+
+    @property
+    def free_form(self) -> bool:
+        """Whether the options are the models' own answers, so that none may be right."""
+        return self.match is not None
+
+    @property
+    def answers(self) -> AnyArray:
+        """The text of each model's leading option, of shape (n_questions, n_models).
+
+        An option with no text is its letter, and a model that did not answer has None.
+        """
+        leading = np.where(self.answered, self.values.argmax(axis=2), -1)
+        if self.options is None:
+            width = self.shape[2]
+            letters = ascii_uppercase[:width] if width <= len(ascii_uppercase) else range(width)
+            return np.asarray(object_column([*(self.classes or letters), None])[leading])
+        counts = option_counts(self.options)
+        texts = object_column([*(text for row in self.options for text in row), None])
+        starts = np.cumsum(counts) - counts
+        return np.asarray(texts[np.where(leading >= 0, starts[:, None] + leading, -1)])
+
+    def with_classes(self, classes: Sequence[Any]) -> "Logits":
+        """Return the same scores with their columns in the order of these class names."""
+        if self.classes is None or sorted(map(repr, classes)) != sorted(map(repr, self.classes)):
+            raise ValueError(
+                f"X has the classes {self.classes!r:.200}, but {list(classes)!r:.200} are needed. "
+                "Declare the same ones with classes=."
+            )
+        position = {name: k for k, name in enumerate(self.classes)}
+        return self if self.classes == list(classes) else self[:, :, [position[c] for c in classes]]
 
     def __len__(self) -> int:
         return len(self.values)
@@ -99,7 +224,8 @@ class Logits(Stored, NDArrayOperatorsMixin):
 
     def __repr__(self) -> str:
         domains = "" if self.domain is None else f", {len(set(self.domain) - {None})} domains"
-        return "Logits({} questions, {} models, {} options{})".format(*self.shape, domains)
+        kind = "classes" if self.classes else "candidates" if self.free_form else "options"
+        return "Logits({} questions, {} models, {} {}{})".format(*self.shape, kind, domains)
 
     def __getitem__(self, key: Any) -> Any:
         parts = list(key) if isinstance(key, tuple) else [key]
@@ -110,16 +236,34 @@ class Logits(Stored, NDArrayOperatorsMixin):
         selections = [part for part in parts if not isinstance(part, slice)]
         if len(selections) > 1 or any(np.ndim(part) != 1 for part in selections):
             return self.values[tuple(parts)]
-        rows, models = [*parts, slice(None), slice(None)][:2]
+        rows, models, columns = [*parts, *[slice(None)] * 3][:3]
         if not isinstance(rows, slice):
             rows = np.asarray(rows, dtype=None if len(rows) else np.intp)
-        selected = object.__new__(Logits)  # A part of valid data needs no second check.
-        selected.values = self.values[(rows, *parts[1:])]
-        selected.models = self.models and np.array(self.models, dtype=object)[models].tolist()
-        for name in _PER_QUESTION:
-            column = getattr(self, name)
-            setattr(selected, name, None if column is None else column[rows])
-        return selected
+        fields = {**vars(self), "values": self.values[(rows, *parts[1:])]}
+        for names, select in (
+            (PER_QUESTION, lambda column: column[rows]),
+            (PER_ANSWER, lambda table: table[rows, models]),
+            (("models", "sources"), lambda names: object_column(names)[models].tolist()),
+        ):
+            fields.update({n: select(fields[n]) for n in names if fields.get(n) is not None})
+        if len(parts) > 2:
+            fields.update(self._column_fields(fields.get("options"), columns))
+        return _unchecked(fields)
+
+    def _column_fields(self, options: AnyArray | None, columns: Any) -> dict[str, Any]:
+        kept = np.arange(self.shape[2])[columns].tolist()
+        if self.classes is not None:
+            ranks = None if self.ranks is None else self.ranks[kept].argsort().argsort()
+            return {"classes": [self.classes[k] for k in kept], "ranks": ranks}
+        if options is None:
+            return {}
+        texts = [[row[k] if k < len(row) else None for k in kept] for row in options]
+        real = [[text for text in row if text is not None] for row in texts]
+        if all(row[: len(first)] == first for row, first in zip(texts, real, strict=True)):
+            return {"options": object_column(real)}
+        if self.free_form:
+            raise ValueError("Free-form candidates cannot be reordered: rows differ in number.")
+        return {"options": None}  # Texts cannot describe an absent option before a present one.
 
     def _model_positions(self, key: Any) -> Any:
         if isinstance(key, str):
@@ -144,6 +288,22 @@ class Logits(Stored, NDArrayOperatorsMixin):
         return function(*_bare(args), **_bare(kwargs))
 
 
+def _unchecked(fields: dict[str, Any]) -> Logits:
+    """Return ``Logits`` made of parts of valid ones, which need no second check."""
+    X = object.__new__(Logits)
+    vars(X).update(fields)
+    return X
+
+
+def _concatenate(arrays: Sequence[Any], axis: int = 0) -> Logits:
+    return _unchecked(joined_fields([as_logits(part) for part in arrays], axis))
+
+
+def replaced(X: Logits, **fields: Any) -> Logits:
+    """Return ``X`` with some attributes replaced by valid ones, and all the others kept."""
+    return _unchecked({**vars(X), **fields})
+
+
 def as_logits(X: Any) -> Logits:
     """Return ``X`` as validated ``Logits``, without a copy."""
     if not isinstance(X, Logits):
@@ -163,72 +323,3 @@ def _bare(item: Any) -> Any:
     if isinstance(item, dict):
         return {key: _bare(value) for key, value in item.items()}
     return type(item)(map(_bare, item)) if type(item) in (list, tuple) else item
-
-
-def as_labels(given: Any, name: str, n_questions: int) -> AnyArray:
-    """Return an object array of Python values, with None for every kind of null."""
-    column = given if hasattr(given, "dtype") else np.asarray(given, dtype=object)
-    if column.shape != (n_questions,):
-        raise ValueError(
-            f"{name} has shape {column.shape}, but there are {n_questions} questions. "
-            "Give one value per question."
-        )
-    # Equal labels share one object, so a million rows cost a pointer each.
-    codes, distinct = pd.factorize(column)
-    plain = [label.item() if isinstance(label, np.generic) else label for label in distinct]
-    # pandas turns an integer column into floats as soon as it holds a null.
-    plain = [int(x) if isinstance(x, float) and x.is_integer() else x for x in plain]
-    return np.fromiter([*plain, None], dtype=object)[codes]
-
-
-def _model_names(given: Sequence[str] | AnyArray, n_models: int) -> list[str]:
-    names = [given] if isinstance(given, str) else [str(name) for name in given]
-    if len(names) != n_models:
-        raise ValueError(
-            f"models has {len(names)} names, but the values have {n_models} models. Give one name "
-            "per model, and check that the axes are (questions, models, options)."
-        )
-    if len(set(names)) < n_models:
-        repeated = next(name for name in names if names.count(name) > 1)
-        raise ValueError(f"models names {repeated!r} twice. Give each model its own name.")
-    return names
-
-
-def _concatenate(arrays: Sequence[Any], axis: int = 0) -> Logits:
-    parts = [as_logits(part) for part in arrays]
-    width = max(part.shape[2] for part in parts)
-    values = [pad_options(part.values, width) for part in parts]
-    if axis in (0, -3):
-        named = [part.models for part in parts if part.models]
-        if any(models != named[0] for models in named):
-            raise ValueError(
-                f"Cannot join rows of different models: {named}. Select the same models, in the "
-                "same order, with X[:, names]."
-            )
-        columns = {name: _stack_rows(parts, name) for name in _PER_QUESTION}
-        return Logits(np.concatenate(values), models=named[0] if named else None, **columns)
-    if axis in (1, -2):
-        names = [name for part in parts for name in part.models or ()]
-        joined = np.concatenate(values, axis=1)
-        columns = {name: _shared_column(parts, name) for name in _PER_QUESTION}
-        return Logits(joined, models=names if len(names) == joined.shape[1] else None, **columns)
-    raise ValueError("Logits join along questions (axis=0) or models (axis=1) only.")
-
-
-def _stack_rows(parts: list[Logits], name: str) -> AnyArray | None:
-    if all(getattr(part, name) is None for part in parts):
-        return None
-    return np.concatenate(
-        [np.full(len(p), None) if getattr(p, name) is None else getattr(p, name) for p in parts]
-    )
-
-
-def _shared_column(parts: list[Logits], name: str) -> AnyArray | None:
-    columns = [getattr(part, name) for part in parts if getattr(part, name) is not None]
-    for column in columns[1:]:
-        if (different := np.flatnonzero(column != columns[0])).size:
-            raise ValueError(
-                f"Cannot join models of different questions: {name} differs at row "
-                f"{different[0]}. Put the rows in the same order first."
-            )
-    return columns[0] if columns else None

@@ -38,9 +38,10 @@ def is_question_table(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) or hasattr(X, "column_names")
 
 
-def text_hash(question: str) -> int:
-    """Return a 63-bit hash of the text that ignores case and spacing."""
-    text = " ".join(question.casefold().split()).encode(errors="surrogatepass")
+def text_hash(question: str, options: Iterable[str] = ()) -> int:
+    """Return a 63-bit hash of a question that ignores case, spacing and its options' order."""
+    stem, *rest = (" ".join(text.casefold().split()) for text in (question, *options))
+    text = "\n".join([stem, *sorted(rest)]).encode(errors="surrogatepass")
     return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) >> 1
 
 

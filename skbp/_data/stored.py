@@ -1,8 +1,15 @@
 """Pickles that outlive refactoring: public class names and plain, versioned state."""
 
-from typing import Any
+from typing import Any, SupportsIndex
+
+from .._pickles import blank
 
 STATE_FORMAT = 1
+
+
+def is_public(cls: type) -> bool:
+    """Tell one of skbp's own stored classes from a user's subclass of it."""
+    return cls.__module__.startswith("skbp._")
 
 
 class Stored:
@@ -14,10 +21,10 @@ class Stored:
 
     _transient: tuple[str, ...] = ()
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        if cls.__module__.startswith("skbp._"):
-            cls.__module__ = "skbp"
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        if is_public(type(self)):
+            return blank, (type(self).__name__,), self.__getstate__()
+        return super().__reduce_ex__(protocol)
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name not in self._transient}

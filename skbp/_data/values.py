@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._warnings import ScoreWarning
 from .arrays import Bools, Floats
 
 _ROWS_PER_CHECK = 16_384  # Bounds the temporary masks, whatever the input's size.
@@ -96,5 +97,6 @@ def warn_if_probabilities(values: Floats) -> None:
         warnings.warn(
             f"The scores of model {(suspect if suspect.any() else plausible.any(axis=0)).argmax()} "
             "look like probabilities, but are read as logits. If they are, pass np.log of them.",
+            ScoreWarning,
             stacklevel=4,
         )

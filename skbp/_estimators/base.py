@@ -1,33 +1,41 @@
 """What every classifier of logits shares: its checks, its labels and its arg-max."""
 
 import warnings
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from .._data.arrays import AnyArray, Floats, Ints
-from .._data.labels import UNLABELLED, check_answers, check_weights, labelled_rows, option_labels
-from .._data.logits import Logits, as_logits
+from .._data.arrays import AnyArray, Floats
+from .._data.labels import TEXT, aligned, answer_labels, option_labels
+from .._data.logits import Logits, as_logits, replaced
+from .._data.outcomes import accepted_candidates, leading, n_outcomes
 from .._data.stored import Stored
 from .._data.values import pad_options, warn_if_probabilities
+from .._warnings import MissingAnswerWarning
 from .parameters import check_number
+from .training import Training, all_rows, usable_rows
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 
-class Training(NamedTuple):
-    """The rows that a fit can use."""
+def all_or_nothing(fit: Fit) -> Fit:
+    """Make a ``fit`` that fails leave its estimator unfitted, never half old and half new."""
 
-    X: Logits
-    gold: Ints  # UNLABELLED throughout if there are no labels
-    weight: Floats
+    @wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            for name in list(vars(self)):
+                if name.endswith("_") or name in self._transient:
+                    del vars(self)[name]
+            raise
 
-    @property
-    def labelled(self) -> bool:
-        return bool(self.gold[0] != UNLABELLED)
-
-    def rows(self, rows: Ints) -> "Training":
-        return Training(self.X[rows], self.gold[rows], self.weight[rows])
+    return cast(Fit, guarded)
 
 
 class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
@@ -35,45 +43,88 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
 
     classes_: AnyArray
     _alphabet: str
+    # The kind of task at fit. Estimators stored without these are for multiple choice.
+    _classes: list[Any] | None = None
+    _free_form = False
 
     def predict_proba(self, X: Any) -> Floats:
         raise NotImplementedError
 
     def predict(self, X: Any) -> AnyArray:
-        """Return each question's most probable option, as a label of the type that ``y`` had."""
-        probabilities = self.predict_proba(X)
-        labels = option_labels(probabilities.shape[1], self._alphabet)
-        return np.asarray(labels[probabilities.argmax(axis=1)])
+        """Return each question's most probable option, as a label of the type that ``y`` had.
+
+        On free-form questions this is the likeliest candidate's text, or None if there is none.
+        """
+        X, probabilities = self._answered(X)
+        return answer_labels(X, leading(X, probabilities), self._alphabet)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the labelled questions."""
-        probabilities, gold, weight = labelled_rows(self.predict_proba(X), y, sample_weight)
-        return float(np.average(probabilities.argmax(axis=1) == gold, weights=weight))
+        scored, probabilities = self._answered(X)
+        data, _ = all_rows(scored, y, sample_weight)
+        if not data.labelled.any():
+            raise ValueError("No question has a label, so there is nothing to score.")
+        chosen = leading(scored, probabilities)
+        right = chosen == data.gold
+        if scored.free_form:  # Any accepted answer is right, and "none of them" is no answer.
+            accepted = accepted_candidates(scored, aligned(scored, y))
+            right = accepted[np.arange(len(chosen)), chosen] & (chosen < scored.shape[2])
+        return float(np.average(right, weights=data.weight * data.labelled))
+
+    def _answered(self, X: Any) -> tuple[Logits, Floats]:
+        """Return the probabilities, after the logits whose columns they follow.
+
+        A classifier that also takes raw questions overrides this.
+        """
+        probabilities = self.predict_proba(X)
+        X = self._as_fitted(as_logits(X))
+        return _padded(X, probabilities.shape[1] - X.free_form), probabilities
 
     def _start_fit(self, X: Any, y: Any, sample_weight: Any, *, needs_labels: bool) -> Training:
         """Check the data, set ``classes_`` and ``models_``, and return the usable rows."""
         data, alphabet = usable_rows(X, y, sample_weight, needs_labels=needs_labels)
+        return data._replace(X=self._remember(data.X, alphabet))
+
+    def _remember(self, X: Logits, alphabet: str) -> Logits:
+        """Note the task and the pool, and return ``X`` at the width of ``classes_``."""
         fixed = getattr(self, "n_options", None)
         if fixed is not None:
             check_number("n_options", fixed, lowest=1, whole=True)
-        X = self._with_width(data.X, fixed or data.X.shape[2])
-        self._alphabet, self.classes_ = alphabet, option_labels(X.shape[2], alphabet)
+        self._classes, self._free_form = X.classes, X.free_form
+        X = self._with_width(X, fixed or X.shape[2])
+        self._alphabet = TEXT if X.free_form else alphabet
+        self.classes_ = np.array(X.classes) if X.classes else option_labels(n_outcomes(X), alphabet)
         self.models_, self.n_models_ = X.models and list(X.models), X.shape[1]
-        return data._replace(X=X)
+        return X
 
     def _check_fitted(self) -> None:
         if "classes_" not in vars(self):  # check_is_fitted costs a tenth of a small prediction.
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _check_predict(self, X: Any) -> Logits:
-        """Check that the models are those of the fit, and pad narrower input."""
+        """Return ``X`` with the models and classes of the fit, in its order."""
         self._check_fitted()
-        X = as_logits(X)
-        check_same_models(X, self.models_, self.n_models_)
+        X = self._as_fitted(as_logits(X))
         warn_if_probabilities(X.values)
+        return X
+
+    def _as_fitted(self, X: Logits) -> Logits:
+        X = same_models(X, self.models_, self.n_models_)
+        if X.free_form != self._free_form or (X.classes and not self._classes):
+            kinds = [
+                "free-form answers" if free else "fixed classes" if classes else "multiple choice"
+                for free, classes in ((X.free_form, X.classes), (self._free_form, self._classes))
+            ]
+            raise ValueError(
+                "X holds {}, but fit saw {}. Build X in the same way, or fit again.".format(*kinds)
+            )
+        if self._classes:
+            return X.with_classes(self._classes)
         return self._with_width(X, len(self.classes_))
 
     def _with_width(self, X: Logits, width: int) -> Logits:
+        if X.free_form or X.classes:  # Their columns are their own.
+            return X
         if X.shape[2] > width:
             beyond = X.has_option[:, width:].any(axis=1)
             if not beyond.any():
@@ -84,32 +135,14 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
                     f"Row {beyond.argmax()} has more than n_options={width} options. Set n_options "
                     f"to {X.shape[2]} or None."
                 )
-        elif X.shape[2] < width:
-            X = X[:]
-            X.values = pad_options(X.values, width)
-        return X
+        return _padded(X, width)
 
     def __sklearn_tags__(self) -> Any:
         return takes_logits(super().__sklearn_tags__())
 
 
-def usable_rows(X: Any, y: Any, sample_weight: Any, *, needs_labels: bool) -> tuple[Training, str]:
-    """Return the rows that have an answer, a weight and (if any do) a label, and y's alphabet."""
-    if y is None and needs_labels:
-        raise ValueError(
-            "This requires y to be passed, but the target y is None. Give the answers."
-        )
-    X = as_logits(X)
-    warn_if_probabilities(X.values)
-    weight = check_weights(sample_weight, len(X))
-    gold, alphabet = (np.full(len(X), UNLABELLED), "") if y is None else check_answers(X, y)
-    usable = X.answered.any(axis=1) & (weight > 0) & ((gold != UNLABELLED) | (y is None))
-    if not usable.any():
-        raise ValueError(
-            f"None of the {len(X)} questions has both a label and a model's answer. Give some; "
-            "only BPEnsembleClassifier learns without labels, by fit(X)."
-        )
-    return Training(X if usable.all() else X[usable], gold[usable], weight[usable]), alphabet
+def _padded(X: Logits, width: int) -> Logits:
+    return X if X.shape[2] >= width else replaced(X, values=pad_options(X.values, width))
 
 
 def takes_logits(tags: Any) -> Any:
@@ -119,23 +152,27 @@ def takes_logits(tags: Any) -> Any:
     return tags
 
 
-def check_same_models(X: Logits, models: list[str] | None, n_models: int) -> None:
-    """Refuse other models, or another order, than at fit."""
+def same_models(X: Logits, models: list[str] | None, n_models: int) -> Logits:
+    """Return the models of the fit, in its order: by name if both have names."""
     if models and X.models and X.models != models:
-        raise ValueError(
-            f"X has the models {X.models}, but fit saw {models}. Select and order them with "
-            "X[:, names], giving NaN logits for a model that is missing, or fit again."
-        )
+        if not set(models) <= set(X.models):
+            raise ValueError(
+                f"X has the models {X.models}, but fit saw {models}. Give them the same names, "
+                "with NaN logits for a model that is missing, or fit again."
+            )
+        X = X[:, models]
     if X.shape[1] != n_models:
         raise ValueError(
             f"X has {X.shape[1]} models, but fit saw {n_models}. Give NaN logits for a model that "
             "is missing, or fit again."
         )
+    return X
 
 
 def warn_unanswered(count: int, total: int) -> None:
     if count:
         warnings.warn(
-            f"No model answered {count} of {total} questions; their probabilities are uniform.",
+            f"No model answered {count} of {total} questions; their probabilities are a guess.",
+            MissingAnswerWarning,
             stacklevel=3,
         )

@@ -9,23 +9,26 @@ import numpy as np
 from sklearn.base import clone
 
 from .._data.arrays import Floats, Ints
-from .base import Training
-from .ensemble import BPEnsembleClassifier
+from .._data.outcomes import n_outcomes
+from .._warnings import DomainWarning, LabelWarning, MissingAnswerWarning, ScoreWarning
+from .fusing.ensemble import BPEnsembleClassifier
+from .training import Training
 
 
 @contextmanager
 def expected_gaps(*, of_domains: bool = True) -> Iterator[None]:
     """Hide warnings that a part of the data causes though the whole is sound."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "No model answered|The scores of model")
+        for kind in (MissingAnswerWarning, ScoreWarning, LabelWarning):
+            warnings.simplefilter("ignore", kind)
         if of_domains:
-            warnings.filterwarnings("ignore", "Every domain in X")
+            warnings.simplefilter("ignore", DomainWarning)
         yield
 
 
 def out_of_fold(estimator: Any, data: Training, folds: Sequence[tuple[Ints, Ints]]) -> Floats:
     """Return each question's probabilities from a copy of the estimator that never saw it."""
-    probabilities = np.zeros((len(data.X), data.X.shape[2]))
+    probabilities = np.zeros((len(data.X), n_outcomes(data.X)))
     with expected_gaps():
         for fit_rows, rows in folds:
             model = fit_copy(estimator, data.rows(fit_rows))
@@ -38,4 +41,4 @@ def fit_copy(estimator: Any, data: Training) -> Any:
     """Fit a clone, by default of ``BPEnsembleClassifier()``."""
     model = BPEnsembleClassifier() if estimator is None else clone(estimator)
     weights = {} if (data.weight == 1).all() else {"sample_weight": data.weight}
-    return model.fit(data.X, data.gold, **weights)
+    return model.fit(data.X, data.y, **weights)

@@ -13,21 +13,21 @@ from .._data.folds import grouped_folds, grouped_split, question_groups
 from .._data.logits import Logits, model_names
 from .._data.stored import Stored
 from .._data.text import printable
-from .._estimators.base import usable_rows
-from .._estimators.baselines import (
+from .._estimators.economy.cascade import CascadeClassifier
+from .._estimators.economy.subsets import Costs
+from .._estimators.fusing.baselines import (
     BestSingleClassifier,
     LogPoolClassifier,
     MajorityVoteClassifier,
     MeanProbabilityClassifier,
 )
-from .._estimators.cascade import CascadeClassifier
-from .._estimators.ensemble import BPEnsembleClassifier
+from .._estimators.fusing.ensemble import BPEnsembleClassifier
 from .._estimators.parameters import check_number
 from .._estimators.refitting import expected_gaps, out_of_fold
-from .._estimators.subsets import Costs
-from .._method.beliefs import initial_beliefs
-from .._method.diagnosis import diagnose
-from .._method.regimes import REGIMES
+from .._estimators.training import usable_rows
+from .._method.paper.beliefs import initial_beliefs
+from .._method.paper.diagnosis import diagnose
+from .._method.paper.regimes import REGIMES
 from .metrics import log_losses, summary
 
 ENSEMBLE, PAPER = "ensemble", "paper's method"

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._data.arrays import Floats, Ints
-from .._data.labels import labelled_rows
+from .._data.logits import as_logits
+from .._estimators.training import all_rows
 
 _CALIBRATION_BINS = 15
 _LEAST_PROBABILITY = 1e-15
@@ -26,8 +27,9 @@ def log_loss_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -
     >>> cross_val_score(BPEnsembleClassifier(), X, y, scoring=log_loss_scorer).shape
     (5,)
     """
-    probabilities, gold, weight = labelled_rows(estimator.predict_proba(X), y, sample_weight)
-    return -float(np.average(log_losses(probabilities, gold), weights=weight))
+    data, _ = all_rows(as_logits(X), y, sample_weight)
+    losses = log_losses(estimator.predict_proba(X), data.gold)
+    return -float(np.average(losses, weights=data.weight * data.labelled))
 
 
 def log_losses(probabilities: Floats, gold: Ints) -> Floats:

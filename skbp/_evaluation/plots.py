@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .._data.logits import as_logits, model_names
 from .._data.text import printable
-from .._estimators.ensemble import BPEnsembleClassifier
+from .._estimators.fusing.ensemble import BPEnsembleClassifier
 from .comparison import ENSEMBLE, PAPER, Comparison
 from .metrics import reliability
 

@@ -13,8 +13,8 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from .._data.folds import question_groups
-from .._estimators.subsets import Costs
-from .._readers.atomic import atomic_write
+from .._estimators.economy.subsets import Costs
+from .._storage.atomic import atomic_write
 from .comparison import ENSEMBLE, Comparison, readable
 from .plots import domains_size, plot_cost, plot_domains, plot_regimes, plot_reliability
 

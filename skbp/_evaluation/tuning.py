@@ -8,11 +8,11 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from .._data.folds import grouped_folds, grouped_split
-from .._data.optional import import_extra
-from .._estimators.base import Training, usable_rows
-from .._estimators.ensemble import BPEnsembleClassifier
+from .._estimators.fusing.ensemble import BPEnsembleClassifier
 from .._estimators.parameters import check_choice, check_number
 from .._estimators.refitting import expected_gaps, fit_copy
+from .._estimators.training import Training, usable_rows
+from .._extras import import_extra
 from .metrics import summary
 
 _RANGES = {  # name: (low, high, on a log scale)

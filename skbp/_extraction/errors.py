@@ -3,5 +3,3 @@
 
 class ExtractionError(RuntimeError):
     """A model, a server or the cache failed. Scores finished before it are kept in the cache."""
-
-    __module__ = "skbp"

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import ReadError, brief
+from .._storage.errors import ReadError, brief
 from .options import Options, flagged
 from .tables import is_blank
 

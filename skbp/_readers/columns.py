@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from .errors import ReadError, brief
+from .._storage.errors import ReadError, brief
 from .tables import squeezed
 
 Columns = Mapping[str, str | Sequence[str]]

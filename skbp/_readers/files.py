@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import limits
-from .errors import ReadError
+from .._storage import limits
+from .._storage.errors import ReadError
 
 FilePath = str | os.PathLike[str]
 

@@ -11,8 +11,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from . import limits
-from .errors import ReadError, brief
+from .._storage import limits
+from .._storage.errors import ReadError, brief
 from .files import check_archive, reading
 
 HEADER_SEARCH_ROWS = 50

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from .._data.arrays import Ints
 from .._data.logits import Logits
 from .._data.questions import text_hash
+from .._storage.errors import ReadError
 from .answers import READINGS, resolve_answers
 from .columns import recognise
-from .errors import ReadError
 from .files import decode, load_bytes, stem
 from .json_records import json_records
 from .options import Options

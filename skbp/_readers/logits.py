@@ -10,12 +10,12 @@ import pandas as pd
 from .._data.arrays import Ints
 from .._data.labels import UNLABELLED
 from .._data.logits import Logits
+from .._storage.errors import ReadError
+from .._storage.logits_file import read_npz
 from .answers import check_answer_format
 from .columns import Columns, check_columns
-from .errors import ReadError
 from .files import FilePath, data_files, stem
 from .lm_eval import is_log, read_logs
-from .npz import read_npz
 from .score_sheet import Scores, ScoreSheet
 from .score_tables import read_score_table
 

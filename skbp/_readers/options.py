@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import limits
-from .errors import brief
+from .._storage import limits
+from .._storage.errors import brief
 from .tables import is_blank, squeezed
 
 _INLINE = " The options are: "

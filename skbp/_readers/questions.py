@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._storage.errors import ReadError, brief
 from .answers import AmbiguousAnswers, check_answer_format, resolve_answers
 from .columns import NAMES, Columns, Layout, check_columns, overlooked, recognise
-from .errors import ReadError, brief
 from .files import FilePath, data_files, stem
 from .grids import HEADER_SEARCH_ROWS, Grid
 from .mmlu import MMLU_DOMAINS

@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
+from .._storage.errors import brief
 from .columns import MARKED, NAMES, Layout
-from .errors import brief
 from .options import Options, as_text, parse_options, shuffled, split_inline
 from .tables import is_blank, squeezed
 

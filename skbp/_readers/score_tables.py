@@ -15,10 +15,10 @@ import numpy as np
 from .._data.labels import UNLABELLED
 from .._data.logits import Logits
 from .._data.questions import text_hash
-from . import limits
+from .._storage import limits
+from .._storage.errors import ReadError, brief
 from .answers import resolve_answers
 from .columns import NAMES, option_columns
-from .errors import ReadError, brief
 from .grids import HEADER_SEARCH_ROWS, Grid
 from .options import Options, parse_options
 from .records import label

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from . import limits
-from .errors import ReadError
+from .._storage import limits
+from .._storage.errors import ReadError
 from .files import decode, load_bytes, reading
 from .grids import Grid, csv_grid, excel_grids, grid_records
 from .json_records import json_records

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from .._extraction.extractor import LogitExtractor
-from .._readers.npz import write_logits
+from .._storage.logits_file import write_logits
 from ._demo import load_demo_questions
 
 MODELS = ["google/flan-t5-base", "google/flan-t5-large", "HuggingFaceTB/SmolLM2-1.7B-Instruct"]

@@ -1,0 +1,83 @@
+"""Joining Logits along questions or along models."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .arrays import AnyArray
+from .fields import PER_ANSWER, PER_QUESTION
+from .values import pad_options
+
+
+def joined_fields(parts: Sequence[Any], axis: int) -> dict[str, Any]:
+    """Return the attributes of the ``Logits`` that holds all the parts."""
+    if axis not in (0, 1, -3, -2):
+        raise ValueError("Logits join along questions (axis=0) or models (axis=1) only.")
+    axis %= 3
+    first = parts[0]
+    for part in parts:
+        if part.match != first.match or set(part.classes or ()) != set(first.classes or ()):
+            raise ValueError(
+                f"Cannot join different tasks: {first!r} and {part!r}. Give all parts the same "
+                "classes, or the same match."
+            )
+    if first.classes:
+        parts = [part.with_classes(first.classes) for part in parts]
+    width = max(part.shape[2] for part in parts)
+    fields = _along_models(parts) if axis else _along_questions(parts)
+    for name, unknown in PER_ANSWER.items():
+        if any(getattr(part, name) is not None for part in parts):
+            fields[name] = np.concatenate(
+                [_or_filled(getattr(part, name), part.shape[:2], unknown) for part in parts], axis
+            )
+    values = np.concatenate([pad_options(part.values, width) for part in parts], axis)
+    task = {name: getattr(first, name) for name in ("classes", "ranks", "match")}
+    return {"values": values, **task, **fields}
+
+
+def _along_questions(parts: Sequence[Any]) -> dict[str, Any]:
+    named = [part.models for part in parts if part.models]
+    if any(models != named[0] for models in named):
+        raise ValueError(
+            f"Cannot join rows of different models: {named}. Select the same models, in the "
+            "same order, with X[:, names]."
+        )
+    fields = {
+        "models": named[0] if named else None,
+        "sources": next((part.sources for part in parts if part.sources), None),
+    }
+    for name in PER_QUESTION:
+        known = [getattr(part, name) is not None for part in parts]
+        if all(known) if name == "options" else any(known):
+            columns = [_or_filled(getattr(part, name), len(part), None) for part in parts]
+            fields[name] = np.concatenate(columns)
+    return fields
+
+
+def _along_models(parts: Sequence[Any]) -> dict[str, Any]:
+    fields: dict[str, Any] = {name: _shared_column(parts, name) for name in PER_QUESTION}
+    names = [name for part in parts for name in part.models or ()]
+    if len(names) == sum(part.shape[1] for part in parts):
+        if len(set(names)) < len(names):
+            repeated = next(name for name in names if names.count(name) > 1)
+            raise ValueError(f"models names {repeated!r} twice. Give each model its own name.")
+        fields["models"] = names
+        if any(part.sources for part in parts):
+            fields["sources"] = [name for part in parts for name in part.sources or part.models]
+    return fields
+
+
+def _or_filled(array: AnyArray | None, shape: Any, unknown: Any) -> AnyArray:
+    return np.full(shape, unknown) if array is None else array
+
+
+def _shared_column(parts: Sequence[Any], name: str) -> AnyArray | None:
+    columns = [getattr(part, name) for part in parts if getattr(part, name) is not None]
+    for column in columns[1:]:
+        if (different := np.flatnonzero(column != columns[0])).size:
+            raise ValueError(
+                f"Cannot join models of different questions: {name} differs at row "
+                f"{different[0]}. Put the rows in the same order first."
+            )
+    return columns[0] if columns else None

@@ -1,0 +1,1 @@
+"""Estimators that spend less: the cascade and the selector."""

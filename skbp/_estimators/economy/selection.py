@@ -1,0 +1,112 @@
+"""Choosing the pool."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from ..._data.logits import Logits, as_logits
+from ..._data.stored import Stored
+from ..base import same_models, takes_logits
+from ..parameters import check_number
+from ..training import usable_rows
+from .subsets import COST_EXPONENTS, Costs, SubsetJudge, check_costs, separable
+
+
+class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+    """Keep the models that do best together.
+
+    Models are added greedily by the ensemble's cross-validated log loss, so one that complements
+    those already chosen beats one that is merely accurate.
+
+    Parameters
+    ----------
+    n_models : int or None, default=3
+        How many to keep at most. None leaves it to ``budget``.
+    costs : sequence or mapping of float, optional
+        Each model's cost per question, in order or by name. By default 1.
+    budget : float, optional
+        The most that the kept models may cost together.
+    ensemble : estimator, optional
+        The classifier that judges a subset. By default ``BPEnsembleClassifier()``.
+    cv : int, default=3
+        The number of folds.
+    random_state : int or None, default=0
+        Seeds the folds.
+
+    Attributes
+    ----------
+    selected_ : ndarray of int
+        The kept models' positions, in the order of ``X``.
+    selected_models_ : list of str or None
+        Their names, if ``X`` has any.
+    log_loss_ : float
+        Their cross-validated log loss, which is optimistic, since they were chosen by it.
+
+    Examples
+    --------
+    >>> from skbp import PoolSelector
+    >>> from skbp.datasets import load_demo_logits
+    >>> X, y = load_demo_logits()
+    >>> PoolSelector(2).fit_transform(X, y)
+    Logits(300 questions, 2 models, 4 options, 5 domains)
+    """
+
+    def __init__(
+        self,
+        n_models: int | None = 3,
+        *,
+        costs: Costs = None,
+        budget: float | None = None,
+        ensemble: Any = None,
+        cv: int = 3,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_models = n_models
+        self.costs = costs
+        self.budget = budget
+        self.ensemble = ensemble
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose models from the logits of the whole pool."""
+        if self.n_models is not None:
+            check_number("n_models", self.n_models, lowest=1, whole=True)
+        if self.budget is not None:
+            check_number("budget", self.budget, exclusive=True)
+        data, _ = usable_rows(X, y, sample_weight, needs_labels=True)
+        costs = check_costs(self.costs, data.X)
+        judge = SubsetJudge(self.ensemble, data, self.cv, self.random_state)
+        size = self.n_models or len(costs)
+        if self.budget is None:
+            pools = [judge.greedy(size, costs, 0.0)]
+        else:
+            paths = [judge.greedy(size, costs, power, self.budget) for power in COST_EXPONENTS]
+            pools = [path[:length] for path in paths for length in range(1, len(path) + 1)]
+        if not any(pools):
+            raise ValueError(
+                f"No model that answered fits budget={self.budget}; the cheapest costs "
+                f"{costs.min():g}. Raise the budget."
+            )
+        best = min(pools, key=judge.log_loss)
+        self.models_, self.n_models_ = data.X.models, len(costs)
+        self.selected_, self.log_loss_ = np.sort(best), judge.log_loss(best)
+        self.selected_models_ = data.X[:, self.selected_].models
+        return self
+
+    def transform(self, X: Any) -> Logits:
+        """Return the kept models' logits. If models are named, ``X`` need hold only those."""
+        check_is_fitted(self)
+        X = separable(as_logits(X))
+        if self.selected_models_ and set(self.selected_models_) <= set(X.models or ()):
+            kept: Logits = X[:, self.selected_models_]
+        else:
+            kept = same_models(X, self.models_, self.n_models_)[:, self.selected_]
+        return kept
+
+    def __sklearn_tags__(self) -> Any:
+        tags = takes_logits(super().__sklearn_tags__())
+        tags.target_tags.required = True
+        return tags

@@ -1,0 +1,144 @@
+"""The simple ways to combine models, with the ensemble's interface."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ..._data.arrays import Bools, Floats
+from ..._method.learned.evidence import LOG_BELIEF_FLOOR
+from ..._method.paper.beliefs import Beliefs, initial_beliefs, softmax
+from ..._method.paper.signature import vote_counts
+from ..base import OptionClassifier, warn_unanswered
+from ..training import Training
+
+_RIDGE = 5.0  # Pulls towards equal weights, which matters only with few labels.
+
+
+class _Baseline(OptionClassifier):
+    _needs_labels = False
+
+    def __init__(self, *, n_options: int | None = None) -> None:
+        self.n_options = n_options
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to logits and gold answers, given as to :meth:`BPEnsembleClassifier.fit`."""
+        data = self._start_fit(X, y, sample_weight, needs_labels=self._needs_labels)
+        if self._needs_labels:
+            self._learn(initial_beliefs(data.X.values), data)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return probabilities of shape (n_questions, n_options); an absent option's is 0."""
+        beliefs = initial_beliefs(self._check_predict(X).values)
+        silent = beliefs.answered.sum(axis=1) == 0
+        warn_unanswered(int(silent.sum()), len(silent))
+        mass = np.where(silent[:, None], beliefs.present, self._combine(beliefs))
+        return np.asarray(mass / mass.sum(axis=1, keepdims=True))
+
+    def _learn(self, beliefs: Beliefs, data: Training) -> None:
+        raise NotImplementedError
+
+    def _combine(self, beliefs: Beliefs) -> Floats:
+        """Return each option's probability, up to a factor per question."""
+        raise NotImplementedError
+
+
+class MeanProbabilityClassifier(_Baseline):
+    """The mean of the answering models' probabilities. It needs no labels.
+
+    ``n_options`` is as in :class:`BPEnsembleClassifier`.
+    """
+
+    def _combine(self, beliefs: Beliefs) -> Floats:
+        return np.asarray(beliefs.p.sum(axis=1))
+
+
+class MajorityVoteClassifier(_Baseline):
+    """The option with most votes. It needs no labels.
+
+    The mean belief counts as one more vote, which breaks ties and keeps probabilities above 0.
+    ``n_options`` is as in :class:`BPEnsembleClassifier`.
+    """
+
+    def _combine(self, beliefs: Beliefs) -> Floats:
+        votes = np.where(beliefs.answered, beliefs.p.argmax(axis=2), -1)
+        voters = np.maximum(beliefs.answered.sum(axis=1, keepdims=True), 1)
+        return np.asarray(vote_counts(votes, beliefs.p.shape[2]) + beliefs.p.sum(axis=1) / voters)
+
+
+class LogPoolClassifier(_Baseline):
+    """A weighted sum of log-probabilities, with one weight per model fitted by log loss.
+
+    ``n_options`` is as in :class:`BPEnsembleClassifier`.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_models,)
+        Each model's weight.
+    """
+
+    _needs_labels = True
+
+    def _learn(self, beliefs: Beliefs, data: Training) -> None:
+        self.weights_ = _fit_pool(_floored(beliefs), beliefs.present, data, lowest=None)
+
+    def _combine(self, beliefs: Beliefs) -> Floats:
+        return _pool(_floored(beliefs), self.weights_, beliefs.present)
+
+
+class BestSingleClassifier(_Baseline):
+    """The model that was most accurate at fit, with a fitted temperature.
+
+    Where it did not answer, the next best does. ``n_options`` is as in
+    :class:`BPEnsembleClassifier`.
+
+    Attributes
+    ----------
+    ranking_ : ndarray of shape (n_models,)
+        The models' positions, best first.
+    temperatures_ : ndarray of shape (n_models,)
+        Each model's temperature.
+    """
+
+    _needs_labels = True
+
+    def _learn(self, beliefs: Beliefs, data: Training) -> None:
+        right = (beliefs.p.argmax(axis=2) == data.gold[:, None]) & beliefs.answered
+        accuracy = (data.weight @ right + 1) / (data.weight @ beliefs.answered + 2)
+        self.ranking_ = np.argsort(-accuracy, kind="stable")
+        scores = _floored(beliefs)
+        alone = [scores[:, [i]] for i in range(self.n_models_)]
+        sharpness = [_fit_pool(one, beliefs.present, data, lowest=1e-3) for one in alone]
+        self.temperatures_ = 1 / np.concatenate(sharpness)
+
+    def _combine(self, beliefs: Beliefs) -> Floats:
+        chosen = self.ranking_[beliefs.answered[:, self.ranking_].argmax(axis=1)]
+        scores = _floored(beliefs)[np.arange(len(chosen)), chosen]
+        return softmax(
+            np.where(beliefs.present, scores / self.temperatures_[chosen, None], -np.inf)
+        )
+
+
+def _floored(beliefs: Beliefs) -> Floats:
+    """Return finite log-beliefs; a silent model's are all equal, so it has no say."""
+    return np.maximum(beliefs.log_p, LOG_BELIEF_FLOOR)
+
+
+def _pool(scores: Floats, weights: Floats, present: Bools) -> Floats:
+    return softmax(np.where(present, np.einsum("qik,i->qk", scores, weights), -np.inf))
+
+
+def _fit_pool(scores: Floats, present: Bools, data: Training, lowest: float | None) -> Floats:
+    rows, start = np.arange(len(scores)), np.full(scores.shape[1], 1 / scores.shape[1])
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        p = _pool(scores, weights, present)
+        misfit = -data.weight @ np.log(np.maximum(p[rows, data.gold], 1e-300))
+        p[rows, data.gold] -= 1
+        slope = np.einsum("qk,qik->i", p * data.weight[:, None], scores)
+        change, total = weights - start, data.weight.sum()
+        return (misfit + _RIDGE * change @ change) / total, (slope + 2 * _RIDGE * change) / total
+
+    bounds = [(lowest, None)] * len(start)
+    return np.asarray(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x)

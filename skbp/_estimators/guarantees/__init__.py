@@ -1,0 +1,1 @@
+"""Estimators with a guarantee: answer sets and abstention."""

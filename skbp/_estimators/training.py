@@ -1,0 +1,114 @@
+"""The rows that a fit can use, and their folds."""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from .._data.arrays import Bools, Floats, Ints
+from .._data.fields import as_labels
+from .._data.folds import grouped_folds, question_groups
+from .._data.labels import UNLABELLED, as_y, check_answers, check_weights
+from .._data.logits import Logits, as_logits, replaced
+from .._data.outcomes import has_outcome, in_sorted_order
+from .._data.values import warn_if_probabilities
+from .parameters import check_number
+
+Folds = list[tuple[Ints, Ints]]
+
+
+class Training(NamedTuple):
+    """Checked data. Classes are in sorted order, so ``gold`` indexes ``predict_proba``."""
+
+    X: Logits
+    gold: Ints  # UNLABELLED where there is no label
+    weight: Floats
+
+    @property
+    def labelled(self) -> Bools:
+        return np.asarray(self.gold != UNLABELLED)
+
+    @property
+    def y(self) -> Any:
+        """The labels as another estimator's ``fit`` should get them."""
+        return as_y(self.X, self.gold)
+
+    def rows(self, rows: Ints | Bools) -> "Training":
+        return Training(self.X[rows], self.gold[rows], self.weight[rows])
+
+    def models(self, models: Any) -> "Training":
+        """Keep some models. A free-form gold that only the others gave becomes "none of them"."""
+        X = self.X[:, models]
+        if not X.free_form:
+            return self._replace(X=X)
+        given = has_outcome(X)[np.arange(len(X)), self.gold] | ~self.labelled
+        return Training(X, np.where(given, self.gold, X.shape[2]), self.weight)
+
+
+def all_rows(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> tuple[Training, str]:
+    """Check the data, and return every row and the alphabet of ``y``."""
+    X = as_logits(X)
+    warn_if_probabilities(X.values)
+    weight = check_weights(sample_weight, len(X))
+    gold, alphabet = (np.full(len(X), UNLABELLED), "") if y is None else check_answers(X, y)
+    if X.classes is not None:
+        place = np.argsort(np.argsort(X.classes))
+        X, gold = in_sorted_order(X), np.where(gold == UNLABELLED, gold, place[gold])
+    if groups is not None:
+        X = replaced(X, groups=as_labels(groups, "groups", len(X)))
+    return Training(X, gold, weight), alphabet
+
+
+def usable(data: Training, *, needs_labels: bool) -> Bools:
+    """Mark the rows that have an answer, a weight and, if one is needed, a label."""
+    mask = data.X.answered.any(axis=1) & (data.weight > 0) & (data.labelled | (not needs_labels))
+    if not mask.any():
+        raise ValueError(
+            f"None of the {len(mask)} questions has both a label and a model's answer. Give some; "
+            "only BPEnsembleClassifier learns without labels, by fit(X)."
+        )
+    return np.asarray(mask)
+
+
+def usable_rows(
+    X: Any, y: Any, sample_weight: Any, *, needs_labels: bool, groups: Any = None
+) -> tuple[Training, str]:
+    """Return the usable rows and the alphabet; unlabelled rows stay unless labels are needed."""
+    if y is None and needs_labels:
+        raise ValueError(
+            "This requires y to be passed, but the target y is None. Give the answers."
+        )
+    data, alphabet = all_rows(X, y, sample_weight, groups)
+    if y is not None:
+        usable(data, needs_labels=True)
+    mask = usable(data, needs_labels=needs_labels)
+    return (data if mask.all() else data.rows(mask)), alphabet
+
+
+def make_folds(data: Training, kept: Bools, cv: Any, random_state: int | None) -> Folds:
+    """Return (fit rows, held-out rows) of ``data.rows(kept)``; each row is held out once.
+
+    ``cv`` is a number of folds, a splitter, or index pairs. The last two see all of ``data``, as
+    the user numbers it. Whatever they say, no repeat of a held-out question is fitted on.
+    """
+    if isinstance(cv, Integral | float | str | None):
+        check_number("cv", cv, lowest=2, whole=True)
+        return grouped_folds(data.X[kept], int(cv or 0), random_state)
+    splitter, linked = check_cv(cv), question_groups(data.X)
+    groups = None
+    if get_routing_for_object(splitter).consumes("split", ["groups"]):
+        groups = linked
+    place, folds = np.cumsum(kept) - 1, []
+    for fit_rows, rows in splitter.split(np.zeros((len(kept), 1)), data.gold, groups):
+        fit_rows, rows = (np.arange(len(kept))[part] for part in (fit_rows, rows))
+        fit_rows = fit_rows[kept[fit_rows] & ~np.isin(linked[fit_rows], linked[rows])]
+        if kept[rows].any():
+            folds.append((place[fit_rows], place[rows[kept[rows]]]))
+    held_out = np.concatenate([np.arange(0), *(rows for _, rows in folds)])
+    if not np.array_equal(np.sort(held_out), np.arange(kept.sum())):
+        raise ValueError(f"cv={cv!r:.80} must hold out each row once. Use KFold or GroupKFold.")
+    if any(len(fit_rows) == 0 for fit_rows, _ in folds):
+        raise ValueError(f"cv={cv!r:.80} leaves a fold no labelled row to fit on. Use fewer folds.")
+    return folds

@@ -1,0 +1,98 @@
+"""Measuring the models without gold answers, by their confidence and their agreement."""
+
+import numpy as np
+
+from ..._data.arrays import Floats
+from ..paper.diagnosis import Diagnosis
+from .evidence import Profile
+from .sample import OFFSET_PRIOR_ROWS, Sample, positive
+
+_PLAUSIBLE_RATIO = 2.5  # A model may be this many times as decisive as the most typical one.
+_ORDINARY_SPREAD = 2.0  # Calibrated language models reach this, so it needs no one's support.
+_CONFIDENCE_POWER = 2.3  # Times the root of the pool's size: weak models add up in a large pool.
+# An offset is wholly real once either sign of that is this strong. A pure bias gives 0 for both.
+_REAL_IF_KEPT = 0.15
+_REAL_IF_SLOPE = 2 / 3
+
+
+def unlabelled_profile(seen: Diagnosis, weight: Floats, n_domains: int) -> Profile:
+    """Trust a model for its confidence, as far as its agreement with the others bears that out."""
+    sample = Sample(seen, weight, n_domains)
+    shared = sample.offset(sample.centred)
+    local = _domain_offsets(sample, sample.less(shared))
+    z, spread, covariance = sample.scaled(shared + local)
+    sharpness, share = _trust(sample, z, spread, covariance)
+    # An offset that the models have in common may be real: some position is right more often.
+    common = np.einsum("dik,i->dk", np.concatenate([shared[:1], local]), share / spread)
+    real = _real_by_tail(sample, np.einsum("qik,i->qk", z, share), common)
+    raw, debiased = (
+        np.einsum("qik,i->qk", sample.beliefs(values, sharpness), share)
+        for values in (sample.centred / spread[:, None], z)
+    )
+    real[0] = np.maximum(real[0], _real_by_lean(sample, raw, debiased))
+    common *= real.clip(0, 1)[:, None]
+    offset = shared + local - (common[0] + common[1:])[:, None] * spread[:, None]
+    return Profile(offset, spread, sharpness, share, covariance, sharpness * share)
+
+
+def _trust(sample: Sample, z: Floats, spread: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """Return each model's sharpness, toned down if implausible, and its share of the mixture."""
+    loading = _loadings(covariance)
+    # With fewer than three models the loadings are equal; the calmer model is then the yardstick.
+    typical = np.flatnonzero(loading >= loading.max() * (1 - 1e-6))
+    limit = _PLAUSIBLE_RATIO * spread[typical].min() * loading / loading.max()
+    sharpness = np.minimum(spread, np.maximum(limit, _ORDINARY_SPREAD) ** 2 / spread)
+    chance = 1 / sample.seen.beliefs.present.sum(axis=1, keepdims=True)
+    confidence = np.maximum(
+        sample.row_mean(sample.beliefs(z, sharpness).max(axis=2) - chance), 1e-9
+    )
+    power = _CONFIDENCE_POWER * np.sqrt(len(spread))
+    share = (confidence / confidence.max()) ** power * loading
+    return sharpness, share / share.sum()
+
+
+def _loadings(correlation: Floats) -> Floats:
+    """Return how strongly each model follows the one factor that best explains the pool."""
+    others = correlation - np.diag(np.diag(correlation))
+    loading = np.ones(len(others))
+    for _ in range(50):
+        fitted = others @ loading / positive((loading**2).sum() - loading**2)
+        loading = (loading + fitted.clip(1e-3, 1)) / 2
+    return loading
+
+
+def _domain_offsets(sample: Sample, residual: Floats) -> Floats:
+    """Return each domain's own position bias, James-Stein shrunk towards none."""
+    totals, counts = np.zeros((2, *sample.no_offset.shape))
+    np.add.at(totals, sample.seen.domain, sample.cells * residual)
+    np.add.at(counts, sample.seen.domain, sample.cells)
+    totals[-1] = 0.0  # Null and unseen domains keep the shared offset.
+    mean = totals / positive(counts)
+    noise = sample.cell_mean(residual**2)[:, None] / positive(counts)
+    positions = positive((counts > 0).sum(axis=2, keepdims=True))
+    size = (counts * mean**2).sum(axis=2, keepdims=True) / positions / positive(counts)
+    # In a small domain a large mean is more likely a few confident answers than a bias.
+    believed = counts / (counts + OFFSET_PRIOR_ROWS)
+    return np.asarray(mean * believed * np.maximum(1 - noise / positive(size), 0))
+
+
+def _real_by_lean(sample: Sample, raw: Floats, debiased: Floats) -> Floats:
+    """Judge by the pooled probabilities: a shift undoes a bias, but not the surest answers."""
+    before, after = (sample.weight @ sample.above_chance(p) for p in (raw, debiased))
+    return np.asarray(before @ after / positive(before @ before) / _REAL_IF_KEPT)
+
+
+def _real_by_tail(sample: Sample, score: Floats, offsets: Floats) -> Floats:
+    """Judge by the pooled score's shape, overall and then in each domain.
+
+    A position that is seldom right has a long upper tail, and one that is often right a long lower
+    one. A bias moves the mean alone.
+    """
+    second, third = np.zeros((2, len(sample.no_offset), score.shape[1]))
+    np.add.at(second, sample.seen.domain, sample.weight[:, None] * score**2)
+    np.add.at(third, sample.seen.domain, sample.weight[:, None] * score**3)
+    overall = third.sum(axis=0) / positive(second.sum(axis=0))
+    tail = np.vstack([overall, third / positive(second) - overall])
+    offsets = offsets - offsets.mean(axis=1, keepdims=True)
+    slope = -(tail * offsets).sum(axis=1) / positive((offsets**2).sum(axis=1))
+    return np.asarray(slope / _REAL_IF_SLOPE)

@@ -1,0 +1,1 @@
+"""Our own file formats, written and read in one place."""
