@@ -1,31 +1,15 @@
-"""What a back end must offer, and how one is found."""
+"""How a back end is found and built."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import entry_points
-from typing import Any, Protocol
+from typing import Any
 
-# A prompt, and the labels whose probability of following it is wanted.
-Request = tuple[str, Sequence[str]]
-# The labels' log-probabilities, and the tokens that the request took.
-Score = tuple[Sequence[float], int]
-# Outcomes by the request's position. An exception fails that request alone.
-Batch = Mapping[int, Score | Exception]
-
-
-class Backend(Protocol):
-    """Runs one model. Built as ``Backend(model, **options)``, which must be cheap and picklable."""
-
-    def identity(self) -> str:
-        """Return everything, besides the request, that changes a score; load nothing.
-
-        Raise ``ConnectionError`` if that cannot be known just now: the last answer is then used to
-        read the cache.
-        """
-
-    def score(self, requests: Sequence[Request]) -> Iterator[Batch]:
-        """Yield outcomes as they finish, in any order. Raise if the whole model fails."""
+from ..backends import Backend as Backend
+from ..backends import Batch as Batch
+from ..backends import Request as Request
+from ..backends import Score as Score
 
 
 def make_backend(
