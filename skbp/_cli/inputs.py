@@ -11,10 +11,11 @@ import pandas as pd
 from .._data.fields import as_labels
 from .._data.logits import Logits
 from .._extraction.extractor import LogitExtractor
-from .._readers.files import decode, load_bytes
 from .._readers.logits import read_logits
 from .._readers.mmlu import MMLU_DOMAINS
-from .._readers.questions import read_questions
+from .._readers.parsing.files import decode
+from .._readers.questions.read import read_questions
+from .._storage.contents import load_bytes
 from .._storage.errors import ReadError
 
 

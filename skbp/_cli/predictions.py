@@ -26,10 +26,10 @@ from .._estimators.guarantees.classifiers import (
     answer_sets,
 )
 from .._extraction.extractor import LogitExtractor
-from .._readers.files import data_files
-from .._readers.lm_eval import is_log
 from .._readers.logits import is_archive
 from .._readers.mmlu import MMLU_DOMAINS
+from .._readers.parsing.files import data_files
+from .._readers.tools.lm_eval import is_log
 from .._storage.atomic import atomic_write
 from .._storage.errors import ReadError
 from .inputs import Inputs

@@ -10,14 +10,15 @@ import pandas as pd
 from .._data.arrays import Ints
 from .._data.labels import UNLABELLED
 from .._data.logits import Logits
+from .._storage.contents import FilePath
 from .._storage.errors import ReadError
 from .._storage.logits_file import read_npz
-from .answers import check_answer_format
-from .columns import Columns, check_columns
-from .files import FilePath, data_files, stem
-from .lm_eval import is_log, read_logs
-from .score_sheet import Scores, ScoreSheet
-from .score_tables import read_score_table
+from .parsing.files import data_files, stem
+from .questions.columns import Columns, check_columns
+from .questions.gold import check_answer_format
+from .scores.sheet import Scores, ScoreSheet
+from .scores.tables import read_score_table
+from .tools.lm_eval import is_log, read_logs
 
 _Part = tuple[Path, Scores]
 

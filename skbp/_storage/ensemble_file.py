@@ -12,8 +12,8 @@ import pandas as pd
 
 from .._data.arrays import AnyArray
 from .._data.stored import Stored, is_public
-from .._readers.files import FilePath, reading
 from .atomic import atomic_write
+from .contents import FilePath, reading
 from .errors import ReadError, brief
 from .logits_file import check_format, load_arrays
 

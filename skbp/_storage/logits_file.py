@@ -10,9 +10,9 @@ import numpy as np
 from .._data.arrays import AnyArray, Ints
 from .._data.labels import UNLABELLED, check_answers
 from .._data.logits import Logits, as_logits
-from .._readers.files import FilePath, check_archive, load_bytes, reading
 from . import limits
 from .atomic import atomic_write
+from .contents import FilePath, check_archive, load_bytes, reading
 from .errors import ReadError
 
 LOGITS_FORMAT = 1

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._storage import limits
-from .._storage.errors import brief
-from .tables import is_blank, squeezed
+from ..._storage import limits
+from ..._storage.errors import brief
+from ..parsing.tables import is_blank, squeezed
 
 _INLINE = " The options are: "
 _QUOTED = re.compile(r"""\s*('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*,?""", re.DOTALL)

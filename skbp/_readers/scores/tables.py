@@ -12,19 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from .._data.labels import UNLABELLED
-from .._data.logits import Logits
-from .._data.questions import text_hash
-from .._storage import limits
-from .._storage.errors import ReadError, brief
-from .answers import resolve_answers
-from .columns import NAMES, option_columns
-from .grids import HEADER_SEARCH_ROWS, Grid
-from .options import Options, parse_options
-from .records import label
-from .score_columns import ScoreLayout, recognise_scores, stated_scale
-from .score_sheet import Scores, ScoreSheet
-from .tables import Table, is_blank, read_tables, squeezed
+from ..._data.labels import UNLABELLED
+from ..._data.logits import Logits
+from ..._data.questions import text_hash
+from ..._storage import limits
+from ..._storage.errors import ReadError, brief
+from ..parsing.grids import HEADER_SEARCH_ROWS, Grid
+from ..parsing.tables import Table, is_blank, read_tables, squeezed
+from ..questions.columns import NAMES, option_columns
+from ..questions.fields import label
+from ..questions.gold import resolve_answers
+from ..questions.options import Options, parse_options
+from .columns import ScoreLayout, recognise_scores, stated_scale
+from .sheet import Scores, ScoreSheet
 
 _LOSS = re.compile(r"(?i)(^|[\W_])(nll|loss|ppl|perplexity)([\W_]|$)")
 _WANTED = (

@@ -11,9 +11,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from .._storage import limits
-from .._storage.errors import ReadError, brief
-from .files import check_archive, reading
+from ..._storage import limits
+from ..._storage.contents import check_archive, reading
+from ..._storage.errors import ReadError, brief
 
 HEADER_SEARCH_ROWS = 50
 _SEPARATORS = ",;\t|"

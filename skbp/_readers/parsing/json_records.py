@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from .._storage import limits
-from .._storage.errors import ReadError, brief
+from ..._storage import limits
+from ..._storage.errors import ReadError, brief
 
 # Decimals stay as written: the option 1.50 must not become 1.5.
 _DECODER = json.JSONDecoder(parse_float=str)

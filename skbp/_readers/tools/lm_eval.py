@@ -9,18 +9,19 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from .._data.arrays import Ints
-from .._data.logits import Logits
-from .._data.questions import text_hash
-from .._storage.errors import ReadError
-from .answers import READINGS, resolve_answers
-from .columns import recognise
-from .files import decode, load_bytes, stem
-from .json_records import json_records
-from .options import Options
-from .records import flattened, label, parse_question
-from .score_sheet import ScoreSheet
-from .tables import Table
+from ..._data.arrays import Ints
+from ..._data.logits import Logits
+from ..._data.questions import text_hash
+from ..._storage.contents import load_bytes
+from ..._storage.errors import ReadError
+from ..parsing.files import decode, stem
+from ..parsing.json_records import json_records
+from ..parsing.tables import Table
+from ..questions.columns import recognise
+from ..questions.fields import flattened, label, parse_question
+from ..questions.gold import READINGS, resolve_answers
+from ..questions.options import Options
+from ..scores.sheet import ScoreSheet
 
 _NEW_NAME = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d.:-]+)")
 # Up to 0.4.2: the model's arguments with "__" for "/" and "=", then "_" and the task.

@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._storage.errors import ReadError, brief
-from .answers import AmbiguousAnswers, check_answer_format, resolve_answers
+from ..._storage.contents import FilePath
+from ..._storage.errors import ReadError, brief
+from ..mmlu import MMLU_DOMAINS
+from ..parsing.files import data_files, stem
+from ..parsing.grids import HEADER_SEARCH_ROWS, Grid
+from ..parsing.tables import Table, is_blank, read_tables, squeezed
 from .columns import NAMES, Columns, Layout, check_columns, overlooked, recognise
-from .files import FilePath, data_files, stem
-from .grids import HEADER_SEARCH_ROWS, Grid
-from .mmlu import MMLU_DOMAINS
+from .fields import flattened, label, parse_question
+from .gold import AmbiguousAnswers, check_answer_format, resolve_answers
 from .options import Options, without_closing_stop
-from .records import flattened, label, parse_question
-from .tables import Table, is_blank, read_tables, squeezed
 
 _OUTPUT = ["question", "options", "answer", "domain", "id"]
 _NAME_THEM = (

@@ -4,10 +4,10 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-from .._storage.errors import brief
+from ..._storage.errors import brief
+from ..parsing.tables import is_blank, squeezed
 from .columns import MARKED, NAMES, Layout
 from .options import Options, as_text, parse_options, shuffled, split_inline
-from .tables import is_blank, squeezed
 
 
 def flattened(record: Mapping[str, Any]) -> dict[str, Any]:

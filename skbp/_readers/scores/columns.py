@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from .columns import NAMES, option_columns
-from .tables import squeezed
+from ..parsing.tables import squeezed
+from ..questions.columns import NAMES, option_columns
 
 _MODEL = ("model", "modelname", "modelid", "llm", "system")
 _OPTION = ("option", "choice", "letter", "optionindex", "optionid")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from .._storage.errors import ReadError, brief
-from .tables import squeezed
+from ..._storage.errors import ReadError, brief
+from ..parsing.tables import squeezed
 
 Columns = Mapping[str, str | Sequence[str]]
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from .._data.arrays import Bools, Ints
-from .._data.labels import UNLABELLED
-from .._data.logits import Logits
-from .._storage import limits
-from .._storage.errors import ReadError, brief
+from ..._data.arrays import Bools, Ints
+from ..._data.labels import UNLABELLED
+from ..._data.logits import Logits
+from ..._storage import limits
+from ..._storage.errors import ReadError, brief
 
 
 class Scores(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .._storage.errors import ReadError, brief
+from ..._storage.errors import ReadError, brief
+from ..parsing.tables import is_blank
 from .options import Options, flagged
-from .tables import is_blank
 
 _NUMBER = re.compile(r"\(?([0-9]{1,6})(?:[.,]0*|\))?")
 _LETTER = re.compile(

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from .._storage import limits
-from .._storage.errors import ReadError
-from .files import decode, load_bytes, reading
+from ..._storage import limits
+from ..._storage.contents import load_bytes, reading
+from ..._storage.errors import ReadError
+from .files import decode
 from .grids import Grid, csv_grid, excel_grids, grid_records
 from .json_records import json_records
 

@@ -1,0 +1,1 @@
+"""Records as questions: which column means what, the options and the gold answer."""

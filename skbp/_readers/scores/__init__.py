@@ -1,0 +1,1 @@
+"""Records as scores, joined across models by question."""
