@@ -1,18 +1,22 @@
 """Fitting copies of an estimator on parts of the data."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
-from .._data.arrays import Floats, Ints
+from .._data.arrays import Floats
+from .._data.logits import Logits
 from .._data.outcomes import n_outcomes
 from .._warnings import DomainWarning, LabelWarning, MissingAnswerWarning, ScoreWarning
+from .base import OptionClassifier
 from .fusing.ensemble import BPEnsembleClassifier
-from .training import Training
+from .training import Folds, Training
 
 
 @contextmanager
@@ -26,19 +30,58 @@ def expected_gaps(*, of_domains: bool = True) -> Iterator[None]:
         yield
 
 
-def out_of_fold(estimator: Any, data: Training, folds: Sequence[tuple[Ints, Ints]]) -> Floats:
+def out_of_fold(
+    estimator: Any, data: Training, folds: Folds, unlabelled: Training | None = None
+) -> Floats:
     """Return each question's probabilities from a copy of the estimator that never saw it."""
     probabilities = np.zeros((len(data.X), n_outcomes(data.X)))
     with expected_gaps():
         for fit_rows, rows in folds:
-            model = fit_copy(estimator, data.rows(fit_rows))
-            part = model.predict_proba(data.X[rows])[:, : probabilities.shape[1]]
-            probabilities[rows, : part.shape[1]] = part
+            model = fit_copy(estimator, data.rows(fit_rows), unlabelled)
+            probabilities[rows] = outcome_probabilities(model, data.X[rows])
     return probabilities
 
 
-def fit_copy(estimator: Any, data: Training) -> Any:
-    """Fit a clone, by default of ``BPEnsembleClassifier()``."""
+def fit_copy(estimator: Any, data: Training, unlabelled: Training | None = None) -> Any:
+    """Fit a clone, by default of ``BPEnsembleClassifier()``.
+
+    Unlabelled rows, in ``data`` or beside it, go only to skbp's classifiers: others refuse NA.
+    """
     model = BPEnsembleClassifier() if estimator is None else clone(estimator)
-    weights = {} if (data.weight == 1).all() else {"sample_weight": data.weight}
+    route, last = last_step(model)
+    if not isinstance(last, OptionClassifier):
+        data = data if data.labelled.all() else data.rows(data.labelled)
+    elif unlabelled is not None and len(unlabelled.X):
+        data = Training._make(map(np.concatenate, zip(data, unlabelled, strict=True)))
+    weights = {} if (data.weight == 1).all() else {f"{route}sample_weight": data.weight}
     return model.fit(data.X, data.y, **weights)
+
+
+def outcome_probabilities(model: Any, X: Logits) -> Floats:
+    """Return any fitted classifier's probabilities, with a column for each outcome of ``X``.
+
+    A classifier from elsewhere has columns only for the labels that it was fitted on.
+    """
+    given = np.asarray(model.predict_proba(X))
+    if X.free_form:
+        return given
+    labels = getattr(model, "classes_", np.arange(0))
+    if X.classes is not None:
+        columns = pd.Index(X.classes).get_indexer(pd.Index(labels))
+    elif len(labels) == given.shape[1] and np.asarray(labels).dtype.kind in "iuf":
+        columns = np.asarray(labels, np.intp)
+    else:
+        columns = np.arange(given.shape[1])
+    known = (columns >= 0) & (columns < X.shape[2])
+    probabilities = np.zeros((len(X), X.shape[2]))
+    probabilities[:, columns[known]] = given[:, known]
+    return probabilities
+
+
+def last_step(model: Any) -> tuple[str, Any]:
+    """Return the prefix that routes a fit parameter to a Pipeline's classifier, and that."""
+    if not isinstance(model, Pipeline):
+        return "", model
+    name, step = model.steps[-1]
+    route, last = last_step(step)
+    return f"{name}__{route}", last
