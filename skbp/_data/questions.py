@@ -8,34 +8,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .arrays import Ints
+
 
 def as_questions(X: Any) -> pd.DataFrame:
     """Return a validated copy of a question table, indexed from 0.
 
-    ``X`` is a DataFrame, a list of mappings or a Hugging Face dataset. In the result ``question``
-    is text and ``options`` a list of texts; other columns are as given.
+    ``X`` is a DataFrame, a list of mappings, a Hugging Face dataset or a sequence of plain texts.
+    In the result ``question`` is text, taken from ``text`` if need be. ``options`` is a list of
+    texts, and is no column where the questions have none. Other columns are as given.
     """
     table = _as_frame(X)
     if len(table) == 0:
         return table.assign(question=[], options=[])
-    for column in ("question", "options"):
-        if column not in table:
-            raise ValueError(
-                f"The questions have no {column!r} column, only {list(table.columns)}. "
-                "Rename one, or let read_questions recognise the layout."
-            )
+    if "question" not in table and "text" in table:
+        table = table.rename(columns={"text": "question"})
+    if "question" not in table:
+        raise ValueError(
+            f"The questions have no 'question' column, only {list(table.columns)}. "
+            "Rename one, or let read_questions recognise the layout."
+        )
     for row, question in enumerate(table["question"]):
         if not isinstance(question, str):
             raise ValueError(f"Row {row}: the question is {question!r}. Give it as text.")
+    if "options" not in table:
+        return table
+    if table["options"].isna().all():
+        return table.drop(columns="options")
     options = [_check_options(given, row) for row, given in enumerate(table["options"])]
     return table.assign(options=pd.Series(options, dtype=object))
 
 
 def is_question_table(X: Any) -> bool:
-    """Tell raw questions from logits."""
-    if isinstance(X, list | tuple):
-        return len(X) > 0 and isinstance(X[0], Mapping)
+    """Tell raw questions or texts from logits."""
+    if isinstance(X, list | tuple | np.ndarray | pd.Series | pd.Index):
+        return getattr(X, "ndim", 1) == 1 and isinstance(next(iter(X), None), Mapping | str)
     return isinstance(X, pd.DataFrame) or hasattr(X, "column_names")
+
+
+def question_hashes(table: pd.DataFrame) -> Ints:
+    """Return the :func:`text_hash` of every row of a validated table."""
+    columns = [table[name] for name in ("question", "options") if name in table]
+    return np.fromiter(map(text_hash, *columns), np.int64, len(table))
 
 
 def text_hash(question: str, options: Iterable[str] = ()) -> int:
@@ -52,8 +66,10 @@ def _as_frame(X: Any) -> pd.DataFrame:
         records = list(X)
         if all(isinstance(record, Mapping) for record in records):
             return pd.DataFrame([dict(record) for record in records], dtype=object)
+        if any(isinstance(record, str) for record in records):
+            return pd.DataFrame({"question": pd.Series(records, dtype=object)})
     raise ValueError(
-        f"Questions must be a DataFrame or a list of mappings with 'question' and 'options', but "
+        "Questions must be a DataFrame, a list of mappings with 'question' or a list of texts, but "
         f"got {type(X).__name__}. Read a file with read_questions; put a single question in a list."
     )
 
