@@ -1,12 +1,15 @@
 """Joining Logits along questions or along models."""
 
 from collections.abc import Sequence
+from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .arrays import AnyArray
-from .fields import PER_ANSWER, PER_QUESTION
+from .candidates import group_answers
+from .fields import PER_ANSWER, PER_QUESTION, object_column
 from .values import pad_options
 
 
@@ -24,16 +27,21 @@ def joined_fields(parts: Sequence[Any], axis: int) -> dict[str, Any]:
             )
     if first.classes:
         parts = [part.with_classes(first.classes) for part in parts]
-    width = max(part.shape[2] for part in parts)
+    if axis and len({len(part) for part in parts}) > 1:
+        raise ValueError(
+            f"Cannot join models of different questions: the parts have {[*map(len, parts)]} rows."
+        )
     fields = _along_models(parts) if axis else _along_questions(parts)
     for name, unknown in PER_ANSWER.items():
         if any(getattr(part, name) is not None for part in parts):
             fields[name] = np.concatenate(
                 [_or_filled(getattr(part, name), part.shape[:2], unknown) for part in parts], axis
             )
-    values = np.concatenate([pad_options(part.values, width) for part in parts], axis)
+    if "values" not in fields:
+        width = max(part.shape[2] for part in parts)
+        fields["values"] = np.concatenate([pad_options(p.values, width) for p in parts], axis)
     task = {name: getattr(first, name) for name in ("classes", "ranks", "match")}
-    return {"values": values, **task, **fields}
+    return {**task, **fields}
 
 
 def _along_questions(parts: Sequence[Any]) -> dict[str, Any]:
@@ -56,7 +64,12 @@ def _along_questions(parts: Sequence[Any]) -> dict[str, Any]:
 
 
 def _along_models(parts: Sequence[Any]) -> dict[str, Any]:
-    fields: dict[str, Any] = {name: _shared_column(parts, name) for name in PER_QUESTION}
+    fields: dict[str, Any] = {n: _shared_column(parts, n) for n in PER_QUESTION if n != "options"}
+    if parts[0].free_form and any((part.options != parts[0].options).any() for part in parts):
+        fields.update(_merged_candidates(parts))
+    else:  # Letters stand in for texts that are not known.
+        worded = [part for part in parts if not _only_letters(part.options)]
+        fields["options"] = _shared_column(worded or parts, "options")
     names = [name for part in parts for name in part.models or ()]
     if len(names) == sum(part.shape[1] for part in parts):
         if len(set(names)) < len(names):
@@ -66,6 +79,39 @@ def _along_models(parts: Sequence[Any]) -> dict[str, Any]:
         if any(part.sources for part in parts):
             fields["sources"] = [name for part in parts for name in part.sources or part.models]
     return fields
+
+
+def _only_letters(options: AnyArray | None) -> bool:
+    return options is None or all(row == list(ascii_uppercase[: len(row)]) for row in options)
+
+
+def _merged_candidates(parts: Sequence[Any]) -> dict[str, Any]:
+    """Return the values and the options, with the parts' equal candidates made one."""
+    places = [np.nonzero(part.has_option) for part in parts]
+    texts, votes = [], []
+    for part, (rows, columns) in zip(parts, places, strict=True):
+        texts += [part.options[r][c] for r, c in zip(rows.tolist(), columns.tolist(), strict=True)]
+        counts = _or_filled(part.n_samples, part.shape[:2], 0)[rows]
+        votes.append(np.nansum(np.exp(part.values[rows, :, columns].clip(max=0)) * counts, axis=1))
+    codes, distinct = pd.factorize(object_column(texts))
+    merged, options = group_answers(
+        np.concatenate([rows for rows, _ in places]),
+        codes,
+        distinct.tolist(),
+        np.concatenate(votes),
+        parts[0].match,
+        len(parts[0]),
+    )
+    blocks = []
+    targets = np.split(merged, np.cumsum([len(rows) for rows, _ in places]))
+    for part, (rows, columns), target in zip(parts, places, targets, strict=False):
+        block = np.full((*part.shape[:2], merged.max(initial=0) + 1), -np.inf)
+        scores = part.values[rows, :, columns]
+        scores[np.isnan(scores)] = -np.inf
+        np.logaddexp.at(block.transpose(0, 2, 1), (rows, target), scores)
+        block[~part.answered] = np.nan
+        blocks.append(block)
+    return {"values": np.concatenate(blocks, axis=1), "options": options}
 
 
 def _or_filled(array: AnyArray | None, shape: Any, unknown: Any) -> AnyArray:

@@ -5,11 +5,13 @@ from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._answers.matching import Match, matcher
 from .arrays import AnyArray, Bools, Floats, Ints
+from .cells import like_table, only_counts
 from .fields import (
     PER_ANSWER,
     PER_QUESTION,
@@ -24,6 +26,7 @@ from .fields import (
 from .joining import joined_fields
 from .stored import Stored
 from .values import check_values, present_options
+from .votes import vote_fields
 
 
 class Logits(Stored, NDArrayOperatorsMixin):
@@ -148,6 +151,86 @@ class Logits(Stored, NDArrayOperatorsMixin):
             self.n_samples = np.nan_to_num(counts).astype(np.int64)
         if confidence is not None:
             self.confidence = check_per_answer(confidence, "confidence", (n_questions, n_models))
+
+    @classmethod
+    def from_answers(
+        cls,
+        answers: Any,
+        *,
+        options: Any = None,
+        classes: Any = None,
+        ordered: bool = False,
+        match: Match = "text",
+        confidence: ArrayLike | None = None,
+        domain: ArrayLike | None = None,
+        models: Sequence[str] | AnyArray | None = None,
+        ids: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "Logits":
+        """Turn what models answered into beliefs: the log of each answer's share of the samples.
+
+        With neither ``options`` nor ``classes`` the questions are free-form, and the options of
+        each are the distinct answers given to it.
+
+        Parameters
+        ----------
+        answers : array-like or DataFrame of shape (n_questions, n_models)
+            A cell is an answer, None, or a list of samples, which may hold None. A DataFrame's
+            columns name the models, and its index, unless it only counts rows, gives the ids.
+        options : list of list of str, optional
+            The texts, or just the letters, of each question's options; or one list for them all.
+            An answer is then a letter, a position from 0, or an option's text.
+        classes : sequence of str or of numbers, optional
+            The labels or ratings that every row chooses from. An answer is then a class's name.
+        ordered : bool, default=False
+            Whether the classes were given from low to high.
+        match : {"text", "exact", "number", "math"} or callable, default="text"
+            When free-form answers, and gold answers, are equal. ``"text"`` ignores case, spacing,
+            punctuation and articles. ``"number"`` ignores units and separators. ``"math"``
+            compares formulas by Math-Verify. A function maps a text to a key.
+        confidence : array-like of shape (n_questions, n_models), optional
+            The confidence that each model stated, or NaN.
+        domain, models, ids, groups : array-like, optional
+            As in :class:`Logits`.
+
+        Returns
+        -------
+        Logits
+            ``-inf`` where a model never gave an answer, and NaN where it gave none at all.
+
+        Warns
+        -----
+        MissingAnswerWarning
+            If some answers are none of the options or classes. They count as missing.
+
+        See Also
+        --------
+        parse_answer : Finds the answer in a whole reply.
+        read_answers : Reads answers from tables and from other tools' logs.
+
+        Examples
+        --------
+        >>> from skbp import Logits
+        >>> X = Logits.from_answers([["1,200", "$1200.00", ["7", "1200", None]]], match="number")
+        >>> X.options[0], X.n_samples.tolist()
+        (['7', '1200'], [[1, 1, 2]])
+        """
+        if isinstance(answers, pd.DataFrame):
+            if isinstance(confidence, pd.DataFrame):
+                confidence = like_table(confidence, answers)
+            if models is None and not only_counts(answers.columns):
+                models = answers.columns.tolist()
+            if ids is None and not only_counts(answers.index):
+                ids = answers.index.to_flat_index()
+        return cls(
+            domain=domain,
+            models=models,
+            ids=ids,
+            groups=groups,
+            ordered=ordered,
+            confidence=confidence,
+            **vote_fields(answers, options, classes, match),
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:

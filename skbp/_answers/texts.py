@@ -1,0 +1,44 @@
+"""What is left of a short text when case, spacing, punctuation and articles are ignored."""
+
+import re
+import unicodedata
+
+_ARTICLE = re.compile(r"(?<![\w'-])(?:an?|the)\s+(?=[\"'(]?\w)")
+# Punctuation is meaningless in words, but not in -3, 3.5, 3/5 or a list such as 3, 5.
+_NUMBER = re.compile(r"((?:(?<!\w)-)?(?:(?<![\w.])\.)?\d+(?:[./:]\d+)*)")
+_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!\d|,\d)")
+_SUPERSCRIPTS = re.compile("[⁻⁰¹²³⁴-⁹]+")
+_VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
+_SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2044": "/", "\u2019": "'"})
+
+
+class _WithoutPunctuation(dict[int, int | None]):
+    """A table for ``str.translate`` that fills as characters are met."""
+
+    def __missing__(self, code: int) -> int | None:
+        character = chr(code)
+        ignored = unicodedata.category(character)[0] in "PZC" or character == "`"
+        self[code] = None if ignored and character not in "#%" else code
+        return self[code]
+
+
+_WITHOUT_PUNCTUATION = _WithoutPunctuation()
+
+
+def plain_characters(text: str) -> str:
+    """Replace typographic and full-width characters, keeping 2² and 2½ apart from 22 and 21/2."""
+    if text.isascii():
+        return text
+    text = _VULGAR_FRACTION.sub(r" \g<0>", _SUPERSCRIPTS.sub(r"^{\g<0>}", text))
+    return unicodedata.normalize("NFKC", text).translate(_SIGNS)
+
+
+def text_key(text: str) -> str:
+    if text.isascii() and text.isalnum() and (text.isalpha() or text.isdigit()):
+        return text.lower()
+    text = plain_characters(text).casefold()
+    bare = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), _ARTICLE.sub("", text))
+    pieces = _NUMBER.split(bare)
+    pieces[::2] = [words.translate(_WITHOUT_PUNCTUATION) for words in pieces[::2]]
+    # An answer made of punctuation alone, such as "[]", is kept.
+    return " ".join(filter(None, pieces)) or "".join(text.split())
