@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold, PredefinedSplit, RepeatedKFold
 from sklearn.pipeline import make_pipeline
 
 import skbp
@@ -61,11 +62,11 @@ def test_the_other_classes_too(questions, demo, tmp_path):
 def test_a_newer_release_is_refused(demo, tmp_path, monkeypatch):
     model = BPEnsembleClassifier().fit(*demo)
     with monkeypatch.context() as patch:
-        patch.setattr("skbp._data.stored.STATE_FORMAT", 2)
+        patch.setattr("skbp._data.stored.STATE_FORMAT", 99)
         dump = pickle.dumps(model)
         save_ensemble(tmp_path / "state", model)
     with monkeypatch.context() as patch:
-        patch.setattr("skbp._storage.ensemble_file.ENSEMBLE_FORMAT", 2)
+        patch.setattr("skbp._storage.ensemble_file.ENSEMBLE_FORMAT", 99)
         save_ensemble(tmp_path / "container", model)
     with pytest.raises(ValueError, match="newer skbp"):
         pickle.loads(dump)
@@ -83,7 +84,16 @@ def test_a_file_can_name_only_our_classes(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"trust_remote_code": True}, {"base_url": "http://127.0.0.1:1"}]
+    "setting",
+    [
+        {"trust_remote_code": True},
+        {"base_url": "http://127.0.0.1:1"},
+        {"backend": "other"},
+        {"extra_body": {"user": "x"}},
+        {"adapter": "someone/else"},
+        {"a_setting_of_a_later_release": 1},
+        {"views": {"plain": "{question}", "other": {"trust_remote_code": True}}},
+    ],
 )
 def test_settings_that_act_on_the_world_need_trust(tmp_path, setting):
     save_ensemble(tmp_path / "e", LogitExtractor([{"model": "a", **setting}]))
@@ -92,9 +102,40 @@ def test_settings_that_act_on_the_world_need_trust(tmp_path, setting):
     assert load_ensemble(tmp_path / "e", trust=True).models == [{"model": "a", **setting}]
 
 
-def test_foreign_and_damaged_estimators_are_refused(demo, tmp_path):
-    with pytest.raises(ValueError, match=r"joblib\.dump"):
-        save_ensemble(tmp_path / "e", LogisticRegression())
+def test_settings_that_only_prompt_a_model_need_no_trust(tmp_path):
+    spec = {"model": "a", "chat": True, "trust_remote_code": False, "views": {"v": {"seed": 1}}}
+    save_ensemble(tmp_path / "e", LogitExtractor([spec]))
+    assert load_ensemble(tmp_path / "e").models == [spec]
+
+
+@pytest.mark.parametrize(
+    "splitter", [GroupKFold(3), RepeatedKFold(n_repeats=2, random_state=1), PredefinedSplit([0, 1])]
+)
+def test_a_splitter_is_saved_by_its_settings(tmp_path, splitter):
+    save_ensemble(tmp_path / "e", skbp.CascadeClassifier(cv=splitter))
+    assert repr(load_ensemble(tmp_path / "e").cv) == repr(splitter)
+
+
+@pytest.mark.parametrize(
+    ("thing", "message"),
+    [
+        (LogisticRegression(), "The estimator cannot be saved: it holds a LogisticRegression"),
+        (make_pipeline(LogisticRegression()), "A step of the Pipeline"),
+        (
+            skbp.CascadeClassifier(LogitExtractor([{"model": "a", "parser": str.strip}])),
+            r"LogitExtractor.models\['parser'\] cannot be saved: it holds the function strip",
+        ),
+        (skbp.Logits([[[0.0]]], options=[["a"]], match=len), "Logits.match cannot be saved"),
+    ],
+)
+def test_code_is_refused_by_the_parameter_that_holds_it(tmp_path, thing, message):
+    (tmp_path / "e").write_text("kept")
+    with pytest.raises(ValueError, match=rf"{message}.*joblib\.dump"):
+        save_ensemble(tmp_path / "e", thing)
+    assert (tmp_path / "e").read_text() == "kept"
+
+
+def test_a_damaged_estimator_is_refused(demo, tmp_path):
     model = BPEnsembleClassifier().fit(*demo)
     model.tables_["domain"] = model.tables_["domain"][:1]
     with pytest.raises(ValueError, match="damaged"):

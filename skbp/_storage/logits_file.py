@@ -1,84 +1,164 @@
-"""The project's own logits file: a NumPy archive that holds no pickle."""
+"""The project's own logits file: arrays for the numbers, and one JSON document for the texts."""
 
-import io
-import zipfile
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from .._data.arrays import AnyArray, Ints
-from .._data.labels import UNLABELLED, check_answers
-from .._data.logits import Logits, as_logits
+from .._data.arrays import AnyArray
+from .._data.fields import PER_ANSWER, object_column, option_counts
+from .._data.labels import TEXT, UNLABELLED, aligned, check_answers
+from .._data.logits import Logits, as_logits, replaced
 from . import limits
-from .atomic import atomic_write
-from .contents import FilePath, check_archive, load_bytes, reading
+from .archive import from_json_array, load_arrays, save_arrays, to_json_array
+from .contents import FilePath, reading
 from .errors import ReadError
 
-LOGITS_FORMAT = 1
+LOGITS_FORMAT = 2
+_NAMES = ("models", "sources", "classes", "match")
+_LABELS = ("domain", "ids", "groups", "text_hashes")
+
+
+class Scores(NamedTuple):
+    """What one file or sheet holds."""
+
+    X: Logits
+    gold: AnyArray  # Columns of X or, for free-form questions, texts, lists of texts and None
+    as_text: bool = False  # Whether columns were given by their options' texts
 
 
 def write_logits(path: FilePath, X: Any, y: Any = None) -> None:
-    """Save logits, their names and optionally the gold answers, for :func:`read_logits`.
+    """Save logits, all that they carry and optionally the gold answers, for :func:`read_logits`.
 
-    The file is a NumPy ``.npz`` archive, and is replaced only once it is whole. Domains and ids
-    are stored as text.
+    Parameters
+    ----------
+    path : path
+        The file, a NumPy ``.npz`` archive. It is replaced only once the new one is whole.
+    X : Logits or array-like of shape (n_questions, n_models, n_options)
+        The scores. Domains, ids and groups that are neither texts nor numbers are stored as text.
+    y : array-like of shape (n_questions,), optional
+        The gold answers, in any form that ``fit`` takes. Letters are stored as positions.
+
+    Raises
+    ------
+    ValueError
+        If ``X.match`` is a function, or the file would be too large to read back.
+
+    See Also
+    --------
+    read_logits : Reads the file.
+    save_ensemble : Saves an estimator.
     """
     X = as_logits(X)
-    arrays: dict[str, Any] = {"format": np.array(LOGITS_FORMAT), "logits": X.values}
-    if y is not None:
-        arrays["y"] = check_answers(X, y)[0]
-    for key, labels in (("models", X.models), ("domain", X.domain), ("ids", X.ids)):
-        if labels is not None:
-            arrays[key] = np.array(["" if x is None else str(x) for x in labels], dtype=str)
-    if X.text_hashes is not None:
-        arrays["text_hashes"] = np.array([-1 if x is None else x for x in X.text_hashes], np.int64)
-    with atomic_write(path) as file:
-        np.savez_compressed(file, **arrays)
-
-
-def load_arrays(path: Path, kind: str) -> dict[str, AnyArray]:
-    """Return an archive's arrays, refusing pickles and oversized contents."""
-    data = load_bytes(path)
-    with reading(path, kind):
-        check_archive(path, zipfile.ZipFile(io.BytesIO(data)))
-        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-            return {key: np.asarray(archive[key]) for key in archive.files}
-
-
-def check_format(path: Path, arrays: dict[str, AnyArray], newest: int) -> None:
-    version = arrays.get("format", np.array(1))
-    if version.shape or version.dtype.kind not in "iu" or version > newest:
-        raise ReadError(
-            f"{path}: written by a newer skbp (format {version}; this release reads up to "
-            f"{newest}). Upgrade skbp."
+    if callable(X.match):
+        raise ValueError(
+            "X.match is a function, and a logits file never holds code. Build X with a match that "
+            "has a name, such as match='text', or save it with joblib.dump."
         )
+    about = {name: getattr(X, name) for name in _NAMES}
+    arrays = {"logits": X.values, **{name: getattr(X, name) for name in ("ranks", *PER_ANSWER)}}
+    for name in _LABELS:
+        if (labels := getattr(X, name)) is not None:
+            arrays[name], about[name] = _coded(labels)
+    if X.options is not None:
+        arrays["options"], about["options"] = _coded(text for row in X.options for text in row)
+        arrays["n_options"] = option_counts(X.options)
+    if y is not None and X.free_form:
+        about["y"] = _gold_texts(aligned(X, y), len(X))
+    elif y is not None:
+        arrays["y"], alphabet = check_answers(X, y)
+        about["y_as_text"] = alphabet == TEXT
+    arrays["about"] = to_json_array({key: x for key, x in about.items() if x is not None})
+    save_arrays(path, {key: x for key, x in arrays.items() if x is not None}, LOGITS_FORMAT)
 
 
-def read_npz(path: Path) -> tuple[Logits, Ints]:
-    """Return the logits and the gold positions."""
-    arrays = load_arrays(path, "an .npz archive without pickles")
-    check_format(path, arrays, LOGITS_FORMAT)
+def _coded(labels: Iterable[Any]) -> tuple[AnyArray, list[Any]]:
+    """Return each label's place among the distinct ones, so that a text is stored once."""
+    places: dict[Any, int] = {}
+    codes = np.fromiter((places.setdefault(label, len(places)) for label in labels), np.uint32)
+    plain = (x.item() if isinstance(x, np.generic) else x for x in places)
+    return codes, [x if x is None or isinstance(x, str | int | float) else str(x) for x in plain]
+
+
+def _gold_texts(y: Any, n_questions: int) -> list[Any]:
+    def text(gold: Any) -> Any:
+        if isinstance(gold, Iterable) and not isinstance(gold, str):
+            accepted = [text(item) for item in gold]
+            # An empty list says that no candidate is right, and a list of nulls says nothing.
+            return [x for x in accepted if x is not None] or (None if accepted else [])
+        if pd.isna(gold):
+            return None
+        whole = isinstance(gold, float | np.floating) and float(gold).is_integer()
+        return str(int(gold) if whole else gold)
+
+    golds = y.to_numpy().tolist() if isinstance(y, pd.DataFrame) else y
+    if isinstance(golds, str) or len(golds) != n_questions:
+        raise ValueError(
+            f"y has {len(golds)} answers for {n_questions} questions. Use NA for an unlabelled row."
+        )
+    return [text(gold) for gold in golds]
+
+
+def read_npz(path: Path) -> Scores:
+    """Read a logits file of any format."""
+    arrays = load_arrays(path, "an .npz archive without pickles", LOGITS_FORMAT)
     if "logits" not in arrays:
         raise ReadError(f"{path}: has no 'logits' array, only {list(arrays)}. Use write_logits.")
+    limits.check_shape(path, arrays["logits"].size, 1, 1)
+    if arrays["format"] > 1:
+        with reading(path, "a logits file"):
+            return _format_2(arrays, from_json_array(arrays["about"]))
     if arrays["logits"].ndim == 3:
         limits.check_shape(path, *arrays["logits"].shape)
+    try:
+        return _format_1(arrays)
+    except (ValueError, TypeError) as error:
+        raise ReadError(f"{path}: {error}") from None
 
+
+def _format_2(arrays: dict[str, AnyArray], about: dict[str, Any]) -> Scores:
+    n_questions, _, width = arrays["logits"].shape
+
+    def decoded(name: str, length: int) -> AnyArray:
+        if arrays[name].shape != (length,):
+            raise ValueError(f"{name} has the wrong length")
+        return np.asarray(object_column(about[name])[arrays[name]])
+
+    fields = {name: about.get(name) for name in _NAMES}
+    fields |= {name: arrays.get(name) for name in PER_ANSWER}
+    fields |= {name: decoded(name, n_questions) for name in _LABELS if name in arrays}
+    if "options" in arrays:
+        counts = arrays["n_options"][:n_questions].clip(0, width).tolist()
+        texts = iter(decoded("options", sum(counts)))
+        fields["options"] = [[next(texts) for _ in range(count)] for count in counts]
+    X = Logits(arrays["logits"], **fields)
+    if "ranks" in arrays:
+        if X.classes is None or sorted(arrays["ranks"][: width + 1]) != list(range(width)):
+            raise ValueError("the ranks are not an order of the classes")
+        X = replaced(X, ranks=arrays["ranks"].astype(np.int64))
+    if X.free_form:
+        return Scores(X, object_column(_gold_texts(about.get("y", [None] * len(X)), len(X))))
+    gold = arrays.get("y", np.full(len(X), UNLABELLED))
+    if gold.shape != (len(X),) or ((gold < UNLABELLED) | (gold >= width)).any():
+        raise ValueError("y does not fit the logits")
+    return Scores(X, gold.astype(np.int64), X.options is not None and bool(about.get("y_as_text")))
+
+
+def _format_1(arrays: dict[str, AnyArray]) -> Scores:
     def column(key: str, null: object) -> Any:
         if key not in arrays:
             return None
         values = arrays[key].astype(str) if arrays[key].dtype.kind == "S" else arrays[key]
         return np.where(values.astype(object) == null, np.array(None), values.astype(object))
 
-    try:
-        X = Logits(
-            arrays["logits"],
-            domain=column("domain", ""),
-            models=column("models", None),
-            ids=column("ids", ""),
-            text_hashes=column("text_hashes", -1),
-        )
-        y = column("y", UNLABELLED)
-        return X, np.full(len(X), UNLABELLED) if y is None else check_answers(X, y)[0]
-    except (ValueError, TypeError) as error:
-        raise ReadError(f"{path}: {error}") from None
+    X = Logits(
+        arrays["logits"],
+        domain=column("domain", ""),
+        models=column("models", None),
+        ids=column("ids", ""),
+        text_hashes=column("text_hashes", -1),
+    )
+    y = column("y", UNLABELLED)
+    return Scores(X, np.full(len(X), UNLABELLED) if y is None else check_answers(X, y)[0])

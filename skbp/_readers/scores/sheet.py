@@ -1,26 +1,17 @@
 """Collecting scores that arrive one question and model at a time."""
 
-import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
-from ..._data.arrays import Bools, Ints
+from ..._data.arrays import Ints
 from ..._data.labels import UNLABELLED
 from ..._data.logits import Logits
 from ..._storage import limits
 from ..._storage.errors import ReadError, brief
-
-
-class Scores(NamedTuple):
-    """What one file or sheet holds."""
-
-    X: Logits
-    gold: Ints
-    options: Sequence[str | None] | None = None  # Each question's, as one text
+from .joining import warn_if_unjoined
 
 
 @dataclass
@@ -84,19 +75,6 @@ class ScoreSheet:
             X = Logits(values, fact("domain"), list(columns), fact("id"), text_hashes=fact("text"))
         except ValueError as error:
             raise ReadError(f"{name}: {error}") from None
-        _warn_if_unjoined(name, list(columns), X.answered)
+        warn_if_unjoined(name, X)
         gold = [UNLABELLED if x is None else x for x in fact("gold") or [None] * len(X)]
         return X, np.array(gold, dtype=np.int64)
-
-
-def _warn_if_unjoined(name: str, models: list[str], answered: Bools) -> None:
-    heard = np.flatnonzero(answered.any(axis=0))
-    counts = answered[:, heard].astype(np.float32)
-    _, group = connected_components(counts.T @ counts)
-    if group.any():
-        first, other = models[heard[0]], models[heard[group.argmax()]]
-        warnings.warn(
-            f"{name}: {brief(first)} and {brief(other)} have no question in common, so each is "
-            "missing wherever the other answers. Check the ids and names.",
-            stacklevel=3,
-        )

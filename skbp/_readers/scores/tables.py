@@ -17,6 +17,7 @@ from ..._data.logits import Logits
 from ..._data.questions import text_hash
 from ..._storage import limits
 from ..._storage.errors import ReadError, brief
+from ..._storage.logits_file import Scores
 from ..parsing.grids import HEADER_SEARCH_ROWS, Grid
 from ..parsing.tables import Table, is_blank, read_tables, squeezed
 from ..questions.columns import NAMES, option_columns
@@ -24,7 +25,7 @@ from ..questions.fields import label
 from ..questions.gold import resolve_answers
 from ..questions.options import Options, parse_options
 from .columns import ScoreLayout, recognise_scores, stated_scale
-from .sheet import Scores, ScoreSheet
+from .sheet import ScoreSheet
 
 _LOSS = re.compile(r"(?i)(^|[\W_])(nll|loss|ppl|perplexity)([\W_]|$)")
 _WANTED = (
@@ -167,7 +168,10 @@ def _read(
         [reading for reading in allowed if reading != "text"] or ["letter"],
     )
     positions = np.array([UNLABELLED if k is None else k for k in gold], dtype=np.int64)
-    return Scores(X, positions, [question.facts.get("options") for question in questions])
+    texts = [question.facts.get("options", "").split("\n") for question in questions]
+    if list(map(len, texts)) == X.has_option.sum(axis=1).tolist():
+        X.options = np.fromiter(texts, object)
+    return Scores(X, positions)
 
 
 def _cells(record: dict[str, Any], layout: ScoreLayout) -> Iterator[tuple[str, str, float]]:
