@@ -27,16 +27,18 @@ class Matcher:
         return _same(self.key(gold), self.key(answer))
 
 
-def matcher(match: Match) -> Matcher:
-    if callable(match):
-        return Matcher(match)
-    if not isinstance(match, str) or match not in _KEYS:
+def check_match(match: Match) -> None:
+    if not callable(match) and not (isinstance(match, str) and match in _KEYS):
         raise ValueError(
             f"match is {match!r:.80}. Use one of {list(_KEYS)}, or a function from text to a key."
         )
+
+
+def matcher(match: Match) -> Matcher:
+    check_match(match)
     if match == "math":
         require_math_verify()
-    return Matcher(_KEYS[match])
+    return Matcher(match if callable(match) else _KEYS[match])
 
 
 def first_equals(keys: Sequence[Hashable]) -> list[int]:

@@ -1,0 +1,217 @@
+"""The number, formula, short text or program output that a reply gives as its answer."""
+
+import re
+from decimal import Decimal, localcontext
+
+from .numbers import LONGEST, NUMBER, sole_number, value_of, without_latex
+from .prose import (
+    NoAnswer,
+    breaks_off,
+    declines,
+    first_sentence,
+    is_finished,
+    sentences,
+    without_reason,
+)
+from .statements import Statement, block_at
+
+_MOST_WORDS = 12  # A longer reply with nothing to mark its answer is an explanation.
+_BOLD = re.compile(r"(?<![\w)])\*\*(?=\S)([^*\n]++)\*\*(?!\w)")
+_CODE = re.compile(r"`([^`\n]++)`")
+_MATH = re.compile(
+    r"(?<!\\)\$\$?((?:[^$\\]|\\.)++)\$\$?(?!\d)|\\[(\[]((?:[^\\]|\\[^()\[\]])++)\\[)\]]"
+)
+_WRAPPED = re.compile(r"\\(?:text\w*|mathrm|mathbf)\{([^{}]*+)\}")
+_LEAD_IN = re.compile(
+    r"(?:(?:therefore|thus|clearly|simply|just|probably|approximately|about|indeed|it is|it's"
+    r"|that would be),? |: *+)*+"
+)
+# After "the answer is", these start a remark about the answer.
+_REMARK = re.compile(
+    r"(?:not|because|based|that|in the|as|correct|incorrect|wrong|right|consistent|reasonable"
+    r"|supported|found|given|obtained|derived|unclear|unknown|to|what|an? (?:integer|number))\b"
+)
+_STEP = re.compile(r"\W*+(?:first|next|now|then|let|step|we (?:need|must|should)|wait)\b", re.I)
+_CIRCUMSTANCE = re.compile(
+    r"\b(?:in|after|for|over|per|on|each|every|all|the|by|from|than) \$?$", re.I
+)
+_ALTERNATIVE = re.compile(r"[^\d,.]{0,15}?(?: or| to|-) ?\$?\d|,? (?:and )?\$?-?\d|,\d")
+
+
+def _affirmed(statement: Statement) -> str | None:
+    """Return a statement's text without the words that lead to the answer."""
+    text = statement.text.strip()
+    if statement.enclosed:
+        if declines(text):
+            raise NoAnswer
+        return text or None
+    lead_in = _LEAD_IN.match(text)
+    text = text[lead_in.end() :] if lead_in else text
+    answer = without_reason(first_sentence(text))
+    if declines(answer) or re.match(r"either\b", answer):
+        raise NoAnswer
+    return None if not text or (statement.passing and _REMARK.match(text)) else text
+
+
+def _unwrapped(text: str) -> str:
+    """Remove the emphasis and the full stop around an answer."""
+    for _ in range(2):
+        text = text.strip().removesuffix("。")
+        text = text if re.search(r"\.\w\.$|\.\.$", text[-4:]) else text.removesuffix(".")
+        if inner := _BOLD.fullmatch(text) or _CODE.fullmatch(text) or _WRAPPED.fullmatch(text):
+            text = inner[1]
+    return text.strip() if text.count("**") != 1 else text.strip("* ").removesuffix(".")
+
+
+def _conclusion(reply: str) -> str | None:
+    """Return the last sentence, if it ends the work."""
+    parts = sentences(reply)
+    if not parts or breaks_off(reply) or len(last := parts[-1]) > LONGEST:
+        return None
+    if declines(last) or _STEP.match(last) or last.endswith("?"):
+        return None
+    closed = is_finished(last) or is_finished(reply) or len(parts) == 1
+    return last if closed or len(last.split()) <= 2 or re.search(r"= ?\S++$", last) else None
+
+
+def _written(number: re.Match[str]) -> str:
+    value = value_of(number)
+    if number["over"] or value.denominator == 1:
+        return str(value)
+    with localcontext(prec=LONGEST):
+        return f"{Decimal(value.numerator) / value.denominator:f}"
+
+
+class Numbers:
+    """Reads a number, and writes it with no units or separators."""
+
+    def stated(self, statement: Statement) -> str | None:
+        if (text := _affirmed(statement)) is None:
+            return None
+        sentence = first_sentence(text)[:LONGEST]
+        if found := sole_number(sentence):
+            return _written(found[0])
+        plain = without_latex(sentence).lstrip("$€£ ")
+        if number := NUMBER.match(plain):
+            if _ALTERNATIVE.match(plain, number.end()):
+                raise NoAnswer
+            if re.match(r"[$%]?(?:[,.;]| \(?[a-zA-Z]| \()", plain[number.end() :]):
+                return _written(number)
+        if statement.enclosed and not statement.passing and len(sentence.split()) < 4:
+            raise NoAnswer
+        return None if statement.passing else self._concluded(sentence)
+
+    def unstated(self, reply: str) -> str | None:
+        first_line = reply.partition("\n")[0][:LONGEST]
+        if number := NUMBER.fullmatch(without_latex(first_line).strip("$. ")):
+            return (
+                _written(number)
+                if len(sentences(reply[: 2 * LONGEST])) < 2 or not re.search(r"\n\d", reply)
+                else None
+            )
+        last = _conclusion(reply)
+        return None if last is None else self._concluded(last)
+
+    def _concluded(self, sentence: str) -> str | None:
+        bold = _BOLD.findall(sentence)
+        if found := (len(bold) == 1 and sole_number(bold[0])) or sole_number(sentence):
+            return _written(found[0])
+        text = without_latex(sentence).rpartition("=")[2]
+        if re.search(r"[\\^+*√π]|\b(?:or|not|between)\b", text):
+            return None
+        # In "after 3 days he has 12", only one number is not a circumstance.
+        numbers = [
+            number
+            for number in NUMBER.finditer(text)
+            if not _CIRCUMSTANCE.search(text[: number.start()])
+            and not re.match(r"-[a-z]|st|nd|rd|th", text[number.end() :])
+        ]
+        return _written(numbers[0]) if len(numbers) == 1 else None
+
+
+class Formulas:
+    """Reads a formula, as it was written."""
+
+    def stated(self, statement: Statement) -> str | None:
+        if (text := _affirmed(statement)) is None:
+            return None
+        if statement.text.startswith("[[") and statement.passing:
+            return None
+        if not statement.enclosed:
+            text = without_reason(first_sentence(text))
+        text = _unwrapped(text)
+        if text.count("{") != text.count("}") or breaks_off(text):
+            raise NoAnswer
+        formulas = [a or b for a, b in _MATH.findall(text)]
+        between = _MATH.sub("", text)
+        if len(formulas) == 1 or (formulas and re.fullmatch(r"(?:[ ,]|and|or)*+", between)):
+            return ", ".join(_unwrapped(formula) for formula in formulas)
+        if not statement.enclosed and len(re.findall(r"(?<![\\\w])[a-zA-Z]{3,}\b(?!\()", text)) > 2:
+            return Numbers().stated(statement)
+        return text or None
+
+    def unstated(self, reply: str) -> str | None:
+        if (last := _conclusion(reply)) is None:
+            return None
+        formulas = list(_MATH.finditer(last))
+        if formulas and len(last[formulas[-1].end() :].split()) <= 1:
+            formula = _unwrapped(formulas[-1][1] or formulas[-1][2])
+            return formula.rpartition("=")[2].strip() if "," not in formula else formula
+        ending = _unwrapped(re.split(r"\b(?:is|are|equals|get):? ", last)[-1])
+        if not re.search(r"(?<![\\\w])[a-zA-Z]{3,}\b(?!\()|^[A-Z][a-z]\b", ending):
+            return self.stated(Statement(ending, enclosed=True))
+        if last == reply and len(last.split()) == 1:
+            return ending
+        return None if formulas else Numbers().unstated(reply)
+
+
+class Texts:
+    """Reads a name or a phrase."""
+
+    def stated(self, statement: Statement) -> str | None:
+        if (text := _affirmed(statement)) is None:
+            return None
+        if not statement.enclosed:
+            marked = _BOLD.match(text) or _CODE.match(text) or re.match(r'["“]([^"”]++)["”]', text)
+            text = marked[1] if marked else without_reason(first_sentence(text))
+            if breaks_off(text):
+                raise NoAnswer
+        return _unwrapped(text) or None
+
+    def unstated(self, reply: str) -> str | None:
+        parts = sentences(reply)
+        if not parts or declines(reply) or breaks_off(reply) or parts[-1].endswith("?"):
+            return None
+        bold = [text for text in _BOLD.findall(reply) if not text.endswith(":")]
+        if len(set(bold)) == 1 and (bold[0] in parts[0] or bold[0] in parts[-1]):
+            return _unwrapped(bold[0])
+        if len(parts) > 1 or len(parts[0].split()) > _MOST_WORDS or len(reply) > LONGEST:
+            return None
+        return self.stated(Statement(re.sub(r"^It(?:'s| is| was) ", "", parts[0])))
+
+
+class Verbatim:
+    """Reads text in which every character counts, such as a program's output."""
+
+    def stated(self, statement: Statement) -> str | None:
+        if statement.enclosed:
+            nested_list = statement.passing and statement.text.startswith("[[")
+            return None if nested_list or not statement.text.strip() else statement.text
+        if (text := _affirmed(statement)) is None:
+            return None
+        if marked := _CODE.match(text) or _BOLD.match(text):
+            return marked[1].strip("`")
+        if quoted := re.match(r"""(['"])(?:(?!\1)[^\\]|\\.)*+\1(?=[.,]? [a-zA-Z]|\.?$)""", text):
+            return quoted[0]
+        if statement.passing:
+            return without_reason(first_sentence(text)).removesuffix(".")
+        return re.sub(r"(?<=[\d\])}])\.$", "", text)
+
+    def unstated(self, reply: str) -> str | None:
+        if reply.count("```") in (1, 2):
+            before = reply[: reply.index("```")]
+            return None if declines(before) else block_at(reply, len(before)).text or None
+        if marked := _CODE.fullmatch(reply.removesuffix(".")):
+            return marked[1]
+        is_prose = re.search(r"(?:\b[A-Za-z']++,? ){5}", reply) or declines(reply)
+        return None if is_prose or len(reply) > 25 * LONGEST else reply or None
