@@ -16,7 +16,7 @@ from .._data.outcomes import n_outcomes
 from .._warnings import DomainWarning, LabelWarning, MissingAnswerWarning, ScoreWarning
 from .base import OptionClassifier
 from .fusing.ensemble import BPEnsembleClassifier
-from .training import Folds, Training
+from .training import Folds, Training, all_rows, usable
 
 
 @contextmanager
@@ -28,6 +28,15 @@ def expected_gaps(*, of_domains: bool = True) -> Iterator[None]:
         if of_domains:
             warnings.simplefilter("ignore", DomainWarning)
         yield
+
+
+def supervised_rows(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Training, str]:
+    """Return every row and the alphabet of ``y``, once some row is known to be of use."""
+    if y is None:
+        raise ValueError("Fitting requires y to be passed, but the target y is None. Give it.")
+    data, alphabet = all_rows(X, y, sample_weight, groups)
+    usable(data, needs_labels=True)
+    return data, alphabet
 
 
 def out_of_fold(
@@ -43,13 +52,10 @@ def out_of_fold(
 
 
 def fit_copy(estimator: Any, data: Training, unlabelled: Training | None = None) -> Any:
-    """Fit a clone, by default of ``BPEnsembleClassifier()``.
-
-    Unlabelled rows, in ``data`` or beside it, go only to skbp's classifiers: others refuse NA.
-    """
-    model = BPEnsembleClassifier() if estimator is None else clone(estimator)
-    route, last = last_step(model)
-    if not isinstance(last, OptionClassifier):
+    """Fit a clone, with the unlabelled rows in ``data`` or beside it if it can take them."""
+    model, takes_unlabelled = unfitted_copy(estimator)
+    route, _ = last_step(model)
+    if not takes_unlabelled:
         data = data if data.labelled.all() else data.rows(data.labelled)
     elif unlabelled is not None and len(unlabelled.X):
         data = Training._make(map(np.concatenate, zip(data, unlabelled, strict=True)))
@@ -57,12 +63,19 @@ def fit_copy(estimator: Any, data: Training, unlabelled: Training | None = None)
     return model.fit(data.X, data.y, **weights)
 
 
-def outcome_probabilities(model: Any, X: Logits) -> Floats:
+def unfitted_copy(estimator: Any) -> tuple[Any, bool]:
+    """Return a clone, by default of the ensemble, and whether it takes NA in ``y``."""
+    model = BPEnsembleClassifier() if estimator is None else clone(estimator)
+    return model, isinstance(last_step(model)[1], OptionClassifier)
+
+
+def outcome_probabilities(model: Any, X: Logits, features: Any = None) -> Floats:
     """Return any fitted classifier's probabilities, with a column for each outcome of ``X``.
 
-    A classifier from elsewhere has columns only for the labels that it was fitted on.
+    A classifier from elsewhere has columns only for the labels that it was fitted on. It gets
+    ``features`` in place of ``X``, if there are any.
     """
-    given = np.asarray(model.predict_proba(X))
+    given = np.asarray(model.predict_proba(X if features is None else features))
     if X.free_form:
         return given
     labels = getattr(model, "classes_", np.arange(0))

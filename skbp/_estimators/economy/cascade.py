@@ -1,42 +1,24 @@
 """Asking models one at a time."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from ..._data.arrays import AnyArray, Bools, Floats, Ints
+from ..._data.arrays import Bools, Floats
 from ..._data.logits import Logits
-from ..._data.questions import as_questions, is_question_table
-from ..base import OptionClassifier, warn_unanswered
+from ..._data.questions import is_question_table
+from ..base import OptionClassifier, all_or_nothing, warn_unanswered
 from ..parameters import check_number
-from ..refitting import expected_gaps, fit_copy
-from ..training import usable_rows
-from .stopping import Outcome, confidence_rules, curve, gain_rules, need
-from .subsets import COST_EXPONENTS, Costs, SubsetJudge, check_costs, separable
-
-_SEARCHED_STAGES = 4  # Few questions get further, so later models are ordered by their own merit.
-_TOLERANCE_SPENT = 0.5  # The rest is a margin for the error of the estimate.
-
-
-class _Plan(NamedTuple):
-    rank: tuple[float, float]  # Lower is better.
-    order: list[int]
-    rule: str
-    rules: Floats
-    curve: dict[str, Floats]
-    point: int
-
-
-class _Stop(NamedTuple):
-    """The questions that end at one stage."""
-
-    stage: int
-    rows: Ints
-    heard: Logits
-    probabilities: Floats
+from ..refitting import expected_gaps, outcome_probabilities, supervised_rows
+from ..training import Training, usable_rows
+from .asking import LiveAnswers, Stop, StoredAnswers, all_logits, all_probabilities, outcome_columns
+from .planning import Goal, plan_cascade, stage_calls
+from .pool import Costs, heard_from, separable
+from .stopping import Stages, curve, features, tabulate
+from .subsets import EnsembleJudge
 
 
 class CascadeClassifier(OptionClassifier):
@@ -44,14 +26,19 @@ class CascadeClassifier(OptionClassifier):
 
     ``fit`` takes the logits of the whole pool and learns the order and when to stop, on rows held
     out from each ensemble's own fit. The other methods take stored logits or, given an extractor,
-    raw questions, in which case a later model never sees a settled question.
+    raw questions or texts, in which case a later model never sees a settled question. The first
+    six models are asked one at a time, and the others in growing batches.
+
+    On free-form questions, a stage knows only the candidates of the models asked so far, and the
+    last column of ``predict_proba`` is the chance that none of those is right.
 
     Parameters
     ----------
     extractor : LogitExtractor, optional
         Runs the models on raw questions.
     costs : sequence or mapping of float, optional
-        Each model's cost per question, in order or by name. By default each call costs 1.
+        Each model's cost per question, in order or by name. By default each call costs 1. The
+        views of one model are asked together, and have one cost.
     tolerance : float, default=0.002
         The accuracy that may be lost against the whole pool, as a fraction. The cascade plans to
         lose half of it; one sample of questions may still lose more.
@@ -59,15 +46,17 @@ class CascadeClassifier(OptionClassifier):
         The mean cost per question to stay within. If given, it replaces ``tolerance``.
     ensemble : estimator, optional
         What fuses the answers so far. By default ``BPEnsembleClassifier()``.
-    cv : int, default=3
-        The number of folds.
+    cv : int or splitter, default=3
+        The number of folds, or a splitter that holds out each row once.
     random_state : int or None, default=0
         Seeds the folds.
 
     Attributes
     ----------
     order_ : ndarray of int
-        The models' positions, in the order asked.
+        The positions of the columns of ``X``, in the order asked.
+    stages_ : ndarray of int
+        How many of ``order_`` have been asked by the end of each stage.
     rule_ : {"gain", "confidence"}
         Whichever stopping rule did better: the expected gain from more models, or confidence.
     threshold_ : float
@@ -75,9 +64,19 @@ class CascadeClassifier(OptionClassifier):
     curve_ : dict of ndarray
         The cross-validated trade-off on the fit rows, with the columns of :meth:`curve`.
     ensembles_ : list of estimators
-        One for each number of models asked.
+        One for each stage.
     costs_ : ndarray of shape (n_models,)
-        The costs, in the order of ``X``.
+        The costs, in the order of ``X``. A model's views share its cost equally.
+
+    See Also
+    --------
+    PoolSelector : Drops models for good.
+    plot_cost : Draws the result of :meth:`curve`.
+
+    References
+    ----------
+    Chen, Zaharia and Zou (2023). FrugalGPT: How to use large language models while reducing cost
+    and improving performance.
 
     Examples
     --------
@@ -97,7 +96,7 @@ class CascadeClassifier(OptionClassifier):
         tolerance: float = 0.002,
         budget: float | None = None,
         ensemble: Any = None,
-        cv: int = 3,
+        cv: Any = 3,
         random_state: int | None = 0,
     ) -> None:
         self.extractor = extractor
@@ -108,46 +107,49 @@ class CascadeClassifier(OptionClassifier):
         self.cv = cv
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the order and the stopping rule. Raw questions are put to every model."""
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn the order and the stopping rule. Raw questions are put to every model.
+
+        Rows with the same ``groups`` stay in one fold. Unlabelled rows go to the ensembles.
+        """
         if self.budget is None:
             check_number("tolerance", self.tolerance, highest=1)
         else:
             check_number("budget", self.budget, exclusive=True)
-        data = self._start_fit(self._whole_pool(X), y, sample_weight, needs_labels=True)
-        self.costs_ = check_costs(self.costs, data.X)
-        judge = SubsetJudge(self.ensemble, data, self.cv, self.random_state)
-        plan = min(self._plans(judge), key=lambda plan: plan.rank, default=None)
-        if plan is None:
-            raise ValueError(
-                f"No model that answered fits budget={self.budget}; the cheapest costs "
-                f"{self.costs_.min():g}. Raise the budget."
-            )
-        self.order_, self.rule_, self._rules = np.array(plan.order), plan.rule, plan.rules
-        self.curve_, self.threshold_ = plan.curve, float(plan.curve["threshold"][plan.point])
+        data, alphabet = supervised_rows(self._whole_pool(X), y, sample_weight, groups)
+        judge = EnsembleJudge.of(self, data)
+        self._remember(data.X, alphabet)
         with expected_gaps():
-            self.ensembles_ = [
-                fit_copy(self.ensemble, data._replace(X=judge.data.X[:, plan.order[:count]]))
-                for count in range(1, len(plan.order) + 1)
-            ]
+            goal = Goal(self.tolerance, self.budget)
+            plan, self.ensembles_ = plan_cascade(judge, goal, self.random_state)
+        pool, self._calls = judge.pool, stage_calls(len(plan.order))
+        self.costs_, self.order_ = pool.column_costs, np.array(pool.columns(plan.order))
+        self.stages_ = np.array([len(pool.columns(plan.order[:count])) for count in self._calls])
+        self.rule_, self._rules = plan.rule, plan.rules
+        self.curve_, self.threshold_ = plan.curve, plan.threshold
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each question's probabilities from the stage at which it stopped."""
-        return np.asarray(self._report(list(self._run(X))).probabilities)
+        return all_probabilities(list(self._run(self._source(X))))
 
     def models_used(self, X: Any) -> Bools:
         """Return which models each question is put to, of shape (n_questions, n_models)."""
-        return np.asarray(self._report(list(self._run(X))).models_used)
+        return np.asarray(self._spending(list(self._run(self._source(X)))).models_used)
 
     def explain(self, X: Any) -> Bunch:
         """Return, from one run, each question's answer and what it cost.
 
-        The fields are ``probabilities``, ``models_used``, ``calls``, ``cost`` and, if the ensemble
-        explains itself, ``regime``, ``vote`` and ``contributions`` as in :ref:`explain`.
+        The fields are ``probabilities``, ``models_used``, ``calls``, ``cost``, the ``logits`` that
+        were heard and, if the ensemble explains itself, ``regime``, ``vote`` and ``contributions``
+        as in :ref:`explain`.
         """
-        stops = list(self._run(X))
-        report = self._report(stops)
+        source = self._source(X)
+        stops = list(self._run(source))
+        report = self._spending(stops)
+        report["probabilities"] = all_probabilities(stops)
+        report["logits"] = all_logits(stops, source, self.n_models_)
         if hasattr(self.ensembles_[0], "explain"):
             n, width = report.probabilities.shape
             report["regime"] = np.empty(n, dtype=object)
@@ -156,11 +158,10 @@ class CascadeClassifier(OptionClassifier):
             for stop in stops:
                 with expected_gaps():
                     part = self.ensembles_[stop.stage].explain(stop.heard)
-                cells = np.ix_(stop.rows, self.order_[: stop.stage + 1])
-                report.regime[stop.rows], report.vote[cells] = part.regime, part.vote
-                report.contributions[(*cells, slice(part.contributions.shape[2]))] = (
-                    part.contributions
-                )
+                report.regime[stop.rows] = part.regime
+                report.vote[np.ix_(stop.rows, stop.columns)] = part.vote
+                cells = np.ix_(stop.rows, stop.columns, outcome_columns(stop, width))
+                report.contributions[cells] = part.contributions
         return report
 
     def curve(self, X: Any, y: Any) -> pd.DataFrame:
@@ -169,89 +170,70 @@ class CascadeClassifier(OptionClassifier):
         The columns are ``threshold``, mean ``calls`` and ``cost``, ``accuracy``, and the
         ``expected_loss`` of accuracy against the whole pool. Every model is asked.
         """
-        X = separable(self._check_predict(self._whole_pool(X)))
-        data, _ = usable_rows(X, y, None, needs_labels=True)
+        data, _ = usable_rows(self._check_predict(self._whole_pool(X)), y, None, needs_labels=True)
+        return self._curve(self._stages(data))
+
+    def _curve(self, stages: Stages) -> pd.DataFrame:
+        return pd.DataFrame(curve(stages, self._rules, self.curve_["threshold"]))
+
+    def _stages(self, data: Training) -> Stages:
+        """Take every question through every stage."""
+        X, columns = separable(data.X), [self.order_[:count] for count in self.stages_]
         with expected_gaps():
-            stages = [
-                ensemble.predict_proba(data.X[:, self.order_[: stage + 1]])
-                for stage, ensemble in enumerate(self.ensembles_)
+            probabilities = [
+                outcome_probabilities(ensemble, heard_from(X, heard))
+                for ensemble, heard in zip(self.ensembles_, columns, strict=True)
             ]
-        outcome = Outcome(stages, self.costs_[self.order_], data.gold, data.weight)
-        return pd.DataFrame(curve(outcome, self._rules, self.curve_["threshold"]))
+        return tabulate(probabilities, columns, data, self._calls, self.costs_)
 
-    def _plans(self, judge: SubsetJudge) -> Iterator[_Plan]:
-        """Yield each order and rule worth trying, at its best threshold."""
-        by_merit = sorted(judge.candidates, key=lambda model: judge.log_loss([model]))
-        starts = [judge.greedy(_SEARCHED_STAGES, self.costs_, power) for power in COST_EXPONENTS]
-        if by_merit:  # A tight budget may allow no other start than the cheapest model.
-            starts.append([min(by_merit, key=self.costs_.__getitem__), *starts[0]])
-        orders = {tuple(dict.fromkeys([*start, *by_merit])) for start in starts if start}
-        for order in map(list, sorted(orders)):
-            stages = [judge.probabilities(order[: count + 1]) for count in range(len(order))]
-            outcome = Outcome(stages, self.costs_[order], judge.data.gold, judge.data.weight)
-            for name, learn in (("confidence", confidence_rules), ("gain", gain_rules)):
-                rules = learn(outcome)
-                points = curve(outcome, rules)
-                cost, loss = points["cost"], points["expected_loss"]
-                if self.budget is None:
-                    allowed, goal, tie = loss <= _TOLERANCE_SPENT * self.tolerance, cost, loss
-                else:
-                    allowed, goal, tie = cost <= self.budget * (1 + 1e-9), loss, cost
-                if allowed.any():
-                    best = int(np.where(allowed, goal, np.inf).argmin())
-                    yield _Plan((goal[best], tie[best]), order, name, rules, points, best)
+    def _answered(self, X: Any) -> tuple[Logits, Floats]:
+        if not (self._free_form or is_question_table(X)):
+            return super()._answered(X)
+        source = self._source(X)
+        stops = list(self._run(source))
+        return all_logits(stops, source, self.n_models_), all_probabilities(stops)
 
-    def _run(self, X: Any) -> Iterator[_Stop]:
-        ask, n = self._source(X)
-        if n == 0:
+    def _run(self, source: StoredAnswers | LiveAnswers) -> Iterator[Stop]:
+        if source.n_questions == 0:
             raise ValueError("X has no questions.")
-        rows, unanswered = np.arange(n), 0
-        heard: Any = None
-        for stage, (model, ensemble) in enumerate(zip(self.order_, self.ensembles_, strict=True)):
-            latest = ask(rows, model)
-            heard = latest if heard is None else np.concatenate([heard, latest], axis=1)
+        rows, heard, unanswered = np.arange(source.n_questions), None, 0
+        for stage, (count, ensemble) in enumerate(zip(self.stages_, self.ensembles_, strict=True)):
+            columns = self.order_[:count]
+            heard = self._as_task(source.hear(rows, columns, heard))
             with expected_gaps(of_domains=stage > 0):  # The first stage sees every question.
-                probabilities = ensemble.predict_proba(heard)
+                probabilities = outcome_probabilities(ensemble, heard)
             silent = ~heard.answered.any(axis=1)
             if stage < len(self._rules):
-                still_open = silent | (need(probabilities, self._rules[stage]) > self.threshold_)
+                need = features(heard, probabilities) @ self._rules[stage]
+                settled = ~silent & (need <= self.threshold_)
             else:
-                still_open, unanswered = np.zeros(len(rows), bool), int(silent.sum())
-            if not still_open.all():
-                yield _Stop(
-                    stage, rows[~still_open], heard[~still_open], probabilities[~still_open]
-                )
-            rows, heard = rows[still_open], heard[still_open]
-            if not len(rows):
+                settled, unanswered = np.ones(len(rows), bool), int(silent.sum())
+            if settled.any():
+                yield Stop(stage, rows[settled], columns, heard[settled], probabilities[settled])
+            if settled.all():
                 break
-        warn_unanswered(unanswered, n)
+            rows, heard = rows[~settled], heard[~settled]
+        warn_unanswered(unanswered, source.n_questions)
 
-    def _source(self, X: Any) -> tuple[Callable[[Ints, int], Logits], int]:
-        """Return a function that gives one model's logits for some rows, and the row count."""
-        if not is_question_table(X):
-            stored = separable(self._check_predict(X))
-            return (lambda rows, model: stored[rows][:, [model]]), len(stored)
+    def _as_task(self, heard: Logits) -> Logits:
+        """Give an extractor's answers the columns of the fit."""
+        if self._classes:
+            return heard.with_classes(self._classes)
+        return self._with_width(heard, len(self.classes_))
+
+    def _source(self, X: Any) -> StoredAnswers | LiveAnswers:
         self._check_fitted()
-        table, offered = as_questions(X), self._extractor().model_names
-        names = self.models_ or offered
-        if len(names) != self.n_models_ or not set(names) <= set(offered):
-            raise ValueError(
-                f"The extractor has the models {offered}, but fit saw "
-                f"{self.models_ or self.n_models_}. Give its specs the same names."
-            )
-        return (lambda rows, model: self.extractor.ask(table.iloc[rows], [names[model]])), len(
-            table
-        )
+        if is_question_table(X):
+            return LiveAnswers(self._extractor(), X, self.models_, self.n_models_)
+        return StoredAnswers(self._check_predict(X))
 
-    def _report(self, stops: list[_Stop]) -> Bunch:
+    def _spending(self, stops: list[Stop]) -> Bunch:
         n = sum(len(stop.rows) for stop in stops)
-        probabilities = np.zeros((n, max(stop.probabilities.shape[1] for stop in stops)))
-        used: AnyArray = np.zeros((n, self.n_models_), bool)
+        used, calls = np.zeros((n, self.n_models_), bool), np.zeros(n, np.int64)
         for stop in stops:
-            probabilities[stop.rows, : stop.probabilities.shape[1]] = stop.probabilities
-            used[np.ix_(stop.rows, self.order_[: stop.stage + 1])] = True
-        calls, cost = used.sum(axis=1), used @ self.costs_
-        return Bunch(probabilities=probabilities, models_used=used, calls=calls, cost=cost)
+            used[np.ix_(stop.rows, stop.columns)] = True
+            calls[stop.rows] = self._calls[stop.stage]
+        return Bunch(models_used=used, calls=calls, cost=used @ self.costs_)
 
     def _whole_pool(self, X: Any) -> Any:
         return self._extractor().transform(X) if is_question_table(X) else X
@@ -263,3 +245,8 @@ class CascadeClassifier(OptionClassifier):
                 "or give logits."
             )
         return self.extractor
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "order_" in vars(self) and "stages_" not in vars(self):  # Format 1: a model a stage.
+            self.stages_ = self._calls = np.arange(1, len(self.order_) + 1)

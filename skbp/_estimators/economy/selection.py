@@ -8,17 +8,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._data.logits import Logits, as_logits
 from ..._data.stored import Stored
-from ..base import same_models, takes_logits
+from ..base import all_or_nothing, same_models, takes_logits
 from ..parameters import check_number
-from ..training import usable_rows
-from .subsets import COST_EXPONENTS, Costs, SubsetJudge, check_costs, separable
+from ..refitting import supervised_rows
+from .pool import Costs, heard_from, separable
+from .quick_judge import QuickJudge
+from .subsets import COST_EXPONENTS, EnsembleJudge
 
 
 class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     """Keep the models that do best together.
 
     Models are added greedily by the ensemble's cross-validated log loss, so one that complements
-    those already chosen beats one that is merely accurate.
+    those already chosen beats one that is merely accurate. At each step a quick log pool picks the
+    five likeliest models, and the ensemble judges those. The views of one model are kept or dropped
+    together, and count as one.
 
     Parameters
     ----------
@@ -30,19 +34,23 @@ class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         The most that the kept models may cost together.
     ensemble : estimator, optional
         The classifier that judges a subset. By default ``BPEnsembleClassifier()``.
-    cv : int, default=3
-        The number of folds.
+    cv : int or splitter, default=3
+        The number of folds, or a splitter that holds out each row once.
     random_state : int or None, default=0
         Seeds the folds.
 
     Attributes
     ----------
     selected_ : ndarray of int
-        The kept models' positions, in the order of ``X``.
+        The positions of the kept columns, in the order of ``X``.
     selected_models_ : list of str or None
         Their names, if ``X`` has any.
     log_loss_ : float
         Their cross-validated log loss, which is optimistic, since they were chosen by it.
+
+    See Also
+    --------
+    CascadeClassifier : Keeps every model, and asks the next only while a question is open.
 
     Examples
     --------
@@ -60,7 +68,7 @@ class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         costs: Costs = None,
         budget: float | None = None,
         ensemble: Any = None,
-        cv: int = 3,
+        cv: Any = 3,
         random_state: int | None = 0,
     ) -> None:
         self.n_models = n_models
@@ -70,29 +78,27 @@ class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         self.cv = cv
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose models from the logits of the whole pool."""
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose from the logits of the whole pool. Rows with the same ``groups`` share a fold."""
         if self.n_models is not None:
             check_number("n_models", self.n_models, lowest=1, whole=True)
         if self.budget is not None:
             check_number("budget", self.budget, exclusive=True)
-        data, _ = usable_rows(X, y, sample_weight, needs_labels=True)
-        costs = check_costs(self.costs, data.X)
-        judge = SubsetJudge(self.ensemble, data, self.cv, self.random_state)
-        size = self.n_models or len(costs)
-        if self.budget is None:
-            pools = [judge.greedy(size, costs, 0.0)]
-        else:
-            paths = [judge.greedy(size, costs, power, self.budget) for power in COST_EXPONENTS]
+        data, _ = supervised_rows(X, y, sample_weight, groups)
+        judge = EnsembleJudge.of(self, data)
+        judge.adviser = QuickJudge(judge, self.random_state)
+        size = self.n_models or len(judge.candidates)
+        if self.budget is not None:
+            paths = [judge.greedy(size, exponent, self.budget) for exponent in COST_EXPONENTS]
             pools = [path[:length] for path in paths for length in range(1, len(path) + 1)]
+        else:
+            pools = [judge.greedy(size, 0.0) if size < len(judge.candidates) else judge.candidates]
         if not any(pools):
-            raise ValueError(
-                f"No model that answered fits budget={self.budget}; the cheapest costs "
-                f"{costs.min():g}. Raise the budget."
-            )
+            raise judge.pool.over_budget(self.budget)
         best = min(pools, key=judge.log_loss)
-        self.models_, self.n_models_ = data.X.models, len(costs)
-        self.selected_, self.log_loss_ = np.sort(best), judge.log_loss(best)
+        self.models_, self.n_models_ = data.X.models, data.X.shape[1]
+        self.selected_, self.log_loss_ = np.sort(judge.pool.columns(best)), judge.log_loss(best)
         self.selected_models_ = data.X[:, self.selected_].models
         return self
 
@@ -100,11 +106,9 @@ class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         """Return the kept models' logits. If models are named, ``X`` need hold only those."""
         check_is_fitted(self)
         X = separable(as_logits(X))
-        if self.selected_models_ and set(self.selected_models_) <= set(X.models or ()):
-            kept: Logits = X[:, self.selected_models_]
-        else:
-            kept = same_models(X, self.models_, self.n_models_)[:, self.selected_]
-        return kept
+        if X.models and self.selected_models_ and set(self.selected_models_) <= set(X.models):
+            return heard_from(X, [X.models.index(name) for name in self.selected_models_])
+        return heard_from(same_models(X, self.models_, self.n_models_), self.selected_)
 
     def __sklearn_tags__(self) -> Any:
         tags = takes_logits(super().__sklearn_tags__())

@@ -1,95 +1,119 @@
-"""Judging subsets of a pool by cross-validation, and searching among them."""
+"""Judging subsets of a pool, and searching among them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from ..._data.arrays import Floats
-from ..._data.folds import grouped_folds
-from ..._data.logits import Logits, model_names
-from ..._method.paper.beliefs import initial_beliefs
-from ..parameters import check_number
-from ..refitting import out_of_fold
-from ..training import Training
+from ..._data.arrays import Floats, Ints
+from ..._data.outcomes import has_outcome
+from ..refitting import fit_copy, out_of_fold
+from ..training import Folds, Training, make_folds, usable
+from .pool import Costs as Costs
+from .pool import Pool, priced_pool, separable, training_from
 
-Costs = Sequence[float] | Mapping[str, float] | None
 # How much a model's cost counts against its gain, in the greedy searches that are tried.
 COST_EXPONENTS = (0.0, 0.5, 1.0)
+# "None of them" stands for many answers. If it were one, a model that is always wrong would
+# have a perfect log loss.
+UNWRITTEN_ANSWERS = 100
 
 
-def separable(X: Logits) -> Logits:
-    """Make each model's scores say which options exist, so that any subset of the models does.
+class Judge:
+    """Says how well some of the models do together."""
 
-    A model's zero gets its finite value, and a silent model gets -inf on the absent options.
-    """
-    has_option, answered = X.has_option[:, None], X.answered
-    zeros = (np.isneginf(X.values) & has_option).any(axis=2) & answered
-    if answered.all() and not zeros.any():
-        return X
-    values = np.where(zeros[:, :, None], initial_beliefs(X.values).log_p, X.values)
-    marked: Logits = X[:]
-    marked.values = np.where(answered[:, :, None], values, np.where(has_option, np.nan, -np.inf))
-    return marked
-
-
-def check_costs(costs: Costs, X: Logits) -> Floats:
-    """Return one positive cost per model; by default each call costs 1."""
-    names = model_names(X)
-    if isinstance(costs, Mapping):
-        if missing := [name for name in names if name not in costs]:
-            raise ValueError(
-                f"costs has no entry for {missing[0]!r}. Give one for each of {names}."
-            )
-        costs = [costs[name] for name in names]
-    values = [1.0] * len(names) if costs is None else list(np.atleast_1d(np.array(costs, object)))
-    if len(values) != len(names):
-        raise ValueError(f"costs has {len(values)} entries. Give one for each of {names}.")
-    for name, value in zip(names, values, strict=True):
-        check_number(f"In costs, the cost of {name!r}", value, exclusive=True)
-    return np.array(values, dtype=np.float64)
-
-
-class SubsetJudge:
-    """Cross-validates an ensemble on subsets of the models, each subset once."""
-
-    def __init__(self, estimator: Any, data: Training, cv: int, random_state: int | None) -> None:
-        check_number("cv", cv, lowest=2, whole=True)
-        self.estimator, self.data = estimator, data._replace(X=separable(data.X))
-        self.folds = grouped_folds(data.X, cv, random_state)
-        answered = data.X.answered
-        # A model that some fold never hears from cannot be judged.
-        heard = np.all([answered[fit_rows].any(axis=0) for fit_rows, _ in self.folds], axis=0)
-        self.candidates: list[int] = np.flatnonzero(heard).tolist()
-        self._probabilities: dict[frozenset[int], Floats] = {}
+    data: Training
+    pool: Pool
+    candidates: list[int]
 
     def probabilities(self, models: Sequence[int]) -> Floats:
-        key = frozenset(models)
-        if key not in self._probabilities:
-            part = self.data._replace(X=self.data.X[:, sorted(key)])
-            self._probabilities[key] = out_of_fold(self.estimator, part, self.folds)
+        raise NotImplementedError
+
+    def log_loss(self, models: Sequence[int]) -> float:
+        raise NotImplementedError
+
+    def shortlist(self, chosen: list[int], others: list[int], exponent: float) -> list[int]:
+        """Return those of the other models that are worth judging next."""
+        return others
+
+    def ranked(self, chosen: list[int], others: list[int], exponent: float) -> list[int]:
+        """Sort the other models by what each adds to the chosen ones, for its cost."""
+        before, costs = self.log_loss(chosen), self.pool.costs**exponent
+        return sorted(others, key=lambda m: (self.log_loss([*chosen, m]) - before) / costs[m])
+
+    def greedy(self, size: int, exponent: float, budget: float = np.inf) -> list[int]:
+        """Add the model with most gain for its cost, until ``size`` or the budget is reached."""
+        chosen: list[int] = []
+        while len(chosen) < size:
+            left = budget * (1 + 1e-9) - self.pool.costs[chosen].sum()
+            others = [m for m in self.candidates if m not in chosen and self.pool.costs[m] <= left]
+            if not others:
+                break
+            chosen += self.ranked(chosen, self.shortlist(chosen, others, exponent), exponent)[:1]
+        return chosen
+
+    def _loss(self, at_gold: Floats, gold: Ints) -> float:
+        at_gold = np.where(gold == self.data.X.shape[2], at_gold / UNWRITTEN_ANSWERS, at_gold)
+        return float(np.average(-np.log(np.maximum(at_gold, 1e-12)), weights=self.data.weight))
+
+
+class EnsembleJudge(Judge):
+    """Cross-validates the real ensemble, once for each subset.
+
+    Given an ``adviser``, a search tries only the few models that the adviser ranks first.
+    """
+
+    _SHORTLIST = 5
+
+    def __init__(
+        self, ensemble: Any, data: Training, unlabelled: Training, folds: Folds, pool: Pool
+    ) -> None:
+        self.ensemble, self.data, self.unlabelled = ensemble, data, unlabelled
+        self.folds, self.pool = folds, pool
+        self.adviser: Judge | None = None
+        answered = data.X.answered
+        # A model that some fold never hears from cannot be judged.
+        heard = [pool.source[answered[fit_rows].any(axis=0)].tolist() for fit_rows, _ in folds]
+        self.candidates = sorted(set(heard[0]).intersection(*heard))
+        self._probabilities: dict[frozenset[int], Floats] = {}
+        self._losses: dict[frozenset[int], float] = {}
+
+    @classmethod
+    def of(cls, estimator: Any, data: Training) -> Self:
+        """Judge by the ``ensemble``, ``costs``, ``cv`` and ``random_state`` of an estimator."""
+        kept = usable(data, needs_labels=True)
+        spare = usable(data, needs_labels=False) & ~kept
+        pool = priced_pool(data.X, estimator.costs)
+        folds = make_folds(data, kept, estimator.cv, estimator.random_state)
+        data = data._replace(X=separable(data.X))
+        return cls(estimator.ensemble, data.rows(kept), data.rows(spare), folds, pool)
+
+    def fitted(self, models: Sequence[int]) -> Any:
+        """Return the ensemble of these models, in this order, fitted on every row."""
+        return fit_copy(self.ensemble, *self._parts(models))
+
+    def probabilities(self, models: Sequence[int]) -> Floats:
+        if (key := frozenset(models)) not in self._probabilities:
+            part, unlabelled = self._parts(sorted(key))
+            held_out = self._probabilities[key] = out_of_fold(
+                self.ensemble, part, self.folds, unlabelled
+            )
+            self._losses[key] = self._loss(held_out[np.arange(len(held_out)), part.gold], part.gold)
         return self._probabilities[key]
 
     def log_loss(self, models: Sequence[int]) -> float:
         if models:
-            at_gold = self.probabilities(models)[np.arange(len(self.data.X)), self.data.gold]
-        else:
-            at_gold = 1 / self.data.X.has_option.sum(axis=1)
-        return float(np.average(-np.log(np.maximum(at_gold, 1e-12)), weights=self.data.weight))
+            self.probabilities(models)
+            return self._losses[frozenset(models)]
+        if self.data.X.free_form:
+            return float(np.log(UNWRITTEN_ANSWERS))
+        return self._loss(1 / has_outcome(self.data.X).sum(axis=1), self.data.gold)
 
-    def greedy(
-        self, size: int, costs: Floats, exponent: float, budget: float = np.inf
-    ) -> list[int]:
-        """Add the model with most gain for its cost, until ``size`` or the budget is reached."""
-        chosen: list[int] = []
-        while len(chosen) < size:
-            left, before = budget * (1 + 1e-9) - costs[chosen].sum(), self.log_loss(chosen)
-            worth = {
-                model: (before - self.log_loss([*chosen, model])) / costs[model] ** exponent
-                for model in self.candidates
-                if model not in chosen and costs[model] <= left
-            }
-            if not worth:
-                break
-            chosen.append(max(worth, key=worth.__getitem__))
-        return chosen
+    def shortlist(self, chosen: list[int], others: list[int], exponent: float) -> list[int]:
+        if self.adviser is None or len(others) <= self._SHORTLIST:
+            return others
+        return self.adviser.ranked(chosen, others, exponent)[: self._SHORTLIST]
+
+    def _parts(self, models: Sequence[int]) -> tuple[Training, Training]:
+        columns = self.pool.columns(models)
+        return training_from(self.data, columns), training_from(self.unlabelled, columns)
