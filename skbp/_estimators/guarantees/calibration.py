@@ -1,0 +1,143 @@
+"""What the guarantees share: fit on some questions, and calibrate on the others."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from ..._data.arrays import Bools, Floats, Ints
+from ..._data.fields import object_column
+from ..._data.folds import grouped_split, question_groups
+from ..._data.labels import aligned
+from ..._data.logits import Logits, as_logits
+from ..._data.outcomes import accepted_candidates, in_sorted_order
+from ..._data.questions import as_questions, is_question_table, question_hashes
+from ..._extraction.extractor import LogitExtractor
+from ..base import OptionClassifier, all_or_nothing
+from ..parameters import check_number
+from ..refitting import (
+    expected_gaps,
+    fit_copy,
+    outcome_probabilities,
+    supervised_rows,
+    unfitted_copy,
+)
+from ..training import Training
+
+
+class Calibration(NamedTuple):
+    """An estimator's answers to labelled questions that it was not fitted on."""
+
+    X: Logits  # What it heard
+    probabilities: Floats
+    accepted: Bools  # Which columns are right
+    questions: Ints  # Equal for rows that count as one
+
+
+class Guaranteed(OptionClassifier):
+    """Base of the classifiers that set a threshold on another's probabilities."""
+
+    estimator: Any
+    prefit: bool
+    calibration_size: float
+    random_state: int | None
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit the estimator on some rows, unless ``prefit``, and set the threshold on the rest.
+
+        ``X`` is logits or, for an estimator that takes them, raw questions or texts. Rows with
+        the same id, text or ``groups`` count as one question.
+        """
+        self._check_levels()
+        if self.prefit and self.estimator is None:
+            raise ValueError("prefit=True needs a fitted estimator; pass one.")
+        table = as_questions(X) if is_question_table(X) else None
+        given = as_logits(X) if table is None else outline(table, self.estimator)
+        data, alphabet = supervised_rows(given, y, None, groups)
+        self._remember(data.X, alphabet)
+        # Which candidate a text names depends on who is heard, so those labels stay as they are.
+        labels = _golds(aligned(given, y)) if given.free_form else data.y
+        questions, rows = question_groups(data.X), np.flatnonzero(data.labelled)
+        if self.prefit:
+            self.estimator_ = self.estimator
+        else:
+            check_number("calibration_size", self.calibration_size, highest=1, exclusive=True)
+            rows = rows[grouped_split(data.X[rows], self.calibration_size, self.random_state)[1]]
+            others = ~np.isin(questions, questions[rows])
+            self.estimator_ = self._fit_estimator(data, table, labels, others)
+        with expected_gaps(of_domains=False):
+            heard, probabilities = self._answered(
+                data.X[rows] if table is None else table.iloc[rows]
+            )
+        if heard.free_form:
+            accepted = accepted_candidates(heard, labels[rows])
+        else:
+            accepted = np.arange(probabilities.shape[1]) == data.gold[rows, None]
+        calibration = Calibration(heard, probabilities, accepted, questions[rows])
+        self.threshold_ = self._threshold(calibration)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the estimator's probabilities."""
+        return self._answered(X)[1]
+
+    def _answered(self, X: Any) -> tuple[Logits, Floats]:
+        self._check_fitted()
+        return _answers_of(self.estimator_, X)
+
+    def _fit_estimator(
+        self, data: Training, table: pd.DataFrame | None, labels: Any, rows: Bools
+    ) -> Any:
+        if table is None:
+            return fit_copy(self.estimator, data.rows(rows))
+        model, takes_unlabelled = unfitted_copy(self.estimator)
+        rows = rows & (data.labelled | takes_unlabelled)
+        return model.fit(table[rows], labels[rows])
+
+    def _check_levels(self) -> None:
+        raise NotImplementedError
+
+    def _threshold(self, calibration: Calibration) -> float:
+        raise NotImplementedError
+
+
+def _answers_of(model: Any, X: Any) -> tuple[Logits, Floats]:
+    """Return the logits that a classifier heard, and its probabilities for their columns."""
+    given, last = X, model
+    while isinstance(last, Pipeline):
+        given, last = last[:-1].transform(given) if len(last) > 1 else given, last[-1]
+    if isinstance(last, OptionClassifier):
+        return last._answered(given)
+    if isinstance(given, Logits) or not is_question_table(X):
+        heard = in_sorted_order(as_logits(given if isinstance(given, Logits) else X))
+    else:
+        heard = in_sorted_order(outline(as_questions(X), model))
+        if heard.free_form:
+            raise ValueError(
+                f"A {type(last).__name__} does not say which candidates it saw. Run the extractor "
+                "first, and give the guarantee its logits."
+            )
+    return heard, outcome_probabilities(last, heard, given)
+
+
+def outline(table: pd.DataFrame, estimator: Any) -> Logits:
+    """Return blank logits, by which to check labels and split questions before any model runs."""
+    parts = [] if estimator is None else estimator.get_params().values()
+    extractor = next((part for part in parts if isinstance(part, LogitExtractor)), None)
+    classes = getattr(extractor, "classes", None)
+    task: dict[str, Any]
+    if classes is not None:
+        task, counts = {"classes": list(classes)}, np.full(len(table), len(classes))
+    elif "options" in table:
+        task, counts = {"options": table["options"].tolist()}, table["options"].map(len).to_numpy()
+    else:
+        task, counts = {"options": [[""]] * len(table), "match": "exact"}, np.ones(len(table), int)
+    values = np.where(np.arange(counts.max(initial=1)) < counts[:, None, None], 0.0, -np.inf)
+    names = {"ids": table.get("id"), "groups": table.get("group")}
+    return Logits(values, text_hashes=question_hashes(table), **names, **task)
+
+
+def _golds(y: Any) -> Any:
+    return object_column(y.to_numpy().tolist() if isinstance(y, pd.DataFrame) else list(y))
