@@ -1,4 +1,6 @@
+from . import backends as backends
 from . import datasets as datasets
+from ._answers.parsing import parse_answer as parse_answer
 from ._data.logits import Logits as Logits
 from ._estimators.economy.cascade import CascadeClassifier as CascadeClassifier
 from ._estimators.economy.selection import PoolSelector as PoolSelector
@@ -23,6 +25,10 @@ from ._evaluation.tuning import search_space as search_space
 from ._evaluation.tuning import tune as tune
 from ._extraction.errors import ExtractionError as ExtractionError
 from ._extraction.extractor import LogitExtractor as LogitExtractor
+from ._method.learned.term import Lookup as Lookup
+from ._method.learned.term import Prior as Prior
+from ._method.learned.term import Term as Term
+from ._method.paper.check_nodes import check_node as check_node
 from ._method.paper.fusion import corruption_threshold as corruption_threshold
 from ._readers.logits import read_logits as read_logits
 from ._readers.mmlu import MMLU_DOMAINS as MMLU_DOMAINS

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import entropy
-from skbp._method.paper.method.check_nodes import NODES
+from skbp._method.paper.check_nodes import NODES
 
 from skbp import BPEnsembleClassifier, Logits, corruption_threshold, read_logits
 
@@ -24,7 +24,7 @@ PARAMS = st.fixed_dictionaries(
         "max_iter": st.integers(0, 5),
         "tol": st.sampled_from([1e-9, 0.02]),
         "message_gain": st.sampled_from([0.1, 0.5, 1.0]),
-        "check_nodes": st.just(NODES) | st.lists(st.sampled_from(NODES), unique=True),
+        "check_nodes": st.just(list(NODES)) | st.lists(st.sampled_from(list(NODES)), unique=True),
         "smoothing": st.floats(0.5, 40),
         "n_bins": st.integers(1, 12),
     }

@@ -46,6 +46,13 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
     # The kind of task at fit. Estimators stored without these are for multiple choice.
     _classes: list[Any] | None = None
     _free_form = False
+    _declared: dict[str, Any] | None = None
+
+    @property
+    def task_(self) -> dict[str, Any]:
+        """The ``classes``, ``ordered`` and ``match`` of the fit, with which to read new answers."""
+        self._check_fitted()
+        return dict(self._declared or {"classes": None, "ordered": False, "match": None})
 
     def predict_proba(self, X: Any) -> Floats:
         raise NotImplementedError
@@ -91,6 +98,11 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
         if fixed is not None:
             check_number("n_options", fixed, lowest=1, whole=True)
         self._classes, self._free_form = X.classes, X.free_form
+        self._declared = {
+            "classes": X.classes if X.ranks is None else X[:0, :, X.ranks.argsort()].classes,
+            "ordered": X.ordered,
+            "match": X.match if isinstance(X.match, str) else None,
+        }
         X = self._with_width(X, fixed or X.shape[2])
         self._alphabet = TEXT if X.free_form else alphabet
         self.classes_ = np.array(X.classes) if X.classes else option_labels(n_outcomes(X), alphabet)

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ..._data.arrays import Bools, Floats
-from ..._method.learned.evidence import LOG_BELIEF_FLOOR
-from ..._method.paper.beliefs import Beliefs, initial_beliefs, softmax
+from ..._method.paper.beliefs import LOG_BELIEF_FLOOR, Beliefs, initial_beliefs, softmax
 from ..._method.paper.signature import vote_counts
 from ..base import OptionClassifier, warn_unanswered
 from ..training import Training

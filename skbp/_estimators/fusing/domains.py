@@ -1,6 +1,7 @@
 """From domain labels to table rows, and guessing them from the signature (Section 4.2)."""
 
 import warnings
+from collections import Counter
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -8,13 +9,42 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from ..._data.arrays import AnyArray, Floats, Ints
-from ..._method.learned.evidence import LOG_BELIEF_FLOOR
+from ..._method.paper.beliefs import LOG_BELIEF_FLOOR
 from ..._method.paper.diagnosis import Diagnosis
+from ..._method.rows import Task
+from ..._warnings import DomainWarning
+
+_FEWEST_ROWS = 5
+_MOST_TINY_DOMAINS = 200
 
 
 def distinct_domains(domain: AnyArray | None) -> list[str]:
     """Return the sorted names. Domains match as text, since a file does not keep their type."""
     return [] if domain is None else sorted({str(label) for label in set(domain) - {None}})
+
+
+def useful_domains(domain: AnyArray | None, *, keep_all: bool) -> list[str]:
+    """Return the domains to learn, and warn where they are too small to teach anything.
+
+    Each costs memory for every pair of models, so a great many tiny ones count as unseen.
+    """
+    if domain is None:
+        return []
+    sizes: Counter[str] = Counter()
+    for label, size in Counter(domain.tolist()).items():
+        sizes[str(label)] += size * (label is not None)
+    sizes = +sizes
+    tiny = {name for name, size in sizes.items() if size < _FEWEST_ROWS}
+    crowded = len(tiny) > _MOST_TINY_DOMAINS
+    if crowded or len(sizes) > max(0.9 * len(domain), 20):
+        warnings.warn(
+            f"{len(tiny):,} of the {len(sizes):,} domains have fewer than {_FEWEST_ROWS} questions, "
+            "and such domains teach nothing. If they are ids, pass them as ids; otherwise use "
+            "broader ones, or domains='ignore'.",
+            DomainWarning,
+            stacklevel=4,
+        )
+    return sorted(set(sizes) - tiny if crowded and not keep_all else sizes)
 
 
 def domain_rows(domain: AnyArray, index: dict[str, int]) -> Ints:
@@ -25,16 +55,16 @@ def domain_rows(domain: AnyArray, index: dict[str, int]) -> Ints:
     return np.fromiter(map(row.__getitem__, labels), np.int64, len(labels))
 
 
-def learn_domain_guesser(seen: Diagnosis, weight: Floats, n_domains: int) -> Floats:
+def learn_domain_guesser(questions: Diagnosis, weight: Floats, task: Task) -> Floats:
     """Return a linear classifier from signature to domain, as (features + 1, domains) weights."""
-    known = seen.domain < n_domains
-    features = _features(seen, seen.beliefs.p.shape[2])[known]
+    known = questions.domain < task.n_domains
+    features = _features(questions, task)[known]
     scaler = StandardScaler().fit(features, sample_weight=weight[known])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # A rough guess is all that is needed.
-        warnings.filterwarnings("ignore", "The number of unique classes")
+        warnings.simplefilter("ignore", UserWarning)  # Many small domains look like a regression.
         model = LogisticRegression(C=0.1, tol=1e-3).fit(
-            scaler.transform(features), seen.domain[known], weight[known]
+            scaler.transform(features), questions.domain[known], weight[known]
         )
     return linear_scores(model, scaler.mean_, scaler.scale_)
 
@@ -46,15 +76,22 @@ def linear_scores(model: LogisticRegression, mean: Floats | float, scale: Floats
     return np.hstack([-weights, weights]) if len(model.classes_) == 2 else weights
 
 
-def guess_domains(seen: Diagnosis, guesser: Floats, n_options: int) -> Ints:
-    scores = _features(seen, n_options) @ guesser[:-1] + guesser[-1]
+def guess_domains(questions: Diagnosis, guesser: Floats, task: Task) -> Ints:
+    scores = _features(questions, task) @ guesser[:-1] + guesser[-1]
     return np.asarray(scores.argmax(axis=1))
 
 
-def _features(seen: Diagnosis, n_options: int) -> Floats:
+def _features(questions: Diagnosis, task: Task) -> Floats:
     """Return each model's beliefs and their shape; a silent model takes the others' mean."""
-    p, sign, answered = seen.beliefs.p[:, :, :n_options], seen.signature, seen.beliefs.answered
-    log_p = np.where(p > 0, np.maximum(seen.beliefs.log_p[:, :, :n_options], LOG_BELIEF_FLOOR), 0)
+    n_options = 0 if task.free_form else task.n_options  # A candidate's position means nothing.
+    p, sign, answered = (
+        questions.beliefs.p[:, :, :n_options],
+        questions.signature,
+        questions.beliefs.answered,
+    )
+    log_p = np.where(
+        p > 0, np.maximum(questions.beliefs.log_p[:, :, :n_options], LOG_BELIEF_FLOOR), 0
+    )
     features = np.dstack([p, log_p, sign.confidence, sign.runner_up, sign.relative_entropy])
     mean = features.sum(axis=1) / np.maximum(answered.sum(axis=1, keepdims=True), 1)
     return np.where(answered[:, :, None], features, mean[:, None]).reshape(len(p), -1)

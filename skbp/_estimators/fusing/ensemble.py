@@ -1,7 +1,7 @@
 """The ensemble classifier."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -9,29 +9,33 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from ..._data.arrays import Floats, Ints
+from ..._data.folds import question_groups
 from ..._data.logits import Logits
-from ..._method.learned.correction import (
-    Correction,
-    correction_shapes,
-    guess_correction,
-    learn_correction,
-)
-from ..._method.learned.evidence import Profile
-from ..._method.paper.check_nodes import NODES, PAPER_NODES
-from ..._method.paper.diagnosis import Diagnosis, diagnose
+from ..._data.outcomes import n_outcomes
+from ..._method.learned.correction import Correction
+from ..._method.learned.fitting import guess_correction, guess_gold, learn_correction
+from ..._method.learned.sample import Sample
+from ..._method.learned.term import Term
+from ..._method.learned.terms import TERMS
+from ..._method.paper.check_nodes import Node
+from ..._method.paper.diagnosis import Diagnosis
 from ..._method.paper.method import PaperMethod, blocks
-from ..._method.paper.settings import Settings
+from ..._method.paper.settings import PAPER_NODES, Settings
 from ..._method.paper.tables import Tables, learn_tables, table_shapes
+from ..._method.rows import Rows, Task
 from ..._warnings import DomainWarning
-from ..base import OptionClassifier, warn_unanswered
-from ..parameters import check_choice, check_number
+from ..base import OptionClassifier, all_or_nothing, warn_unanswered
 from ..threads import one_blas_thread
-from .domains import distinct_domains, domain_rows, guess_domains, learn_domain_guesser
+from ..training import Training
+from .checked_settings import checked_settings, checked_terms, class_weights
+from .domains import domain_rows, guess_domains, learn_domain_guesser, useful_domains
 from .explanation import explain_block
+from .label_checks import fixed_layout, warn_if_unrelated
+from .migrations import from_format_1, joined_coefficients
 
 
 class BPEnsembleClassifier(OptionClassifier):
-    """Fuse several models' option logits by routed, damped belief propagation.
+    """Fuse several models' logits or votes by belief propagation and a learned correction.
 
     :doc:`/method` gives the equations, and marks where the paper leaves a rule open.
 
@@ -60,9 +64,9 @@ class BPEnsembleClassifier(OptionClassifier):
         A question has settled once no belief moves by more than this in a round.
     message_gain : float, default=0.1
         A factor on the messages of Eq. 7. The paper's 1 is overconfident and often never settles.
-    check_nodes : sequence of str, default=the paper's six
+    check_nodes : sequence of str or callable, default=the paper's six
         Any of "margin", "confidence", "domain", "domain_relational", "dissent", "profile" and
-        "agreement".
+        "agreement", or functions of your own; see :func:`check_node`.
     smoothing : float, default=30.0
         How many questions a table cell's prior is worth.
     n_bins : int, default=10
@@ -73,11 +77,17 @@ class BPEnsembleClassifier(OptionClassifier):
     n_options : int, optional
         Fixes the number of classes. By default it is the width of ``X`` at fit, and wider
         questions get more columns from ``predict_proba``.
+    class_weight : dict or "balanced", optional
+        Multiplies each declared class's probability, so that rare ones are predicted more often.
+        "balanced" divides by each class's count in ``y``. The result is no longer calibrated.
+    extra_terms : sequence of Term, default=()
+        Terms of your own to add to the correction.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_options,)
-        Every option's label, as positions or letters like ``y``.
+        The declared classes, sorted; otherwise every column's position, or letter if ``y`` has
+        letters.
     models_ : list of str or None
         The models' names at fit.
     n_models_ : int
@@ -88,6 +98,17 @@ class BPEnsembleClassifier(OptionClassifier):
         The reliability tables, by the names and axes in :ref:`tables`.
     correction_ : dict of ndarray or None
         The learned correction, as laid out in :ref:`correction`.
+
+    See Also
+    --------
+    compare : Cross-validates this beside each model and the usual baselines.
+    CascadeClassifier : Asks only as many models as each question needs.
+    AnswerSetClassifier, AbstainingClassifier : Add a guarantee.
+
+    References
+    ----------
+    Mehrabi, Haeri Boroujeni and Razi, "From Talking Words to Sharing Thoughts: Scalable Multi-LLM
+    Aggregation via Structured Message Passing".
 
     Examples
     --------
@@ -102,6 +123,8 @@ class BPEnsembleClassifier(OptionClassifier):
     """
 
     _transient = ("_method", "_correction", "_domain_index")
+    _extra_terms: Sequence[Term] = ()
+    _class_weights: Floats | None = None
 
     def __init__(
         self,
@@ -117,11 +140,13 @@ class BPEnsembleClassifier(OptionClassifier):
         max_iter: int = 50,
         tol: float = 1e-3,
         message_gain: float = 0.1,
-        check_nodes: Sequence[str] = PAPER_NODES,
+        check_nodes: Sequence[str | Node] = PAPER_NODES,
         smoothing: float = 30.0,
         n_bins: int = 10,
         domains: Literal["given", "infer", "ignore"] = "given",
         n_options: int | None = None,
+        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
+        extra_terms: Sequence[Term] = (),
     ) -> None:
         self.fusion = fusion
         self.gamma = gamma
@@ -139,7 +164,10 @@ class BPEnsembleClassifier(OptionClassifier):
         self.n_bins = n_bins
         self.domains = domains
         self.n_options = n_options
+        self.class_weight = class_weight
+        self.extra_terms = extra_terms
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn who is reliable when.
 
@@ -148,50 +176,65 @@ class BPEnsembleClassifier(OptionClassifier):
         X : Logits or array-like of shape (n_questions, n_models, n_options)
             The models' scores.
         y : array-like of shape (n_questions,), optional
-            Gold positions (from 0) or letters; rows with NA are skipped. Without ``y`` the
-            ensemble learns from the logits alone, and cannot see errors that the models share.
+            The gold answers: positions (from 0), letters or options' texts; class names; or, on
+            free-form questions, a text or a list of accepted ones. A row with NA is unlabelled,
+            and still shows how the models behave. Without ``y`` the ensemble learns from the
+            scores alone, and cannot see errors that the models share.
         sample_weight : array-like of shape (n_questions,), optional
             A weight of 2 counts as two such questions.
         """
-        settings = self._checked_settings()
-        data = self._start_fit(X, y, sample_weight, needs_labels=False)
-        if data.labelled.any():
-            data = data.rows(data.labelled)
+        settings = checked_settings(vars(self))
         for name in self._transient:
             self.__dict__.pop(name, None)
-        self._settings = settings._asdict()
-        self.domains_ = distinct_domains(None if self.domains == "ignore" else data.X.domain)
-        self._domain_guesser = None
-        n_domains = len(self.domains_)
-        rows: Ints = np.zeros(len(data.X), np.int64)
-        if data.X.domain is not None and n_domains:
-            rows = domain_rows(data.X.domain, self._domain_index)
-        seen = diagnose(data.X.values, rows, settings)
-        gold, correction = data.gold, None
+        self._settings, self._extra_terms = settings._asdict(), checked_terms(self.extra_terms)
+        data = self._start_fit(X, y, sample_weight, needs_labels=False)
+        if self.fusion == "paper" and data.labelled.any():
+            data = data.rows(data.labelled)
+        self._class_weights = class_weights(self.class_weight, data)
         with one_blas_thread():
-            if self.domains == "infer" and n_domains > 1:
-                self._domain_guesser = learn_domain_guesser(seen, data.weight, n_domains)
+            sample = self._sample(data, settings)
+            gold, correction = data.gold, None
             if not data.labelled.any():
                 # The tables then count agreement with the pool's own best guess.
-                correction = guess_correction(seen, data.weight, n_domains)
-                gold = correction.probabilities(seen, seen.beliefs.p[:, 0].copy()).argmax(axis=1)
+                correction = guess_correction(sample, self._terms(sample.task))
+                gold = guess_gold(sample, correction, settings)
             elif self.fusion == "learned":
-                correction = learn_correction(seen, gold, data.weight, n_domains, settings)
-        self.tables_ = learn_tables(seen, gold, data.weight, n_domains, settings)._asdict()
-        self.correction_ = None
-        if correction and self.fusion == "learned":
-            self.correction_ = {**correction.profile._asdict(), "coef": correction.coefficients}
+                groups = question_groups(data.X) if sample.task.votes else None
+                correction = learn_correction(sample, self._terms(sample.task), settings, groups)
+        weight = data.weight * (gold >= 0)
+        tables = learn_tables(sample.votes, gold, weight, len(self.domains_), settings)
+        self.tables_ = tables._asdict()
+        self._arrays = correction.arrays() if correction and self.fusion == "learned" else None
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """Return probabilities of shape (n_questions, n_options); an absent option's is 0."""
+        """Return a probability for each option or class; an absent option's is 0.
+
+        On free-form questions column k is ``X.options[row][k]``, and the last column is the
+        probability that none of them is right.
+        """
         X = self._check_predict(X)
-        correction = self._correction_for(X)
-        probabilities = np.empty((len(X), X.shape[2]))
-        for rows, seen in self._diagnoses(X):
-            fused = self._method.answer(seen).fused
-            probabilities[rows] = correction.probabilities(seen, fused) if correction else fused
-        return probabilities
+        method, correction = self._method, self._correction
+        probabilities = np.empty((len(X), n_outcomes(X)))
+        for block, rows, questions in self._batches(X):
+            answer = method.answer(questions)
+            if correction is None:
+                probabilities[block] = answer.fused
+            else:
+                evidence = correction.evidence(rows, questions, answer)
+                probabilities[block] = correction.probabilities(evidence)
+        return self._weighted(probabilities)
+
+    def predict_rating(self, X: Any) -> Floats:
+        """Return the expected rating, where the classes are ordered.
+
+        Classes that are numbers count as their values, and others as their ranks from 0.
+        """
+        self._check_fitted()
+        if (ranks := self._task["ranks"]) is None:
+            raise ValueError("A rating needs ordered classes. Fit with classes=, ordered=True.")
+        values = self.classes_ if self.classes_.dtype.kind in "iuf" else ranks
+        return np.asarray(self.predict_proba(X) @ values)
 
     def explain(self, X: Any, *, history: bool = False) -> Bunch:
         """Return what happened to each question.
@@ -213,62 +256,80 @@ class BPEnsembleClassifier(OptionClassifier):
         X = self._check_predict(X)
         if len(X) == 0:
             raise ValueError("X has no questions, so there is nothing to explain.")
-        correction, parts = self._correction_for(X), []
-        for _, seen in self._diagnoses(X):
-            parts.append(explain_block(seen, self._method, correction))
+        parts = []
+        for _, rows, questions in self._batches(X):
+            parts.append(explain_block(rows, questions, self._method, self._correction))
+            self._weighted(parts[-1].probabilities)
             if history:
-                parts[-1]["history"] = self._method.history(seen).swapaxes(0, 1)
+                parts[-1]["history"] = self._method.history(questions).swapaxes(0, 1)
         if history:  # Blocks that settled sooner hold still for the remaining rounds.
             steps = np.arange(max(part.history.shape[1] for part in parts))
             for part in parts:
                 part["history"] = part.history.take(steps, axis=1, mode="clip")
         return Bunch(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
-    def _checked_settings(self) -> Settings:
-        check_choice("fusion", self.fusion, ("learned", "paper"))
-        check_choice("domains", self.domains, ("given", "infer", "ignore"))
-        values: dict[str, Any] = {}
-        for names, rule in (
-            (("gamma", "t_soft", "t_sharp"), {"exclusive": True}),
-            (
-                ("theta_confidence", "theta_margin", "theta_entropy", "theta_bimodal"),
-                {"highest": 1},
-            ),
-            (("tol", "message_gain", "smoothing"), {}),
-            (("max_iter",), {"whole": True}),
-            (("n_bins",), {"whole": True, "lowest": 1}),
-        ):
-            for name in names:
-                check_number(name, getattr(self, name), **rule)
-                values[name] = (int if "whole" in rule else float)(getattr(self, name))
-        if not isinstance(self.check_nodes, list | tuple | set | frozenset | np.ndarray):
-            raise ValueError(f"check_nodes is {self.check_nodes!r}; give a list of any of {NODES}.")
-        for node in self.check_nodes:
-            check_choice("An entry of check_nodes", node, NODES)
-        return Settings(**values, check_nodes=tuple(map(str, self.check_nodes)))
+    @property
+    def correction_(self) -> dict[str, Floats] | None:
+        self._check_fitted()
+        if self._arrays is None:
+            return None
+        return {**self._arrays, "coef": joined_coefficients(self._arrays, Task(**self._task))}
 
-    def _diagnoses(self, X: Logits) -> Iterator[tuple[slice, Diagnosis]]:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] == 1:
+            state = {**state, "attributes": from_format_1(state["attributes"])}
+        super().__setstate__(state)
+
+    def _sample(self, data: Training, settings: Settings) -> Sample:
+        """Settle the domains and the kind of task, and take the first look at the questions."""
+        given = None if self.domains == "ignore" else data.X.domain
+        self.domains_ = useful_domains(given, keep_all=self.fusion == "paper")
+        n_domains = len(self.domains_)
+        domain: Ints = np.zeros(len(data.X), np.int64)
+        if given is not None and n_domains:
+            domain = domain_rows(given, self._domain_index)
+        task = Task.of(data.X, n_domains)._replace(
+            fixed_layout=fixed_layout(data, domain, n_domains)
+        )
+        self._task, rows, self._domain_guesser = task._asdict(), Rows.of(data.X, domain), None
+        if self.domains == "infer" and n_domains > 1:
+            questions = rows.diagnosis(settings)
+            self._domain_guesser = learn_domain_guesser(questions, data.weight, task)
+        sample = Sample(rows, data.gold, data.weight, task, settings)
+        warn_if_unrelated(data, sample.votes.vote)
+        return sample
+
+    def _terms(self, task: Task) -> list[Term]:
+        return [term for term in (*TERMS, *self._extra_terms) if term.applies(task)]
+
+    def _weighted(self, probabilities: Floats) -> Floats:
+        if self._class_weights is not None:
+            probabilities *= self._class_weights
+            probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
+
+    def _batches(self, X: Logits) -> Iterator[tuple[slice, Rows, Diagnosis]]:
         """Yield the questions block by block, with their domains settled."""
-        domain, guesser = self._domain_labels(X), self._domain_guesser
+        labels, guesser = self._domain_labels(X), self._domain_guesser
         unseen, unanswered, recognised = len(self.domains_), 0, False
+        whole = Rows.of(X, None)
         for block in blocks(X.shape):
-            values = X.values[block]
-            if domain is None:
-                rows = np.full(len(values), unseen)
+            if labels is None:
+                domain = np.full(len(X.values[block]), unseen)
             else:
-                rows = domain_rows(domain[block], self._domain_index)
-                recognised = recognised or rows.min() < unseen
-            seen = diagnose(values, rows, self._method.settings)
+                domain = domain_rows(labels[block], self._domain_index)
+                recognised = recognised or domain[domain.argmin()] < unseen
+            rows = whole.take(block, domain)
+            questions = rows.diagnosis(self._method.settings)
             if guesser is not None and self.domains == "infer":
-                null = True if domain is None else np.equal(domain[block], np.array(None))
-                np.copyto(
-                    rows, guess_domains(seen, guesser[:, :unseen], len(self.classes_)), where=null
-                )
-            if not seen.beliefs.answered.all():
-                unanswered += int((~seen.beliefs.answered.any(axis=1)).sum())
-            yield block, seen
+                null = True if labels is None else np.equal(labels[block], np.array(None))
+                guesses = guess_domains(questions, guesser[:, :unseen], Task(**self._task))
+                np.copyto(domain, guesses, where=null)
+            if np.count_nonzero(answered := questions.beliefs.answered) < answered.size:
+                unanswered += int((~answered.any(axis=1)).sum())
+            yield block, rows, questions
         warn_unanswered(unanswered, len(X))
-        if domain is not None and len(X) and not recognised and self.domains == "given":
+        if labels is not None and len(X) and not recognised and self.domains == "given":
             warnings.warn(
                 "Every domain in X is null or unseen at fit, so none is used. Check their "
                 f"spelling against domains_, such as {self.domains_[0]!r}.",
@@ -290,33 +351,23 @@ class BPEnsembleClassifier(OptionClassifier):
             raise ValueError("domains='infer' was set after fit. Fit again to learn the guess.")
         return X.domain
 
-    def _correction_for(self, X: Logits) -> Correction | None:
-        if self._correction is None or X.shape[2] == len(self.classes_):
-            return self._correction
-        return self._correction.with_options(X.shape[2])
-
     @cached_property
     def _method(self) -> PaperMethod:
         settings = Settings(**self._settings)
         shapes = table_shapes(len(self.domains_), self.n_models_, settings.n_bins)
-        return PaperMethod(Tables(**_checked(self.tables_, shapes)), settings)
+        # Compiled code checks no bounds.
+        if {name: np.shape(table) for name, table in self.tables_.items()} != shapes:
+            raise ValueError("This ensemble's tables are damaged or were edited. Fit it again.")
+        tables = {name: np.require(table, np.float64, "CW") for name, table in self.tables_.items()}
+        return PaperMethod(Tables(**tables), settings)
 
     @cached_property
     def _correction(self) -> Correction | None:
-        if self.correction_ is None:
+        if self._arrays is None:
             return None
-        shapes = correction_shapes(len(self.domains_), self.n_models_, len(self.classes_))
-        arrays = _checked(self.correction_, shapes)
-        coefficients = arrays.pop("coef")
-        return Correction(Profile(**arrays), coefficients)
+        task = Task(**self._task)._replace(n_models=self.n_models_)
+        return Correction.from_arrays(task, self._arrays, self._terms(task))
 
     @cached_property
     def _domain_index(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.domains_)}
-
-
-def _checked(arrays: dict[str, Floats], shapes: dict[str, tuple[int, ...]]) -> dict[str, Floats]:
-    """Return plain copies of the right shapes, since compiled code checks no bounds."""
-    if {name: np.shape(array) for name, array in arrays.items()} != shapes:
-        raise ValueError("This ensemble's learned arrays are damaged or were edited. Fit it again.")
-    return {name: np.array(array, dtype=np.float64, order="C") for name, array in arrays.items()}

@@ -10,12 +10,15 @@ from ..._method.paper.fusion import anchors
 from ..._method.paper.method import PaperMethod
 from ..._method.paper.regimes import REGIMES
 from ..._method.paper.signature import SHAPES, divergences, vote_counts
+from ..._method.rows import Rows
 
 
-def explain_block(seen: Diagnosis, method: PaperMethod, correction: Correction | None) -> Bunch:
+def explain_block(
+    rows: Rows, questions: Diagnosis, method: PaperMethod, correction: Correction | None
+) -> Bunch:
     """Return the fields that ``BPEnsembleClassifier.explain`` documents, for one block."""
-    answer, sign = method.answer(seen), seen.signature
-    answered, present = seen.beliefs.answered, seen.beliefs.present
+    answer, sign = method.answer(questions), questions.signature
+    answered, present = questions.beliefs.answered, questions.beliefs.present
 
     def gapped(values: Floats) -> Floats:
         return np.where(answered if values.ndim == 2 else answered[:, :, None], values, np.nan)
@@ -25,28 +28,34 @@ def explain_block(seen: Diagnosis, method: PaperMethod, correction: Correction |
         mean = kept.sum(axis=2, keepdims=True) / present.sum(axis=1)[:, None, None]
         return np.asarray((kept - mean) * present[:, None])
 
-    bias: Floats
-    contributions: Floats
-    if correction is None:
-        probabilities, bias = answer.fused, np.zeros(present.shape)
-        contributions = answer.weights[:, :, None] * answer.propagation.refined
-    else:
-        probabilities = correction.probabilities(seen, answer.fused)
-        by_model, bias = correction.contributions(seen, answer)
-        contributions, bias = centred(by_model), centred(bias[:, None])[:, 0]
+    n, K = present.shape
+    bias: Floats = np.zeros((n, K))
+    contributions: Floats = answer.weights[:, :, None] * answer.propagation.refined
+    probabilities, parts = answer.fused, {}
+    if correction is not None:
+        evidence = correction.evidence(rows, questions, answer)
+        probabilities, parts = correction.probabilities(evidence), correction.parts(evidence)
+        contributions = np.zeros_like(contributions)
+    terms = np.zeros((n, K), [(name, float) for name in parts])
+    for name, (scores, by_model) in parts.items():
+        terms[name] = centred(scores[:, None])[:, 0]
+        if by_model is None:
+            bias += terms[name]
+        else:
+            contributions += centred(by_model)
     voters = answered.sum(axis=1)
     return Bunch(
         probabilities=probabilities,
-        beliefs=gapped(seen.beliefs.p),
+        beliefs=gapped(questions.beliefs.p),
         vote=sign.vote,
         confidence=gapped(sign.confidence),
-        margin=gapped(sign.confidence - sign.runner_up),
+        margin=gapped(sign.margin),
         entropy=gapped(sign.entropy),
         shape=np.array([*SHAPES, ""])[sign.shape],
-        divergence=divergences(seen.beliefs),
+        divergence=divergences(questions.beliefs),
         agreement=vote_counts(sign.vote, present.shape[1]).max(axis=1) / np.maximum(voters, 1),
-        regime=np.where(voters > 0, np.array(REGIMES)[seen.regime], "UNANSWERED"),
-        anchor=anchors(seen, method.tables),
+        regime=np.where(voters > 0, np.array(REGIMES)[questions.regime], "UNANSWERED"),
+        anchor=anchors(questions, method.tables),
         damping=gapped(answer.propagation.damping),
         refined_beliefs=gapped(answer.propagation.refined),
         rounds=answer.propagation.rounds,
@@ -55,4 +64,5 @@ def explain_block(seen: Diagnosis, method: PaperMethod, correction: Correction |
         propagated=answer.fused,
         contributions=contributions,
         position_bias=bias,
+        terms=terms,
     )

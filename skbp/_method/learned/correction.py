@@ -1,167 +1,117 @@
-"""The learned correction to the paper's answer. It is this project's, not the paper's."""
+"""The learned correction to the paper's answer: a sum of terms, and a softmax."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.arrays import Bools, Floats, Ints
+from ..._data.arrays import Floats, Ints
+from ..compiled import compiled
 from ..paper.beliefs import softmax
 from ..paper.diagnosis import Diagnosis
-from ..paper.method import Answer, PaperMethod, blocks, select_rows
-from ..paper.settings import Settings
-from ..paper.tables import learn_tables
-from .evidence import MODEL_TERMS, POOLED_TERMS, Profile, evidence, model_columns, position_columns
-from .labelled import labelled_profile
-from .solver import ChoiceModel, Prior, option_scores
-from .unlabelled import unlabelled_profile
+from ..paper.method import Answer
+from ..rows import Rows, Task
+from .evidence import Evidence
+from .profile import Profile
+from .term import Arrays, Lookup, Term
 
-# Before any data, the answer is half the paper's and half a pool of the calibrated log-beliefs.
-PROPAGATED_SHARE = 0.5
-# Where each group's prior variance starts. A per-model group's is divided among the models.
-PRIOR_VARIANCE = {
-    "propagated": 0.1,
-    "mixture": 0.3,
-    "log_belief": 0.5,
-    "support": 1.0,
-    "position": 0.02,
-    "domain_log_belief": 0.02,
-    "domain_position": 0.05,
-}
-_FOLDS = 5
-# Without labels, a mixture is safer against overconfidence, and a log pool lets models add up.
-_LOG_POOL_SHARE = 0.3
-_ROWS_OF_A_FIXED_LAYOUT = 30
+_MISMATCH = "A term's values do not fit its coefficients. Check its prior's shape, or fit again."
 
 
-class Correction(NamedTuple):
-    """A profile of the models, and a row of coefficients for each domain and for unseen ones."""
+class Fitted(NamedTuple):
+    """A term, and all that the fit stored for it."""
 
-    profile: Profile
-    coefficients: Floats
-
-    def probabilities(self, seen: Diagnosis, fused: Floats) -> Floats:
-        terms = evidence(seen, fused, self.profile)
-        return softmax(option_scores(terms, self.coefficients, seen.domain, seen.beliefs.present))
-
-    def contributions(self, seen: Diagnosis, answer: Answer) -> tuple[Floats, Floats]:
-        """Split the options' scores into a part for each model and the position bias.
-
-        The pooled terms, and the stand-ins for silent models, are shared among the models that
-        answered: the paper's answer by its fusion weights, the rest by the mixture's.
-        """
-        answered = seen.beliefs.answered
-        n, N = answered.shape
-        parts = evidence(seen, answer.fused, self.profile) * self.coefficients[seen.domain, None]
-        own = np.sum([parts[:, :, model_columns(term, N)] for term in MODEL_TERMS], axis=0)
-        pooled = parts[:, :, 1] + (own * ~answered[:, None]).sum(axis=2)
-        share = (self.profile.share + 1e-12) * answered
-        share /= np.maximum(share.sum(axis=1, keepdims=True), 1e-300)
-        by_model = (
-            own.transpose(0, 2, 1) * answered[:, :, None]
-            + answer.weights[:, :, None] * parts[:, None, :, 0]
-            + share[:, :, None] * pooled.reshape(n, 1, parts.shape[1])
-        )
-        return by_model, parts[:, :, position_columns(N)].sum(axis=2)
-
-    def with_options(self, n_options: int) -> "Correction":
-        """Return the correction for another option count; a new position has no bias."""
-        offset = self.profile.offset
-        change = n_options - offset.shape[2]
-
-        def resized(array: Floats) -> Floats:
-            padded = np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, max(change, 0))])
-            return np.ascontiguousarray(padded[..., : array.shape[-1] + change])
-
-        return Correction(self.profile._replace(offset=resized(offset)), resized(self.coefficients))
+    term: Term
+    learned: Arrays
+    coefficients: Floats  # By domain, with unseen ones last; or one row for all
 
 
-def correction_shapes(n_domains: int, n_models: int, n_options: int) -> dict[str, tuple[int, ...]]:
-    D, N, K = n_domains + 1, n_models, n_options
-    shapes = [(D, N, K), (N,), (N,), (N,), (N, N), (N,), (D, position_columns(N).start + K)]
-    return dict(zip([*Profile._fields, "coef"], shapes, strict=True))
+class Correction:
+    """A profile of the models, and the fitted terms."""
+
+    def __init__(self, task: Task, profile: Profile, terms: Sequence[Fitted]) -> None:
+        self.task, self.profile, self.terms = task, profile, terms
+        self.precision = np.linalg.inv(profile.covariance)
+
+    def evidence(self, rows: Rows, questions: Diagnosis, answer: Answer) -> Evidence:
+        return Evidence(rows, questions, answer, self.task, self.profile, self.precision)
+
+    def probabilities(self, evidence: Evidence) -> Floats:
+        present, domain = evidence.questions.beliefs.present, evidence.questions.domain
+        scores = np.zeros(present.shape)
+        for term, learned, coefficients in self.terms:
+            values = term.values(evidence, learned)
+            if isinstance(values, Lookup):
+                _add_rows(scores, *values, coefficients, domain)
+            else:
+                _add_columns(scores, values, coefficients, domain)
+        if evidence.caution is not None:
+            scores *= evidence.caution[:, None]
+        return softmax(np.where(present, scores, -np.inf))
+
+    def parts(self, evidence: Evidence) -> dict[str, tuple[Floats, Floats | None]]:
+        """Return by name each term's scores, and the same shared out among the models."""
+        n, K = evidence.mixture.shape
+        caution = np.ones(n) if evidence.caution is None else evidence.caution
+        found = {}
+        for term, learned, coefficients in self.terms:
+            values = term.values(evidence, learned)
+            domain = np.minimum(evidence.questions.domain, len(coefficients) - 1)
+            if isinstance(values, Lookup):
+                parts = np.zeros((*values.rows.shape, K))
+                read = coefficients[domain[:, None], values.rows, :K]
+                parts[:, :, : read.shape[2]] = values.weights[:, :, None] * read
+            else:
+                parts = values * coefficients[domain][:, :, None]
+            parts *= caution[:, None, None]
+            found[term.name] = parts.sum(axis=1), term.credit(evidence, parts)
+        return found
+
+    def arrays(self) -> Arrays:
+        """Return all that was learned, under the names that ``from_arrays`` reads."""
+        arrays: Arrays = self.profile._asdict()
+        for term, learned, coefficients in self.terms:
+            arrays[term.name] = coefficients
+            arrays.update({f"{term.name}.{key}": array for key, array in learned.items()})
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, task: Task, arrays: Arrays, terms: Sequence[Term]) -> "Correction":
+        """Rebuild a correction from those of the terms that ``arrays`` has coefficients for."""
+        arrays = {name: np.require(array, np.float64, "CW") for name, array in arrays.items()}
+        profile, N = Profile(*(arrays[name] for name in Profile._fields)), task.n_models
+        shapes = [profile.offset.shape[1:2], *(array.shape for array in profile[1:])]
+        if shapes != [(N,)] * 6 + [(N, N), (N,)] or not len(profile.offset):
+            raise ValueError("This ensemble's learned arrays are damaged. Fit it again.")
+        fitted = []
+        for term in terms:
+            prefix = f"{term.name}."
+            learned = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+            if term.name in arrays:
+                fitted.append(Fitted(term, learned, arrays[term.name]))
+        return cls(task, profile, fitted)
 
 
-def learn_correction(
-    seen: Diagnosis, gold: Ints, weight: Floats, n_domains: int, settings: Settings
-) -> Correction:
-    """Fit the correction to labelled questions."""
-    profile, gain = labelled_profile(seen, gold, weight, n_domains)
-    terms = evidence(seen, _out_of_fold(seen, gold, weight, n_domains, settings), profile)
-    terms[_fixed_layout(seen.domain, gold, weight), :, position_columns(len(gain))] = 0.0
-    model = ChoiceModel(terms, seen.beliefs.present, gold, weight, seen.domain, n_domains)
-    coefficients = model.fit(_prior(profile, gain, by_domain=n_domains > 1))
-    # Regress the scores on the log-beliefs, to know what a silent model would have added.
-    z = terms[:, :, model_columns("log_belief", len(gain))] * seen.beliefs.present[:, :, None]
-    weighted = z * (weight / (weight @ seen.beliefs.present.sum(axis=1)))[:, None, None]
-    moments = np.tensordot(weighted, z, axes=([0, 1], [0, 1])) + 1e-3 * np.eye(len(gain))
-    influence = np.linalg.solve(moments, np.einsum("qki,qk->i", weighted, terms @ coefficients[-1]))
-    return Correction(profile._replace(influence=influence), coefficients)
+@compiled
+def _add_columns(scores: Floats, values: Floats, coefficients: Floats, domain: Ints) -> None:
+    n, K = scores.shape
+    if values.shape != (n, coefficients.shape[1], K) or len(coefficients) == 0:
+        raise ValueError(_MISMATCH)
+    for q in range(n):
+        d = min(domain[q], len(coefficients) - 1)
+        for c in range(values.shape[1]):
+            for k in range(K):
+                scores[q, k] += coefficients[d, c] * values[q, c, k]
 
 
-def guess_correction(seen: Diagnosis, weight: Floats, n_domains: int) -> Correction:
-    """Return the correction that needs no labels: a pool of the debiased beliefs alone."""
-    _, N, K = seen.beliefs.p.shape
-    profile = unlabelled_profile(seen, weight, n_domains)
-    coefficients = np.zeros((n_domains + 1, position_columns(N).start + K))
-    coefficients[:, POOLED_TERMS.index("mixture")] = 1 - _LOG_POOL_SHARE
-    coefficients[:, model_columns("log_belief", N)] = _LOG_POOL_SHARE * profile.influence
-    return Correction(profile, coefficients)
-
-
-def _fixed_layout(domain: Ints, gold: Ints, weight: Floats) -> Bools:
-    """Mark the domains whose gold answers all share a position, as in many data sets' raw files.
-
-    That position is how the file was written. Learning it would answer every question for free.
-    """
-    counts = np.zeros((domain.max() + 1, gold.max() + 1))
-    np.add.at(counts, (domain, gold), weight)
-    # Small domains are also judged together, since one file may hold many.
-    counts = np.vstack([counts, counts.sum(axis=0)])
-    fixed = (np.count_nonzero(counts, axis=1) == 1) & (
-        counts.sum(axis=1) >= _ROWS_OF_A_FIXED_LAYOUT
-    )
-    return np.asarray(fixed[domain] | fixed[-1])
-
-
-def _out_of_fold(
-    seen: Diagnosis, gold: Ints, weight: Floats, n_domains: int, settings: Settings
-) -> Floats:
-    """Answer each question from tables that did not count it, as new questions will be."""
-    p = seen.beliefs.p
-    # Folds follow the beliefs, so repeats stay together and no order of rows or models matters.
-    fingerprint = (p**2).sum(axis=1) @ np.sqrt(np.arange(p.shape[2]) + np.pi)
-    fold = (fingerprint * 23).astype(np.int64) % _FOLDS
-    fused = np.empty(seen.beliefs.present.shape)
-    for held_out in np.unique(fold):
-        tables = learn_tables(seen, gold, weight * (fold != held_out), n_domains, settings)
-        method, rows = PaperMethod(tables, settings), np.flatnonzero(fold == held_out)
-        for block in blocks((len(rows), *p.shape[1:])):
-            fused[rows[block]] = method.answer(select_rows(seen, rows[block])).fused
-    return fused
-
-
-def _prior(profile: Profile, gain: Floats, by_domain: bool) -> Prior:
-    _, N, K = profile.offset.shape
-    # A model that knows nothing alone is given little room, so adding one costs nothing.
-    room = np.maximum(gain, 1e-3) / np.maximum(gain, 1e-3).sum()
-    shapes = {
-        **{term: np.ones(1) for term in POOLED_TERMS},
-        **dict.fromkeys(MODEL_TERMS, room),
-        "position": np.ones(K),
-    }
-    variance = np.concatenate([PRIOR_VARIANCE[term] * shape for term, shape in shapes.items()])
-    group = np.repeat(np.arange(len(shapes)), [len(shape) for shape in shapes.values()])
-    mean = np.zeros(len(group))
-    mean[POOLED_TERMS.index("propagated")] = PROPAGATED_SHARE
-    mean[model_columns("log_belief", N)] = (
-        (1 - PROPAGATED_SHARE) * profile.sharpness * profile.share
-    )
-    columns = np.arange(len(group))
-    local = np.concatenate([columns[model_columns("log_belief", N)], columns[position_columns(N)]])
-    local_variance = np.concatenate(
-        [PRIOR_VARIANCE["domain_log_belief"] * room, np.full(K, PRIOR_VARIANCE["domain_position"])]
-    )
-    used = slice(None) if by_domain else slice(0)
-    return Prior(
-        mean, variance, group, local[used], local_variance[used], np.repeat([0, 1], [N, K])[used]
-    )
+@compiled
+def _add_rows(scores: Floats, rows: Ints, weights: Floats, table: Floats, domain: Ints) -> None:
+    if rows.shape != weights.shape or len(rows) != len(scores) or len(table) == 0:
+        raise ValueError(_MISMATCH)
+    for q in range(len(scores)):
+        d = min(domain[q], len(table) - 1)
+        for s in range(rows.shape[1]):
+            if not 0 <= rows[q, s] < table.shape[1]:
+                raise ValueError(_MISMATCH)
+            for k in range(min(scores.shape[1], table.shape[2])):  # A new position has no entry.
+                scores[q, k] += weights[q, s] * table[d, rows[q, s], k]

@@ -2,45 +2,93 @@
 
 import numpy as np
 
-from ..._data.arrays import Floats, Ints
-from ..paper.diagnosis import Diagnosis
-from .evidence import Profile
+from ..._data.arrays import Bools, Floats, Ints
+from ..compiled import compiled
+from .profile import Profile
 from .sample import Sample, positive
+from .unlabelled import domain_bias
 
 _MERIT_SHARPNESS = 15.0  # A log loss that is worse by 0.05 halves a model's share.
 
 
-def labelled_profile(
-    seen: Diagnosis, gold: Ints, weight: Floats, n_domains: int
-) -> tuple[Profile, Floats]:
-    """Return the profile, and each model's gain in log loss over guessing."""
-    sample = Sample(seen, weight, n_domains)
-    present = seen.beliefs.present
-    is_gold = np.arange(present.shape[1]) == gold[:, None]
-    # Position bias is what the gold answers do not explain, or a common answer would pass for it.
-    truth = np.broadcast_to(sample.above_chance(is_gold)[:, None, :], sample.centred.shape)
-    slope = sample.cell_mean(sample.centred * truth) / positive(sample.cell_mean(truth**2))
-    offset = sample.offset(sample.centred - slope[:, None] * truth)
+def labelled_profile(sample: Sample) -> Profile:
+    """Return the profile. Unlabelled rows help with all that needs no label."""
+    known = sample.counted * sample.labelled[:, None]
+    offset = _position_bias(sample, known)
     z, spread, covariance = sample.scaled(offset)
-    at_gold = z[np.arange(len(z)), :, gold]
-    sharpness = _calibrate(sample, z, at_gold)
-    right = sample.beliefs(z, sharpness)[np.arange(len(z)), :, gold]
-    gain = sample.row_mean(np.log(np.maximum(right, 1e-12) * present.sum(axis=1)[:, None]))
+    sharpness, log_right = _calibrate(z, sample.present, sample.gold, known)
+    over_guessing = np.maximum(log_right, np.log(1e-12)) + np.log(sample.present.sum(1))[:, None]
+    gain = (known * over_guessing).sum(axis=0) / positive(known.sum(axis=0))
     share = np.exp(_MERIT_SHARPNESS * (gain - gain.max()))
     share /= share.sum()
-    return Profile(offset, spread, sharpness, share, covariance, sharpness * share), gain
+    # A model that knows nothing alone is given little room, so adding one costs nothing.
+    room = np.maximum(gain, 1e-3)
+    return Profile(
+        offset, sample.floor, spread, sharpness, share, room / room.sum(), covariance,
+        sharpness * share,
+    )  # fmt: skip
 
 
-def _calibrate(sample: Sample, z: Floats, at_gold: Floats) -> Floats:
-    """Fit each model's inverse temperature by Newton steps, under a weak pull towards 1."""
+def _position_bias(sample: Sample, known: Floats) -> Floats:
+    """Return what the gold answers do not explain, or a common answer would pass for bias."""
+    if sample.task.free_form or sample.writes.all():
+        return sample.no_offset[:, :, :0]
+    labelled = sample.labelled
+    truth = sample.above_chance(np.arange(sample.present.shape[1]) == sample.gold[:, None])
+    truth[~labelled] = 0.0
+    along = np.einsum("qik,qk->qi", sample.centred, truth)
+    slope = (known * along).sum(axis=0) / positive((truth**2).sum(axis=1) @ known)
+    if not labelled.all():
+        truth[~labelled] = _usual_truth(sample, truth) * sample.present[~labelled]
+    offset = sample.offset(
+        sample.totals(sample.centred) - slope[:, None] * (sample.counted.T @ truth)
+    )
+    if sample.task.n_domains > 1 and not labelled.all():
+        offset = offset + domain_bias(sample, offset)
+    return np.asarray(offset * ~sample.writes[:, None])
+
+
+def _usual_truth(sample: Sample, truth: Floats) -> Floats:
+    """Return how much more often than chance each position is right, James-Stein shrunk."""
+    weight = sample.weight * sample.labelled
+    count = positive(weight @ sample.present)
+    mean = weight @ truth / count
+    noise = (weight @ truth**2 / count**2).sum()
+    return np.asarray(mean * max(1 - 1.5 * noise / max(mean @ mean, 1e-300), 0))
+
+
+def _calibrate(z: Floats, present: Bools, gold: Ints, weight: Floats) -> tuple[Floats, Floats]:
+    """Fit each model's inverse temperature by Newton steps, under a weak pull towards 1.
+
+    Also return the log of its calibrated belief in each gold answer.
+    """
     sharpness, pull = np.full(z.shape[1], 0.5), 0.25
     for _ in range(12):
-        p = sample.beliefs(z, sharpness)
-        mean = np.einsum("qik,qik->qi", p, z)
-        variance = np.einsum("qik,qik,qik->qi", p, z, z) - mean**2
-        slope = (sample.rows * (mean - at_gold)).sum(axis=0) + pull * (sharpness - 1)
-        step = (slope / ((sample.rows * variance).sum(axis=0) + pull)).clip(-0.5, 0.5)
-        sharpness = sharpness - step
-        if np.abs(step).max() < 1e-4:
+        slope, curvature, log_right = _derivatives(z, present, gold, weight, sharpness)
+        step = ((slope + pull * (sharpness - 1)) / (curvature + pull)).clip(-0.5, 0.5)
+        if np.abs(step).max() < 1e-3:
             break
-    return sharpness
+        sharpness = sharpness - step
+    return sharpness, log_right
+
+
+@compiled
+def _derivatives(
+    z: Floats, present: Bools, gold: Ints, weight: Floats, sharpness: Floats
+) -> tuple[Floats, Floats, Floats]:
+    n, N, K = z.shape
+    slope, curvature, log_right = np.zeros(N), np.zeros(N), np.zeros((n, N))
+    for q in range(n):
+        for i in range(N if gold[q] >= 0 else 0):
+            top, total, mean, square = -np.inf, 0.0, 0.0, 0.0
+            for k in range(K):
+                top = max(top, sharpness[i] * z[q, i, k]) if present[q, k] else top
+            for k in range(K):
+                mass = np.exp(sharpness[i] * z[q, i, k] - top) if present[q, k] else 0.0
+                total += mass
+                mean += mass * z[q, i, k]
+                square += mass * z[q, i, k] ** 2
+            slope[i] += weight[q, i] * (mean / total - z[q, i, gold[q]])
+            curvature[i] += weight[q, i] * (square / total - (mean / total) ** 2)
+            log_right[q, i] = sharpness[i] * z[q, i, gold[q]] - top - np.log(total)
+    return slope, curvature, log_right

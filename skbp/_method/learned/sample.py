@@ -1,11 +1,16 @@
-"""Weighted statistics of the log-beliefs, over the cells where a model scored an option."""
+"""The questions of a fit, and weighted statistics of their log-beliefs."""
+
+from copy import copy
 
 import numpy as np
 
-from ..._data.arrays import Bools, Floats
-from ..paper.beliefs import tempered
-from ..paper.diagnosis import Diagnosis
-from .evidence import standardised
+from ..._data.arrays import Bools, Floats, Ints
+from ..paper.beliefs import LOG_BELIEF_FLOOR
+from ..paper.method import blocks
+from ..paper.settings import Settings
+from ..paper.tables import Votes
+from ..rows import Rows, Task
+from .profile import log_scores, standardised
 
 OFFSET_PRIOR_ROWS = 5.0  # A position that few questions have gets little correction.
 _LEAST_SPREAD = 1e-6
@@ -13,50 +18,114 @@ _LEAST_EIGENVALUE = 1e-3  # Copies of a model make the covariance singular.
 
 
 class Sample:
-    """The questions of a fit. Arrays of values have the shape (questions, models, options)."""
+    """What a fit knows before it has learned anything.
 
-    def __init__(self, seen: Diagnosis, weight: Floats, n_domains: int) -> None:
-        self.seen, self.weight = seen, weight
-        answered, present = seen.beliefs.answered, seen.beliefs.present
-        self.rows = weight[:, None] * answered
-        self.cells = self.rows[:, :, None] * present[:, None, :]
-        self.no_offset = np.zeros((n_domains + 1, *self.cells.shape[1:]))
-        self.centred = self.less(self.no_offset)
+    Attributes
+    ----------
+    gold, weight : ndarray of shape (questions,)
+        The gold column, which is negative on an unlabelled row, and the row's weight.
+    votes : Votes
+        Each model's leading option, as ``votes.vote``, with -1 where it is silent.
+    answered, present : ndarray of shapes (questions, models) and (questions, options)
+        Who answered, and which options there are.
+    centred : ndarray of shape (questions, models, options)
+        The log-beliefs less their mean; 0 for a silent model or an absent option.
+    """
+
+    def __init__(
+        self, rows: Rows, gold: Ints, weight: Floats, task: Task, settings: Settings
+    ) -> None:
+        self.rows, self.gold, self.weight, self.task = rows, gold, weight, task
+        n, N, K = rows.values.shape
+        self.centred, self.present = np.empty((n, N, K)), np.empty((n, K), bool)
+        self.floor, self.no_offset = np.zeros(N), np.zeros((1, N, K))
+        votes, floor = [], np.full(N, LOG_BELIEF_FLOOR)
+        for block in blocks((n, N, K), pairs=False):
+            part = rows.take(block)
+            questions = part.diagnosis(settings)
+            beliefs = questions.beliefs
+            log_p = log_scores(beliefs, part.n_samples, task.free_form)
+            self.centred[block] = standardised(
+                log_p, beliefs.answered, beliefs.present, part.domain, self.no_offset, floor,
+                np.ones(N),
+            )  # fmt: skip
+            self.present[block] = beliefs.present
+            lowest = np.where(log_p > -np.inf, log_p, 0).min(axis=0).min(axis=1)
+            self.floor = np.minimum(self.floor, np.maximum(lowest, floor))
+            votes.append(Votes.of(questions))
+        self.votes = Votes(*map(np.concatenate, zip(*votes, strict=True)))
+        self.answered = self.votes.vote >= 0
+        self.counted = weight[:, None] * self.answered  # The weight of each model's answer
+
+    @property
+    def labelled(self) -> Bools:
+        return np.asarray(self.gold >= 0)
+
+    @property
+    def writes(self) -> Bools:
+        """Which models write their answers, so that their beliefs are votes."""
+        if self.rows.n_samples is None:
+            return np.zeros(self.task.n_models, bool)
+        return np.asarray(self.rows.n_samples.any(axis=0))
+
+    def with_gold(self, gold: Ints) -> "Sample":
+        other = copy(self)
+        other.gold = gold
+        return other
 
     def less(self, offset: Floats) -> Floats:
-        return standardised(self.seen, offset, np.ones(offset.shape[1]))
+        """Return the centred log-beliefs without a position bias."""
+        ones = np.ones(offset.shape[1])
+        return standardised(
+            self.centred,
+            self.answered,
+            self.present,
+            self.rows.domain,
+            offset,
+            -np.inf * ones,
+            ones,
+        )
 
     def row_mean(self, values: Floats) -> Floats:
-        return np.asarray((self.rows * values).sum(axis=0) / positive(self.rows.sum(axis=0)))
+        """Average (questions, models) values over each model's answers."""
+        return np.asarray((self.counted * values).sum(axis=0) / positive(self.counted.sum(axis=0)))
 
-    def cell_mean(self, values: Floats) -> Floats:
-        total = positive(self.cells.sum(axis=(0, 2)))
-        return np.asarray(np.einsum("qik,qik->i", self.cells, values) / total)
+    def mean_square(self, values: Floats) -> Floats:
+        """Average over each model's answers and their options."""
+        total = np.einsum("qi,qi->i", self.counted, np.einsum("qik,qik->qi", values, values))
+        return np.asarray(total / positive(self.present.sum(axis=1) @ self.counted))
 
-    def offset(self, values: Floats) -> Floats:
-        total = np.einsum("qik,qik->ik", self.cells, values)
-        return np.asarray(self.no_offset + total / (self.cells.sum(axis=0) + OFFSET_PRIOR_ROWS))
+    def offset(self, totals: Floats) -> Floats:
+        """Turn sums by model and position into shrunken means."""
+        return np.asarray(totals / (self.counted.T @ self.present + OFFSET_PRIOR_ROWS))[None]
+
+    def totals(self, values: Floats) -> Floats:
+        return np.asarray(np.einsum("qi,qik->ik", self.counted, values))
 
     def above_chance(self, answers: Floats | Bools) -> Floats:
         """Return probabilities of shape (questions, options) less those of a guess."""
-        present = self.seen.beliefs.present
-        return np.asarray(present * (answers - 1 / present.sum(axis=1, keepdims=True)))
+        return np.asarray(self.present * (answers - 1 / self.present.sum(axis=1, keepdims=True)))
 
     def scaled(self, offset: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the standardised log-beliefs, their former spread and their covariance."""
         z = self.less(offset)
-        spread = np.sqrt(self.cell_mean(z**2))
+        spread = np.sqrt(self.mean_square(z))
         spread = np.where(spread > _LEAST_SPREAD, spread, 1.0)
         z /= spread[:, None]
-        products = np.tensordot(self.cells * z, z, axes=([0, 2], [0, 2]))
-        counts = self.cells.sum(axis=2).T @ self.seen.beliefs.answered
+        counts = (self.counted * self.present.sum(axis=1)[:, None]).T @ self.answered
         # Each pair is averaged over its own rows, which need not give a valid covariance.
-        values, vectors = np.linalg.eigh(products / positive(counts))
+        values, vectors = np.linalg.eigh(products(z, self.weight) / positive(counts))
         return z, spread, (vectors * np.maximum(values, _LEAST_EIGENVALUE)) @ vectors.T
 
-    def beliefs(self, z: Floats, sharpness: Floats) -> Floats:
-        present = self.seen.beliefs.present[:, None, :]
-        return tempered(np.where(present, z * sharpness[:, None], -np.inf), 1.0)
+
+def products(z: Floats, weight: Floats) -> Floats:
+    """Sum the products of each two models' values over weighted questions and their options."""
+    total = np.zeros((z.shape[1],) * 2)
+    for block in blocks(z.shape, pairs=False):
+        root = z[block].swapaxes(0, 1) * np.sqrt(weight[block])[:, None]
+        root = root.reshape(len(root), -1)
+        total += root @ root.T
+    return total
 
 
 def positive(denominator: Floats) -> Floats:

@@ -1,10 +1,10 @@
 """Measuring the models without gold answers, by their confidence and their agreement."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from ..._data.arrays import Floats
-from ..paper.diagnosis import Diagnosis
-from .evidence import Profile
+from ..._data.arrays import Bools, Floats
+from .profile import Profile, calibrated
 from .sample import OFFSET_PRIOR_ROWS, Sample, positive
 
 _PLAUSIBLE_RATIO = 2.5  # A model may be this many times as decisive as the most typical one.
@@ -15,24 +15,33 @@ _REAL_IF_KEPT = 0.15
 _REAL_IF_SLOPE = 2 / 3
 
 
-def unlabelled_profile(seen: Diagnosis, weight: Floats, n_domains: int) -> Profile:
+def unlabelled_profile(sample: Sample) -> Profile:
     """Trust a model for its confidence, as far as its agreement with the others bears that out."""
-    sample = Sample(seen, weight, n_domains)
-    shared = sample.offset(sample.centred)
+    shared = sample.offset(sample.totals(sample.centred))
     local = _domain_offsets(sample, sample.less(shared))
     z, spread, covariance = sample.scaled(shared + local)
     sharpness, share = _trust(sample, z, spread, covariance)
     # An offset that the models have in common may be real: some position is right more often.
-    common = np.einsum("dik,i->dk", np.concatenate([shared[:1], local]), share / spread)
+    common = np.einsum("dik,i->dk", np.concatenate([shared, local]), share / spread)
     real = _real_by_tail(sample, np.einsum("qik,i->qk", z, share), common)
-    raw, debiased = (
-        np.einsum("qik,i->qk", sample.beliefs(values, sharpness), share)
-        for values in (sample.centred / spread[:, None], z)
-    )
+    raw = calibrated(sample.centred, sample.present, sharpness / spread, share)[1]
+    debiased = calibrated(z, sample.present, sharpness, share)[1]
     real[0] = np.maximum(real[0], _real_by_lean(sample, raw, debiased))
     common *= real.clip(0, 1)[:, None]
     offset = shared + local - (common[0] + common[1:])[:, None] * spread[:, None]
-    return Profile(offset, spread, sharpness, share, covariance, sharpness * share)
+    return Profile(
+        offset, sample.floor, spread, sharpness, share, share, covariance, sharpness * share
+    )
+
+
+def domain_bias(sample: Sample, shared: Floats) -> Floats:
+    """Return each domain's position bias beyond the shared one, less what seems to be real."""
+    local = _domain_offsets(sample, sample.less(shared))
+    z, spread, covariance = sample.scaled(shared + local)
+    share = _trust(sample, z, spread, covariance)[1]
+    common = np.einsum("dik,i->dk", np.concatenate([shared, local]), share / spread)
+    real = _real_by_tail(sample, np.einsum("qik,i->qk", z, share), common).clip(0, 1)
+    return np.asarray(local - (common * real[:, None])[1:, None] * spread[:, None])
 
 
 def _trust(sample: Sample, z: Floats, spread: Floats, covariance: Floats) -> tuple[Floats, Floats]:
@@ -42,10 +51,9 @@ def _trust(sample: Sample, z: Floats, spread: Floats, covariance: Floats) -> tup
     typical = np.flatnonzero(loading >= loading.max() * (1 - 1e-6))
     limit = _PLAUSIBLE_RATIO * spread[typical].min() * loading / loading.max()
     sharpness = np.minimum(spread, np.maximum(limit, _ORDINARY_SPREAD) ** 2 / spread)
-    chance = 1 / sample.seen.beliefs.present.sum(axis=1, keepdims=True)
-    confidence = np.maximum(
-        sample.row_mean(sample.beliefs(z, sharpness).max(axis=2) - chance), 1e-9
-    )
+    chance = 1 / sample.present.sum(axis=1, keepdims=True)
+    top = calibrated(z, sample.present, sharpness, sharpness)[0].max(axis=2)
+    confidence = np.maximum(sample.row_mean(top - chance), 1e-9)
     power = _CONFIDENCE_POWER * np.sqrt(len(spread))
     share = (confidence / confidence.max()) ** power * loading
     return sharpness, share / share.sum()
@@ -63,17 +71,23 @@ def _loadings(correlation: Floats) -> Floats:
 
 def _domain_offsets(sample: Sample, residual: Floats) -> Floats:
     """Return each domain's own position bias, James-Stein shrunk towards none."""
-    totals, counts = np.zeros((2, *sample.no_offset.shape))
-    np.add.at(totals, sample.seen.domain, sample.cells * residual)
-    np.add.at(counts, sample.seen.domain, sample.cells)
+    totals = _by_domain(sample, residual)
+    counts = _by_domain(sample, sample.answered[:, :, None] & sample.present[:, None])
     totals[-1] = 0.0  # Null and unseen domains keep the shared offset.
     mean = totals / positive(counts)
-    noise = sample.cell_mean(residual**2)[:, None] / positive(counts)
+    noise = sample.mean_square(residual)[:, None] / positive(counts)
     positions = positive((counts > 0).sum(axis=2, keepdims=True))
     size = (counts * mean**2).sum(axis=2, keepdims=True) / positions / positive(counts)
     # In a small domain a large mean is more likely a few confident answers than a bias.
     believed = counts / (counts + OFFSET_PRIOR_ROWS)
     return np.asarray(mean * believed * np.maximum(1 - noise / positive(size), 0))
+
+
+def _by_domain(sample: Sample, values: Floats | Bools) -> Floats:
+    """Return weighted sums over each domain's questions, with null domains last."""
+    n, n_rows = len(values), sample.task.n_domains + 1
+    members = csr_array((sample.weight, (sample.rows.domain, np.arange(n))), shape=(n_rows, n))
+    return np.asarray(members @ values.reshape(n, -1)).reshape(n_rows, *values.shape[1:])
 
 
 def _real_by_lean(sample: Sample, raw: Floats, debiased: Floats) -> Floats:
@@ -88,9 +102,7 @@ def _real_by_tail(sample: Sample, score: Floats, offsets: Floats) -> Floats:
     A position that is seldom right has a long upper tail, and one that is often right a long lower
     one. A bias moves the mean alone.
     """
-    second, third = np.zeros((2, len(sample.no_offset), score.shape[1]))
-    np.add.at(second, sample.seen.domain, sample.weight[:, None] * score**2)
-    np.add.at(third, sample.seen.domain, sample.weight[:, None] * score**3)
+    second, third = _by_domain(sample, score**2), _by_domain(sample, score**2 * score)
     overall = third.sum(axis=0) / positive(second.sum(axis=0))
     tail = np.vstack([overall, third / positive(second) - overall])
     offsets = offsets - offsets.mean(axis=1, keepdims=True)

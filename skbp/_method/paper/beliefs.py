@@ -12,6 +12,7 @@ from ..compiled import compiled
 
 # The log-belief of a model's zero on an option that the question has, so that it cannot veto.
 _ZERO = -20.0
+LOG_BELIEF_FLOOR = -20.0  # Differences between tinier beliefs are noise, and would set the scale.
 # Keeps the widest finite logits from overflowing when subtracted or divided by a temperature.
 _LOWEST = -1e30
 
@@ -37,8 +38,7 @@ def initial_beliefs(logits: Floats, present: Bools | None = None) -> Beliefs:
 
     By default those are the options that some model scored.
     """
-    if present is None:
-        present = np.zeros((len(logits), logits.shape[2]), np.bool_)
+    present = np.zeros(logits.shape[::2], np.bool_) if present is None else present.copy()
     log_p, answered = _shifted(np.array(logits, dtype=np.float64, order="C"), present)
     p = np.exp(log_p)  # NumPy's exp and log are vectorised; numba's are not.
     _subtract(log_p, np.log(_normalise(p)))

@@ -1,6 +1,7 @@
-"""The check nodes: which are active in a regime, and how each weighs its senders (Eq. 22-27)."""
+"""The check nodes (Eq. 22-27). Each is one function that weighs the senders of its messages."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -8,173 +9,185 @@ from ..._data.arrays import Bools, Floats, Ints
 from ..compiled import compiled
 from .diagnosis import Diagnosis
 from .regimes import REGIMES
-from .settings import Settings
 from .signature import BIMODAL, PEAKED
-from .tables import Tables
+from .trust import Trust, by_model, by_pair
 
-NODES = ("margin", "confidence", "domain", "domain_relational", "dissent", "profile", "agreement")
-MARGIN, CONFIDENCE, DOMAIN, DOMAIN_RELATIONAL, DISSENT, PROFILE, AGREEMENT = range(len(NODES))
-PAPER_NODES = NODES[:AGREEMENT]
+Node = Callable[[Diagnosis, Trust], Floats]
+Weigher = TypeVar("Weigher", bound=Node)
 
-_ALWAYS = ("margin", "confidence", "domain", "domain_relational", "agreement")
-_GATES = {
-    "SPLIT-CONFIDENT": (*_ALWAYS, "profile"),
-    "MINORITY-DISSENT": (*_ALWAYS, "dissent"),
-    "CONFUSED": (*_ALWAYS, "profile", "dissent"),
-    "FULL-DISAGREEMENT": (*_ALWAYS, "profile"),
-}
-# A sender's weight stays positive, so that a mean of senders always exists.
-_LEAST_WEIGHT = 1e-290
-_SUREST = 1e-12  # Without smoothing an accuracy can be 0 or 1, where the odds of Eq. 5 break down.
+CONTESTED = REGIMES[2:]
 
 
-class Trust(NamedTuple):
-    """What Eq. 5 and 22-27 read from the tables, worked out once for all questions."""
+class Gate(NamedTuple):
+    """When a node speaks, and what it passes on."""
 
-    accuracy: Floats
-    calibration: Floats
-    domain: Floats
-    relational: Floats
-    domain_relational: Floats  # (acc(j, d) R_ji^(d))^gamma
-    dissent_boost: Floats  # 1 + acc_j + acc(j, r)
-    evidence: Floats  # E_i of Eq. 5, by domain
+    regimes: tuple[str, ...] = CONTESTED
+    top_two: bool = False
 
 
-class Graph(NamedTuple):
-    """The fixed part of some questions' factor graphs. Questions come last, so loops vectorise."""
+def check_node(
+    regimes: Sequence[str] = CONTESTED, *, top_two: bool = False
+) -> Callable[[Weigher], Weigher]:
+    """Give a function its gate, for use in ``BPEnsembleClassifier(check_nodes=[...])``.
 
-    weights: Floats  # (nodes, receivers, senders, questions), summing to 1 over senders, or to 0
-    idle: Floats  # (nodes, receivers, questions): 1 where a node has nothing to say, else 0
-    profile_keeps: Floats  # (senders, options, questions): 1 for what the profile node passes on
+    The function takes a batch of ``questions`` and the ensemble's ``trust`` in each model. It
+    returns each sender's weight, of shape (questions, senders) or (questions, senders, receivers).
+    A model's message is the mean of the other models' beliefs under these weights (Eq. 21).
+
+    Parameters
+    ----------
+    regimes : sequence of str, default=the four in which the models disagree
+        The regimes of Table 1 in which the node speaks.
+    top_two : bool, default=False
+        Cut a BIMODAL sender's belief to its top two options, as Eq. 27 does.
+
+    See Also
+    --------
+    Term : Extends the learned correction instead.
+
+    Examples
+    --------
+    >>> from skbp import BPEnsembleClassifier, check_node
+    >>> @check_node(["CONFUSED"])
+    ... def decisive(questions, trust):
+    ...     return (1 - questions.signature.relative_entropy) * trust.accuracy
+    >>> ensemble = BPEnsembleClassifier(check_nodes=["margin", decisive])
+    """
+    if isinstance(regimes, str | Callable) or not set(regimes) <= set(REGIMES):  # type: ignore[arg-type]
+        raise ValueError(f"check_node was given {regimes!r}; give it a list of any of {REGIMES}.")
+
+    def gated(function: Weigher) -> Weigher:
+        vars(function)["gate"] = Gate(tuple(regimes), top_two)
+        return function
+
+    return gated
 
 
-def active_nodes(settings: Settings) -> Bools:
-    """Return which nodes speak in which regime, of shape (regimes, nodes)."""
-    gates = [set(_GATES.get(regime, ())) & set(settings.check_nodes) for regime in REGIMES]
-    return np.array([[node in gate for node in NODES] for gate in gates])
+@check_node()
+def margin(questions: Diagnosis, trust: Trust) -> Floats:
+    """Eq. 22: listen to accurate models that are decisive."""
+    return (questions.signature.margin + 1e-6) * trust.accuracy
 
 
-def trust_from(tables: Tables, gamma: float) -> Trust:
-    """Raise the tables to gamma. A node's scale cancels in Eq. 21, so each is scaled to 1 first."""
+@check_node()
+def confidence(questions: Diagnosis, trust: Trust) -> Floats:
+    """Eq. 23: listen to models that are usually right at this confidence."""
+    return by_model(trust.calibration, questions.confidence_bin)
 
-    def raised(table: Floats) -> Floats:
-        return np.asarray(np.maximum((table / (table.max() or 1)) ** gamma, _LEAST_WEIGHT))
 
-    return Trust(
-        accuracy=raised(tables.accuracy),
-        calibration=raised(tables.calibration),
-        domain=raised(tables.domain),
-        relational=raised(tables.relational),
-        domain_relational=raised(tables.domain[:, :, None, None] * tables.domain_relational),
-        dissent_boost=1 + tables.accuracy + tables.regime,
-        evidence=np.maximum(tables.domain, _SUREST) / np.maximum(1 - tables.domain, _SUREST),
+@check_node()
+def domain(questions: Diagnosis, trust: Trust) -> Floats:
+    """Eq. 24: listen to the experts of this domain."""
+    return trust.domain.take(questions.domain, axis=0)
+
+
+@check_node()
+def domain_relational(questions: Diagnosis, trust: Trust) -> Floats:
+    """Eq. 25: listen to experts that are right when they stand so to the receiver."""
+    return by_pair(trust.domain_relational, questions.domain, questions.signature.vote)
+
+
+@check_node(["MINORITY-DISSENT", "CONFUSED"])
+def dissent(questions: Diagnosis, trust: Trust) -> Floats:
+    """Eq. 26: listen across the split only, and most to a minority that has been right."""
+    vote = questions.signature.vote
+    weights = by_pair(trust.relational, questions.domain, vote)
+    return _across(weights, vote, questions.majority, questions.regime, trust.dissent_boost)
+
+
+@check_node(["SPLIT-CONFIDENT", "CONFUSED", "FULL-DISAGREEMENT"], top_two=True)
+def profile(questions: Diagnosis, trust: Trust) -> Floats:
+    """Eq. 27: listen to each model as the shape of its belief deserves."""
+    sign = questions.signature
+    return _by_shape(
+        sign.shape, PEAKED, BIMODAL, sign.margin, sign.relative_entropy, trust.accuracy
     )
 
 
-def build_graph(seen: Diagnosis, rows: Ints, trust: Trust, active: Bools) -> Graph:
-    """Weigh every edge of the questions in ``rows``."""
-    sign = seen.signature
-    profile = _profile_factors(
-        rows, sign.shape == PEAKED, sign.shape == BIMODAL, sign.confidence, sign.runner_up,
-        sign.relative_entropy,
-    )  # fmt: skip
-    weights = _sender_weights(
-        rows, sign.vote, sign.confidence - sign.runner_up, profile, seen.confidence_bin,
-        seen.domain, seen.regime, seen.majority, active, *trust[:-1],
-    )  # fmt: skip
-    keeps = _profile_keeps(rows, seen.beliefs.p, sign.shape == BIMODAL, sign.runner_up)
-    return Graph(weights, _normalise_senders(weights), keeps)
+@check_node()
+def agreement(questions: Diagnosis, trust: Trust) -> Floats:
+    """Weigh by the relational table alone. The paper names this node but gives no formula."""
+    return by_pair(trust.relational, questions.domain, questions.signature.vote)
+
+
+NODES: dict[str, Node] = {
+    node.__name__: node
+    for node in (margin, confidence, domain, domain_relational, dissent, profile, agreement)
+}
+
+
+class Graph(NamedTuple):
+    """The weights of some questions' factor graphs. Nodes that weigh senders alone come first."""
+
+    senders: Floats  # (nodes, questions, senders)
+    pairs: Floats  # (nodes, questions, senders, receivers)
+    speaks: Bools  # (regimes, nodes)
+    top_two: Bools  # (nodes,)
+
+
+class CheckNodes:
+    """The nodes of one ensemble."""
+
+    def __init__(self, chosen: Sequence[Any]) -> None:
+        self.nodes = list(dict.fromkeys(NODES.get(node, node) for node in chosen))
+        gates = [getattr(node, "gate", Gate()) for node in self.nodes]
+        speaks = [[regime in gate.regimes for gate in gates] for regime in REGIMES]
+        self.speaks = np.array(speaks, bool).reshape(len(REGIMES), len(gates))
+        self.top_two = np.array([gate.top_two for gate in gates], bool)
+        self.propagates = self.speaks.any(axis=1)
+        self._foreign = [node not in NODES.values() for node in self.nodes]
+        self._gates: dict[tuple[int, ...], tuple[Bools, Bools]] = {}
+
+    def graph(self, questions: Diagnosis, trust: Trust) -> Graph:
+        n, N = questions.signature.vote.shape
+        by_rank: tuple[list[Floats], list[Floats]] = [], []
+        ranks = []
+        for node, foreign in zip(self.nodes, self._foreign, strict=True):
+            weights = node(questions, trust)
+            if foreign:
+                weights = _checked(node, weights, n, N)
+            ranks.append(weights.ndim)
+            by_rank[weights.ndim - 2].append(weights)
+        if (key := tuple(ranks)) not in self._gates:
+            order = np.argsort(ranks, kind="stable")
+            self._gates[key] = np.ascontiguousarray(self.speaks[:, order]), self.top_two[order]
+        senders = np.array(by_rank[0]) if by_rank[0] else np.empty((0, n, N))
+        pairs = np.array(by_rank[1]) if by_rank[1] else np.empty((0, n, N, N))
+        return Graph(senders, pairs, *self._gates[key])
+
+
+def _checked(node: Node, given: Any, n: int, N: int) -> Floats:
+    weights = np.asarray(given, dtype=np.float64)
+    name = getattr(node, "__name__", node)
+    if weights.shape not in ((n, N), (n, N, N)):
+        raise ValueError(
+            f"The check node {name} returned the shape {weights.shape}. Return (questions, "
+            f"senders), here {(n, N)}, or (questions, senders, receivers)."
+        )
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f"The check node {name} must return finite weights of at least 0.")
+    return weights
 
 
 @compiled
-def _profile_factors(
-    rows: Ints, peaked: Bools, bimodal: Bools, first: Floats, second: Floats, entropy: Floats
-) -> Floats:
-    """Eq. 27 without its accuracy term."""
-    factors = np.empty(first.shape)
-    for q in rows:
-        for j in range(first.shape[1]):
-            if peaked[q, j]:
-                factors[q, j] = first[q, j] - second[q, j] + 0.1
-            else:
-                factors[q, j] = 0.5 if bimodal[q, j] else 1 - entropy[q, j] + 1e-9
-    return factors
-
-
-@compiled
-def _sender_weights(
-    rows: Ints,
-    vote: Ints,
-    margin: Floats,
-    profile: Floats,
-    confidence_bin: Ints,
-    domain: Ints,
-    regime: Ints,
-    majority: Ints,
-    active: Bools,
-    accuracy: Floats,
-    calibration: Floats,
-    by_domain: Floats,
-    relational: Floats,
-    domain_relational: Floats,
-    dissent_boost: Floats,
-) -> Floats:
-    """Eq. 22-27: the weight of sender j in each node's message to receiver i."""
-    N = vote.shape[1]
-    n_nodes = len(NODES) if active[:, AGREEMENT:].any() else AGREEMENT  # Optional nodes come last.
-    w = np.zeros((n_nodes, N, N, len(rows)))
-    for i in range(N):
+def _across(weights: Floats, vote: Ints, majority: Ints, regime: Ints, boost: Floats) -> Floats:
+    n, N = vote.shape
+    for q in range(n):
         for j in range(N):
-            for s in range(len(rows) if j != i else 0):
-                q = rows[s]
-                if vote[q, i] < 0 or vote[q, j] < 0:
-                    continue
-                d, r, agree = domain[q], regime[q], int(vote[q, i] == vote[q, j])
-                j_dissents, i_dissents = vote[q, j] != majority[q], vote[q, i] != majority[q]
-                dissent = relational[j, i, agree] * (dissent_boost[r, j] if j_dissents else 1.0)
-                w[MARGIN, i, j, s] = active[r, MARGIN] * (margin[q, j] + 1e-6) * accuracy[j]
-                w[CONFIDENCE, i, j, s] = (
-                    active[r, CONFIDENCE] * calibration[confidence_bin[q, j], j]
-                )
-                w[DOMAIN, i, j, s] = active[r, DOMAIN] * by_domain[d, j]
-                w[DOMAIN_RELATIONAL, i, j, s] = (
-                    active[r, DOMAIN_RELATIONAL] * domain_relational[d, j, i, agree]
-                )
-                w[DISSENT, i, j, s] = active[r, DISSENT] * (j_dissents != i_dissents) * dissent
-                w[PROFILE, i, j, s] = active[r, PROFILE] * profile[q, j] * accuracy[j]
-                if active[r, AGREEMENT]:
-                    w[AGREEMENT, i, j, s] = relational[j, i, agree]
-    return w
+            dissents = vote[q, j] != majority[q]
+            factor = boost[regime[q], j] if dissents else 1.0
+            for i in range(N):
+                weights[q, j, i] *= factor if dissents != (vote[q, i] != majority[q]) else 0.0
+    return weights
 
 
 @compiled
-def _normalise_senders(weights: Floats) -> Floats:
-    """Apply the denominator of Eq. 21 in place, and return where there is no sender."""
-    n_nodes, N, _, m = weights.shape
-    idle, total = np.empty((n_nodes, N, m)), np.empty(m)
-    for f in range(n_nodes):
-        for i in range(N):
-            total[:] = 0.0
-            for j in range(N):
-                for s in range(m):
-                    total[s] += weights[f, i, j, s]
-            for s in range(m):
-                idle[f, i, s] = total[s] == 0
-                total[s] = 1 / (total[s] + idle[f, i, s])
-            for j in range(N):
-                for s in range(m):
-                    weights[f, i, j, s] *= total[s]
-    return idle
-
-
-@compiled
-def _profile_keeps(rows: Ints, p: Floats, bimodal: Bools, runner_up: Floats) -> Floats:
-    """Cut a BIMODAL sender to the top two options of its initial belief, ties kept."""
-    _, N, K = p.shape
-    keeps = np.empty((N, K, len(rows)))
-    for s, q in enumerate(rows):
-        for j in range(N):
-            least = runner_up[q, j] if bimodal[q, j] else 0.0
-            for k in range(K):
-                keeps[j, k, s] = p[q, j, k] >= least
-    return keeps
+def _by_shape(
+    shape: Ints, peaked: int, bimodal: int, margins: Floats, entropy: Floats, accuracy: Floats
+) -> Floats:
+    weights = np.empty(shape.shape)
+    for q in range(len(shape)):
+        for j in range(shape.shape[1]):
+            spread = 0.5 if shape[q, j] == bimodal else 1 - entropy[q, j] + 1e-9
+            weights[q, j] = (margins[q, j] + 0.1 if shape[q, j] == peaked else spread) * accuracy[j]
+    return weights

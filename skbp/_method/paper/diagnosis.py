@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.arrays import Floats, Ints
-from .beliefs import Beliefs, initial_beliefs
-from .regimes import classify_regimes
+from ..._data.arrays import AnyArray, Ints
+from ..._data.logits import Logits
+from .beliefs import Beliefs, beliefs_of
+from .regimes import REGIMES, classify_regimes
 from .settings import Settings
 from .signature import Signature, signature
 
@@ -22,9 +23,8 @@ class Diagnosis(NamedTuple):
     domain: Ints  # An unseen domain is the last row of each table.
 
 
-def diagnose(logits: Floats, domain: Ints, settings: Settings) -> Diagnosis:
-    """Section 4.2: from logits to the signature and the regime."""
-    beliefs = initial_beliefs(logits)
+def diagnose(beliefs: Beliefs, domain: Ints, settings: Settings) -> Diagnosis:
+    """Section 4.2: from beliefs to the signature and the regime."""
     sign = signature(beliefs, settings)
     regime, majority = classify_regimes(
         beliefs.p,
@@ -36,3 +36,9 @@ def diagnose(logits: Floats, domain: Ints, settings: Settings) -> Diagnosis:
     )
     bins = np.minimum((sign.confidence * settings.n_bins).astype(np.int64), settings.n_bins - 1)
     return Diagnosis(beliefs, sign, regime, majority, bins, domain)
+
+
+def regimes_of(X: Logits) -> AnyArray:
+    """Return the name of each question's regime, under the default thresholds."""
+    regime = diagnose(beliefs_of(X), np.zeros(len(X), np.int64), Settings()).regime
+    return np.array(REGIMES)[regime]

@@ -11,19 +11,19 @@ from .tables import Tables
 _LEAST_SCORE = 1e-300  # Without smoothing every Phi can be 0; the models then weigh the same.
 
 
-def fusion_weights(seen: Diagnosis, tables: Tables, gamma: float) -> Floats:
+def fusion_weights(questions: Diagnosis, tables: Tables, gamma: float) -> Floats:
     """Eq. 10: each model's share of the answer."""
     phi = _joint_calibration(
-        seen.signature.vote, seen.confidence_bin, seen.domain, seen.regime,
+        questions.signature.vote, questions.confidence_bin, questions.domain, questions.regime,
         tables.domain_regime, tables.domain_relational, tables.calibration, tables.domain,
     )  # fmt: skip
     return power_shares(phi, gamma)
 
 
-def anchors(seen: Diagnosis, tables: Tables) -> Ints:
+def anchors(questions: Diagnosis, tables: Tables) -> Ints:
     """Return the answering model with the largest ``acc(i, d) + acc_i``, or -1 if there is none."""
-    answered = seen.beliefs.answered
-    strength = np.where(answered, tables.domain[seen.domain] + tables.accuracy, -1.0)
+    answered = questions.beliefs.answered
+    strength = np.where(answered, tables.domain[questions.domain] + tables.accuracy, -1.0)
     return np.where(answered.any(axis=1), strength.argmax(axis=1), -1)
 
 
@@ -87,8 +87,8 @@ def _joint_calibration(
                 continue
             relational = 0.0
             for j in range(N):
-                if j != i and vote[q, j] >= 0:
-                    relational += domain_relational[d, i, j, int(vote[q, i] == vote[q, j])]
+                cell = domain_relational[d, i, j, np.uint8(vote[q, i] == vote[q, j])]
+                relational += cell * ((j != i) & (vote[q, j] >= 0))
             expertise = domain_regime[d, regime[q], i] * by_domain[d, i]
             score = expertise * relational * calibration[confidence_bin[q, i], i]
             phi[q, i] = max(score, _LEAST_SCORE)

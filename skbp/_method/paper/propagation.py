@@ -5,14 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.arrays import Bools, Floats, Ints
-from ..compiled import compiled
+from ..compiled import compiled, inlined
 from .beliefs import power_shares
-from .check_nodes import PROFILE, Trust, build_graph
+from .check_nodes import CheckNodes
 from .diagnosis import Diagnosis
 from .settings import Settings
+from .signature import BIMODAL
+from .trust import Trust
 
 _MESSAGE_FLOOR = 1e-12  # Bounds what one node can subtract from a log-belief.
 _LEAST_BELIEF = 1e-290  # A cut belief can be renormalised even if its options have underflowed.
+_MODELS_FOR_BLAS = 12  # Below this, calling it costs more than the product.
 
 
 class Propagation(NamedTuple):
@@ -24,127 +27,175 @@ class Propagation(NamedTuple):
     settled: Bools
 
 
-def damping(seen: Diagnosis, trust: Trust, gamma: float) -> Floats:
-    """Eq. 6: a model with strong evidence and high confidence listens least."""
-    strength = trust.evidence.take(seen.domain, axis=0) * seen.signature.confidence
+def damping(questions: Diagnosis, trust: Trust, gamma: float) -> Floats:
+    """Eq. 5-6: a model with strong evidence and high confidence listens least."""
+    strength = trust.evidence.take(questions.domain, axis=0) * questions.signature.confidence
     return 1 - power_shares(strength, gamma)
 
 
-def propagate(seen: Diagnosis, trust: Trust, active: Bools, settings: Settings) -> Propagation:
-    """Refine the beliefs of the questions that have an active node, and no others."""
-    alpha = damping(seen, trust, settings.gamma)
+def propagate(
+    questions: Diagnosis, trust: Trust, nodes: CheckNodes, settings: Settings
+) -> Propagation:
+    """Eq. 4-7: refine the beliefs of the questions that have an active node, and no others."""
+    beliefs, sign = questions.beliefs, questions.signature
+    alpha = damping(questions, trust, settings.gamma)
     result = Propagation(
-        seen.beliefs.p.copy(), alpha, np.zeros(len(alpha), np.int64), np.ones(len(alpha), np.bool_)
+        beliefs.p.copy(), alpha, np.zeros(len(alpha), np.int64), np.ones(len(alpha), np.bool_)
     )
-    (rows,) = active.any(axis=1).take(seen.regime).nonzero()
+    (rows,) = nodes.propagates.take(questions.regime).nonzero()
     if len(rows):
-        graph = build_graph(seen, rows, trust, active)
         _iterate(
-            rows, seen.beliefs.log_p, graph.weights, graph.idle, graph.profile_keeps, PROFILE,
-            *result, settings.t_soft, settings.t_sharp, settings.message_gain, settings.max_iter,
-            settings.tol,
+            rows, questions.regime, beliefs.log_p, beliefs.answered, sign.shape, BIMODAL,
+            sign.runner_up, *nodes.graph(questions, trust), *result, settings.t_soft,
+            settings.t_sharp, settings.message_gain, settings.max_iter, settings.tol,
         )  # fmt: skip
     return result
 
 
 @compiled
 def _iterate(
-    rows: Ints,
-    log_p: Floats,
-    weights: Floats,
-    idle: Floats,
-    profile_keeps: Floats,
-    profile_node: int,
-    refined: Floats,
-    alpha: Floats,
-    rounds: Ints,
-    settled: Bools,
-    t_soft: float,
-    t_sharp: float,
-    gain: float,
-    max_iter: int,
-    tol: float,
-) -> None:
-    """Update all models at once until each question is still, filling in the results."""
+    rows: Ints, regime: Ints, log_p: Floats, answered: Bools, shape: Ints, bimodal: int,
+    runner_up: Floats, senders: Floats, pairs: Floats, speaks: Bools, top_two: Bools,
+    refined: Floats, alpha: Floats, rounds: Ints, settled: Bools,
+    t_soft: float, t_sharp: float, gain: float, max_iter: int, tol: float,
+) -> None:  # fmt: skip
+    """Update all models at once until each question is still, filling in the results.
+
+    Working arrays are (options, models), so that the loops over a large pool vectorise.
+    """
     _, N, K = log_p.shape
-    m = len(rows)
-    softened = np.empty((N, K, m))
-    for s in range(m):
+    n_simple, n_nodes = len(senders), len(top_two)
+    softened, log_b, product = np.empty((K, N)), np.empty((K, N)), np.empty((K, N))
+    keeps, message, terms = np.empty((K, N)), np.empty((K, N)), np.empty(K)
+    sent = np.zeros((2, K, N))  # The beliefs, and the same cut to a BIMODAL sender's top two.
+    scale, idle = np.empty((n_nodes, N)), np.empty((n_nodes, N))
+    for q in rows:
+        cuts = False
         for i in range(N):
+            least = runner_up[q, i] if shape[q, i] == bimodal else 0.0
+            cuts |= least > 0
             for k in range(K):
-                softened[i, k, s] = log_p[rows[s], i, k] / t_soft  # Eq. 4
-    log_b, belief = softened.copy(), np.zeros((N, K, m))
-    moving = np.ones(m, np.bool_)
-    _set_beliefs(belief, log_b, 1.0, moving)
-    for _ in range(max_iter):
-        product = _message_product(belief, weights, idle, profile_keeps, profile_node)
-        for s in range(m):
-            if not moving[s]:
-                continue
-            rounds[rows[s]] += 1
-            for i in range(N):
-                step = gain * alpha[rows[s], i]
+                log_b[k, i] = softened[k, i] = log_p[q, i, k] / t_soft  # Eq. 4
+                keeps[k, i], sent[0, k, i] = answered[q, i] and refined[q, i, k] >= least, 0.0
+        for f in range(n_nodes):
+            if speaks[regime[q], f]:
+                if f < n_simple:
+                    _sender_totals(senders, f, q, answered, scale)
+                else:
+                    _pair_totals(pairs, f - n_simple, f, q, answered, scale)
+                for i in range(N):  # Eq. 21's denominator. With no sender, the message is 1.
+                    idle[f, i] = scale[f, i] == 0
+                    scale[f, i] = 1 / (scale[f, i] + idle[f, i])
+        _set_beliefs(sent, log_b, 1.0, terms)
+        settled[q] = False
+        while rounds[q] < max_iter and not settled[q]:
+            if cuts:
+                _cut(sent, keeps)
+            product[:] = 1.0
+            for f in range(n_nodes):
+                if not speaks[regime[q], f]:
+                    continue
+                which = int(top_two[f] and cuts)
+                if f < n_simple:
+                    _sender_sums(senders, f, q, sent, which, message)
+                else:
+                    _pair_sums(pairs, f - n_simple, q, sent, which, message)
                 for k in range(K):
-                    log_b[i, k, s] = softened[i, k, s] + step * np.log(product[i, k, s])  # Eq. 7
-        moving = _set_beliefs(belief, log_b, 1.0, moving) > tol
-        if not moving.any():
-            break
-    _set_beliefs(belief, log_b, t_sharp, np.ones(m, np.bool_))
-    for s in range(m):
-        settled[rows[s]] = not moving[s]
+                    for i in range(N):  # Multiplied, so that one log serves all the nodes.
+                        mean = message[k, i] * scale[f, i] + idle[f, i]
+                        product[k, i] *= max(mean, _MESSAGE_FLOOR)
+            for k in range(K):
+                for i in range(N):  # Eq. 7
+                    log_b[k, i] = softened[k, i] + gain * alpha[q, i] * np.log(product[k, i])
+            rounds[q] += 1
+            settled[q] = not _set_beliefs(sent, log_b, 1.0, terms) > tol
+        _set_beliefs(sent, log_b, t_sharp, terms)
         for i in range(N):
             for k in range(K):
-                refined[rows[s], i, k] = belief[i, k, s]
+                refined[q, i, k] = sent[0, k, i]
 
 
-@compiled
-def _set_beliefs(belief: Floats, log_b: Floats, temperature: float, which: Bools) -> Floats:
-    """Set some questions' beliefs to a softmax, and return each question's largest change."""
-    N, K, m = belief.shape
-    movement, terms, coldness = np.zeros(m), np.empty(K), 1 / temperature
-    for s in np.flatnonzero(which):
-        for i in range(N):
-            top, total = -np.inf, 0.0
-            for k in range(K):
-                top = max(top, log_b[i, k, s])
-            if top == -np.inf:  # The model did not answer.
-                continue
-            for k in range(K):
-                terms[k] = np.exp((log_b[i, k, s] - top) * coldness)
-                total += terms[k]
-            for k in range(K):
-                updated = terms[k] * (1 / total)
-                movement[s] = max(movement[s], abs(updated - belief[i, k, s]))
-                belief[i, k, s] = updated
+@inlined
+def _set_beliefs(sent: Floats, log_b: Floats, temperature: float, terms: Floats) -> float:
+    """Set the beliefs to a softmax, and return the largest change."""
+    K, N = log_b.shape
+    movement, coldness = 0.0, 1 / temperature
+    for i in range(N):
+        top, total = -np.inf, 0.0
+        for k in range(K):
+            top = max(top, log_b[k, i])
+        if top == -np.inf:  # The model did not answer.
+            continue
+        for k in range(K):
+            terms[k] = np.exp((log_b[k, i] - top) * coldness)
+            total += terms[k]
+        for k in range(K):
+            updated = terms[k] * (1 / total)
+            movement = max(movement, abs(updated - sent[0, k, i]))
+            sent[0, k, i] = updated
     return movement
 
 
-@compiled
-def _message_product(
-    belief: Floats, weights: Floats, idle: Floats, profile_keeps: Floats, profile_node: int
-) -> Floats:
-    """Eq. 21: multiply the nodes' messages to each model, so that one log serves them all."""
-    N, K, m = belief.shape
-    cut, total = np.empty((N, K, m)), np.empty(m)
+@inlined
+def _cut(sent: Floats, keeps: Floats) -> None:
+    K, N = keeps.shape
     for j in range(N):
-        total[:] = 0.0
+        total = 0.0
         for k in range(K):
-            for s in range(m):
-                cut[j, k, s] = (belief[j, k, s] + _LEAST_BELIEF) * profile_keeps[j, k, s]
-                total[s] += cut[j, k, s]
-        for k in range(K):
-            for s in range(m):
-                cut[j, k, s] /= total[s]
-    product, message = np.ones((N, K, m)), np.empty(m)
-    for f in range(len(weights)):
-        sent = cut if f == profile_node else belief
+            sent[1, k, j] = (sent[0, k, j] + _LEAST_BELIEF) * keeps[k, j]
+            total += sent[1, k, j]
+        for k in range(K if total > 0 else 0):
+            sent[1, k, j] /= total
+
+
+@inlined
+def _sender_totals(senders: Floats, f: int, q: int, answered: Bools, total: Floats) -> None:
+    N, before, after = answered.shape[1], 0.0, 0.0
+    for i in range(N):
+        total[f, i] = before
+        before += senders[f, q, i] * answered[q, i]
+    for i in range(N - 1, -1, -1):
+        total[f, i] += after
+        after += senders[f, q, i] * answered[q, i]
+
+
+@inlined
+def _sender_sums(senders: Floats, f: int, q: int, sent: Floats, which: int, sums: Floats) -> None:
+    """Eq. 21's numerator in linear time: the senders before each model, then those after it.
+
+    Subtracting a model's own part from the total would lose the others where it dominates.
+    """
+    K, N = sums.shape
+    for k in range(K):
+        before, after = 0.0, 0.0
         for i in range(N):
-            for k in range(K):
-                for s in range(m):
-                    message[s] = idle[f, i, s]
-                for j in range(N):
-                    for s in range(m):
-                        message[s] += weights[f, i, j, s] * sent[j, k, s]
-                for s in range(m):
-                    product[i, k, s] *= max(message[s], _MESSAGE_FLOOR)
-    return product
+            sums[k, i] = before
+            before += senders[f, q, i] * sent[which, k, i]
+        for i in range(N - 1, -1, -1):
+            sums[k, i] += after
+            after += senders[f, q, i] * sent[which, k, i]
+
+
+@inlined
+def _pair_totals(pairs: Floats, node: int, f: int, q: int, answered: Bools, total: Floats) -> None:
+    N = answered.shape[1]
+    for i in range(N):
+        total[f, i] = pairs[node, q, i, i] = 0.0  # No model sends to itself.
+    for j in range(N):
+        for i in range(N if answered[q, j] else 0):
+            total[f, i] += pairs[node, q, j, i]
+
+
+@inlined
+def _pair_sums(pairs: Floats, node: int, q: int, sent: Floats, which: int, sums: Floats) -> None:
+    """Eq. 21's numerator, where a sender's weight depends on the receiver."""
+    K, N = sums.shape
+    if N >= _MODELS_FOR_BLAS:
+        np.dot(sent[which], pairs[node, q], sums)
+        return
+    for k in range(K):
+        for i in range(N):
+            total = 0.0
+            for j in range(N):
+                total += pairs[node, q, j, i] * sent[which, k, j]
+            sums[k, i] = total

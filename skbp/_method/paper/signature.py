@@ -18,7 +18,8 @@ class Signature(NamedTuple):
 
     vote: Ints
     confidence: Floats
-    runner_up: Floats  # The second-largest belief; the margin is confidence less this.
+    runner_up: Floats  # The second-largest belief
+    margin: Floats
     entropy: Floats
     relative_entropy: Floats  # Over the log of the number of options that the question has.
     shape: Ints
@@ -59,7 +60,7 @@ def _signature(
     theta_margin: float,
     theta_entropy: float,
     theta_bimodal: float,
-) -> tuple[Ints, Floats, Floats, Floats, Floats, Ints]:
+) -> tuple[Ints, Floats, Floats, Floats, Floats, Floats, Ints]:
     n, N, K = p.shape
     vote, shape = np.full((n, N), -1), np.full((n, N), -1)
     confidence, runner_up = np.zeros((n, N)), np.zeros((n, N))
@@ -85,4 +86,4 @@ def _signature(
             peaked = (first > theta_confidence) & (first - second > theta_margin)
             bimodal = (second > theta_bimodal) & (relative <= theta_entropy)
             shape[q, i] = PEAKED if peaked else BIMODAL if bimodal else SPREAD
-    return vote, confidence, runner_up, entropy, relative_entropy, shape
+    return vote, confidence, runner_up, confidence - runner_up, entropy, relative_entropy, shape

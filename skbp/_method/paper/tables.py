@@ -23,6 +23,20 @@ class Tables(NamedTuple):
     domain_relational: Floats  # R_ji^(d): (domains + 1, j, i, disagree or agree)
 
 
+class Votes(NamedTuple):
+    """The little of a diagnosis that the tables count, so that a fit need not keep the rest."""
+
+    vote: Ints
+    domain: Ints
+    regime: Ints
+    confidence_bin: Ints
+
+    @classmethod
+    def of(cls, questions: Diagnosis) -> "Votes":
+        vote = questions.signature.vote
+        return cls(vote, questions.domain, questions.regime, questions.confidence_bin)
+
+
 def table_shapes(n_domains: int, n_models: int, n_bins: int) -> dict[str, tuple[int, ...]]:
     D, N, R = n_domains + 1, n_models, len(REGIMES)
     shapes = [(N,), (D, N), (R, N), (D, R, N), (n_bins, N), (N, N, 2), (D, N, N, 2)]
@@ -30,67 +44,89 @@ def table_shapes(n_domains: int, n_models: int, n_bins: int) -> dict[str, tuple[
 
 
 def learn_tables(
-    seen: Diagnosis, gold: Ints, weight: Floats, n_domains: int, settings: Settings
+    votes: Votes, gold: Ints, weight: Floats, n_domains: int, settings: Settings
 ) -> Tables:
     """Count hits, and shrink each cell towards the next coarser table."""
-    by_regime, by_bin, by_pair = _count(
-        seen.signature.vote,
-        gold,
-        weight,
-        seen.domain,
-        seen.regime,
-        seen.confidence_bin,
-        (n_domains + 1, len(REGIMES), settings.n_bins),
-    )
+    sizes = (n_domains + 1, len(REGIMES), settings.n_bins)
+    by_regime, by_bin = _count(*votes, gold, weight, sizes)
+    pair_hits, pair_counts = _count_pairs(votes.vote, votes.domain, gold, weight, n_domains + 1)
 
-    def by_domain(tally: Floats) -> Floats:
-        """Empty the row of null domains, unless it is the one domain that the data has."""
-        return np.concatenate([tally[:-1], np.zeros_like(tally[-1:])]) if n_domains else tally
+    def smoothed(hits: Floats, counts: Floats, prior: Floats) -> Floats:
+        """Overwrite the tallies, since those by domain and pair can be large."""
+        counts += settings.smoothing
+        np.copyto(counts, 1.0, where=(empty := counts == 0))
+        hits += settings.smoothing * prior
+        hits /= counts
+        np.copyto(hits, prior, where=empty)
+        return hits
 
-    def smoothed(tally: Floats, prior: Floats) -> Floats:
-        hits, count = tally[..., 1], tally.sum(axis=-1) + settings.smoothing
-        cell = (hits + settings.smoothing * prior) / np.where(count > 0, count, 1)
-        return np.where(count > 0, cell, prior)
+    def rate(tally: Floats, prior: Floats) -> Floats:
+        return smoothed(tally[..., 1].copy(), tally.sum(axis=-1), prior)
 
     overall = by_bin.sum(axis=0)
     accuracy = (overall[:, 1] + 1) / (overall.sum(axis=1) + 2)
-    regime = smoothed(by_regime.sum(axis=0), accuracy)
-    relational = smoothed(by_pair.sum(axis=0), accuracy[:, None, None])
+    regime = rate(by_regime.sum(axis=0), accuracy)
+    relational = smoothed(pair_hits.sum(axis=0), pair_counts.sum(axis=0), accuracy[:, None, None])
+    if n_domains:  # Null domains keep their priors, unless they are all that the data has.
+        by_regime[-1] = pair_hits[-1] = pair_counts[-1] = 0.0
     return Tables(
         accuracy=accuracy,
-        domain=smoothed(by_domain(by_regime).sum(axis=1), accuracy),
+        domain=rate(by_regime.sum(axis=1), accuracy),
         regime=regime,
-        domain_regime=smoothed(by_domain(by_regime), regime),
-        calibration=smoothed(by_bin, accuracy),
+        domain_regime=rate(by_regime, regime),
+        calibration=rate(by_bin, accuracy),
         relational=relational,
-        domain_relational=smoothed(by_domain(by_pair), relational),
+        domain_relational=smoothed(pair_hits, pair_counts, relational),
     )
 
 
 @compiled
 def _count(
     vote: Ints,
-    gold: Ints,
-    weight: Floats,
     domain: Ints,
     regime: Ints,
     confidence_bin: Ints,
+    gold: Ints,
+    weight: Floats,
     sizes: tuple[int, int, int],
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Floats, Floats]:
     """Return weighted tallies whose last axis is (wrong, right)."""
     n, N = vote.shape
     n_domains, n_regimes, n_bins = sizes
     by_regime = np.zeros((n_domains, n_regimes, N, 2))
     by_bin = np.zeros((n_bins, N, 2))
-    by_pair = np.zeros((n_domains, N, N, 2, 2))
     for q in range(n):
-        for j in range(N):
-            if vote[q, j] < 0 or weight[q] == 0:
+        for j in range(N if weight[q] > 0 else 0):
+            if vote[q, j] >= 0:
+                right = int(vote[q, j] == gold[q])
+                by_regime[domain[q], regime[q], j, right] += weight[q]
+                by_bin[confidence_bin[q, j], j, right] += weight[q]
+    return by_regime, by_bin
+
+
+@compiled
+def _count_pairs(
+    vote: Ints, domain: Ints, gold: Ints, weight: Floats, n_domains: int
+) -> tuple[Floats, Floats]:
+    """Return j's hits and its questions, by (domain, j, i, disagree or agree)."""
+    N = vote.shape[1]
+    hits, counts = np.zeros((n_domains, N, 2 * N)), np.zeros((n_domains, N, 2 * N))
+    # How each model stands to an option on this question: it disagrees, or it agrees.
+    stands, filled_for = np.empty((vote.max() + 1, 2 * N)), np.full(vote.max() + 1, -1)
+    for q in np.argsort(domain, kind="mergesort"):  # A domain's tallies then stay in the cache.
+        d = domain[q]
+        for j in range(N if weight[q] > 0 else 0):
+            option = vote[q, j]
+            if option < 0:
                 continue
-            right = int(vote[q, j] == gold[q])
-            by_regime[domain[q], regime[q], j, right] += weight[q]
-            by_bin[confidence_bin[q, j], j, right] += weight[q]
-            for i in range(N):
-                if vote[q, i] >= 0:
-                    by_pair[domain[q], j, i, int(vote[q, j] == vote[q, i]), right] += weight[q]
-    return by_regime, by_bin, by_pair
+            if filled_for[option] != q:
+                filled_for[option] = q
+                for i in range(N):
+                    stands[option, 2 * i] = weight[q] * ((vote[q, i] >= 0) & (vote[q, i] != option))
+                    stands[option, 2 * i + 1] = weight[q] * (vote[q, i] == option)
+            for cell in range(2 * N):
+                counts[d, j, cell] += stands[option, cell]
+            if option == gold[q]:
+                for cell in range(2 * N):
+                    hits[d, j, cell] += stands[option, cell]
+    return hits.reshape((n_domains, N, N, 2)), counts.reshape((n_domains, N, N, 2))

@@ -1,0 +1,76 @@
+"""Signs that the gold answers are not what the user thinks they are."""
+
+import warnings
+
+import numpy as np
+from scipy import stats
+
+from ..._data.arrays import Bools, Ints
+from ..._warnings import LabelWarning
+from ..training import Training
+
+_SHARE_OF_A_FIXED_LAYOUT = 0.88
+_TOO_UNLIKELY = 1e-5  # For a run of answers in one position to be chance
+_FEWEST_TO_JUDGE = 30
+_FEWEST_GOLDS_GIVEN = 0.08  # Unrelated numbers match by chance a few times in a hundred.
+
+
+def fixed_layout(data: Training, domain: Ints, n_domains: int) -> Bools | None:
+    """Mark the domains whose gold answers nearly all share a position, and warn of them.
+
+    That position is how the file was written. Learning it would answer every question for free.
+    """
+    X, known = data.X, data.labelled
+    if X.classes or X.free_form or not known.any():
+        return None
+    if X.options is not None and len({tuple(texts) for texts in X.options}) == 1:
+        return None  # The same options on every row are classes in all but name.
+    present = X.has_option[known]
+    last = present.shape[1] - 1 - present[:, ::-1].argmax(axis=1)
+    chance = np.average(1 / present.sum(axis=1), weights=data.weight[known])
+    fixed = np.zeros(n_domains + 2, bool)
+    # Where questions differ in length, "always last" is a layout too.
+    for position in (data.gold[known], last - data.gold[known]):
+        counts = np.zeros((n_domains + 2, present.shape[1]))
+        np.add.at(counts, (domain[known], position), data.weight[known])
+        counts[-1] = counts.sum(axis=0)  # Small domains are also judged together.
+        most, total = counts.max(axis=1).round(), counts.sum(axis=1).round()
+        unlikely = stats.binom.sf(most - 1, total, chance) < _TOO_UNLIKELY
+        fixed |= unlikely & (most >= _SHARE_OF_A_FIXED_LAYOUT * total)
+    if not fixed.any():
+        return None
+    where = "" if fixed[-1] else f" in {fixed.sum()} of the domains"
+    warnings.warn(
+        f"Nearly all gold answers{where} are in one position, so position is not learned there, "
+        "and a model that favours it looks better than it is. Shuffle the options or, if they are "
+        "the same classes on every row, declare them with classes=.",
+        LabelWarning,
+        stacklevel=4,
+    )
+    return np.asarray(fixed[:-1] | fixed[-1])
+
+
+def warn_if_unrelated(data: Training, vote: Ints) -> None:
+    """Warn if the votes fit the labels no better than they would fit them in another order."""
+    known = data.labelled
+    if known.sum() < _FEWEST_TO_JUDGE:
+        return
+    vote, gold, width = vote[known], data.gold[known], data.X.shape[2]
+    if data.X.free_form:
+        related = (gold < width).mean() >= _FEWEST_GOLDS_GIVEN
+    else:
+        share = np.bincount(gold, minlength=width) / len(gold)
+        if share.max() >= _SHARE_OF_A_FIXED_LAYOUT:  # Any order of such labels is much the same.
+            return
+        excess = ((vote == gold[:, None]) - share[vote]) * (vote >= 0)
+        excess = np.column_stack([excess, excess.sum(axis=1)])
+        # The size alone counts, since a model that is reliably wrong is informative too.
+        z = np.abs(excess.sum(axis=0)) / np.sqrt(np.maximum((excess**2).sum(axis=0), 1))
+        related = z[-1] > stats.norm.isf(0.005) or z.max() > stats.norm.isf(0.005 / len(z))
+    if not related:
+        warnings.warn(
+            f"On {len(gold)} labelled questions, the models together do no better than chance. "
+            "Check that y is in the order of X, and that it names the options in the same way.",
+            LabelWarning,
+            stacklevel=4,
+        )

@@ -1,0 +1,24 @@
+"""Each model's log-belief as a term."""
+
+from ...._data.arrays import Floats
+from ...rows import Task
+from ..evidence import Evidence
+from ..profile import Profile
+from ..term import Arrays, ModelTerm, Prior
+from .propagated import PROPAGATED_SHARE
+
+
+class LogBelief(ModelTerm):
+    """A weight for each model, and each domain's departure from it.
+
+    Fitting the weights jointly allows for models that err together.
+    """
+
+    name = "log_belief"
+
+    def values(self, evidence: Evidence, learned: Arrays) -> Floats:
+        return evidence.z
+
+    def prior(self, task: Task, profile: Profile) -> Prior:
+        mean = (1 - PROPAGATED_SHARE) * profile.sharpness * profile.share
+        return Prior(0.5 * profile.room, mean, 0.02 * profile.room)

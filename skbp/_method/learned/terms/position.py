@@ -1,0 +1,29 @@
+"""How often each position or class is right, as a term."""
+
+import numpy as np
+
+from ...._data.arrays import Floats
+from ...rows import Task
+from ..evidence import Evidence
+from ..profile import Profile
+from ..term import Arrays, Lookup, Prior, Term
+
+
+class Position(Term):
+    """A bias for each column, and each domain's departure from it."""
+
+    name = "position"
+
+    def applies(self, task: Task) -> bool:
+        return not task.free_form
+
+    def values(self, evidence: Evidence, learned: Arrays) -> Lookup:
+        domain, fixed = evidence.questions.domain[:, None], evidence.task.fixed_layout
+        counts = np.ones(domain.shape) if fixed is None else 1.0 - fixed[domain]
+        return Lookup(np.zeros(domain.shape, np.int64), counts)
+
+    def prior(self, task: Task, profile: Profile) -> Prior:
+        return Prior(np.full((1, task.n_options), 0.02), domain_variance=0.05)
+
+    def credit(self, evidence: Evidence, parts: Floats) -> None:
+        return None

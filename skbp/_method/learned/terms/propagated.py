@@ -1,0 +1,29 @@
+"""The paper's answer as a term."""
+
+import numpy as np
+
+from ...._data.arrays import Floats
+from ...rows import Task
+from ..evidence import Evidence
+from ..profile import Profile
+from ..term import Arrays, Prior, Term
+
+# Before any label, the answer from logits is half the paper's and half a pool of the log-beliefs.
+PROPAGATED_SHARE = 0.5
+
+
+class Propagated(Term):
+    """The log of Eq. 9."""
+
+    name = "propagated"
+
+    def values(self, evidence: Evidence, learned: Arrays) -> Floats:
+        # The paper gives an option without a vote nothing, which is too sure.
+        floor = 0.05 if evidence.task.votes else 1e-6
+        return np.log(evidence.answer.fused + floor)[:, None]
+
+    def prior(self, task: Task, profile: Profile) -> Prior:
+        return Prior(0.02) if task.votes else Prior(0.1, PROPAGATED_SHARE)
+
+    def credit(self, evidence: Evidence, parts: Floats) -> Floats:
+        return evidence.answer.weights[:, :, None] * parts

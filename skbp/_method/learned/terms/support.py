@@ -1,0 +1,21 @@
+"""Each model's support for what the pool believes, as a term."""
+
+import numpy as np
+
+from ...._data.arrays import Floats
+from ...rows import Task
+from ..evidence import Evidence
+from ..profile import Profile
+from ..term import Arrays, ModelTerm, Prior
+
+
+class Support(ModelTerm):
+    """A model's belief times the mixture's: it counts for more where the pool agrees."""
+
+    name = "support"
+
+    def values(self, evidence: Evidence, learned: Arrays) -> Floats:
+        return np.asarray(evidence.calibrated * evidence.mixture[:, None])
+
+    def prior(self, task: Task, profile: Profile) -> Prior:
+        return Prior(profile.room)

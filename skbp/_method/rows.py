@@ -1,0 +1,60 @@
+"""Questions as the bare arrays that the method reads, and the kind of task that they pose."""
+
+from typing import Any, NamedTuple
+
+from .._data.arrays import Bools, Floats, Ints
+from .._data.logits import Logits
+from .._data.outcomes import has_outcome, n_outcomes
+from .._data.values import pad_options
+from .paper.beliefs import initial_beliefs
+from .paper.diagnosis import Diagnosis, diagnose
+from .paper.settings import Settings
+
+
+class Task(NamedTuple):
+    """What a fit was given. It decides which terms of the correction apply."""
+
+    n_models: int
+    n_options: int
+    n_domains: int
+    classes: bool = False  # Whether a column means the same on every row
+    ranks: Ints | None = None  # Each class's place from low to high
+    free_form: bool = False  # Whether the last column is "none of them"
+    votes: bool = False  # Whether some model writes its answers
+    samples: bool = False  # Whether some model writes several
+    confidence: bool = False  # Whether some model states a confidence
+    fixed_layout: Bools | None = None  # The domains in which position gives the answer away
+
+    @classmethod
+    def of(cls, X: Logits, n_domains: int) -> "Task":
+        most = 0 if X.n_samples is None else int(X.n_samples.max())
+        stated = X.confidence is not None and bool((X.confidence >= 0).any())
+        return cls(
+            X.shape[1], n_outcomes(X), n_domains, X.classes is not None, X.ranks, X.free_form,
+            most > 0, most > 1, stated,
+        )  # fmt: skip
+
+
+class Rows(NamedTuple):
+    """Arrays with a row per question; the last three only where the data has them."""
+
+    values: Floats
+    domain: Ints
+    present: Bools | None
+    n_samples: Ints | None
+    confidence: Floats | None
+
+    @classmethod
+    def of(cls, X: Logits, domain: Any) -> "Rows":
+        if X.options is None and X.classes is None:
+            return cls(X.values, domain, None, X.n_samples, X.confidence)
+        values = pad_options(X.values, n_outcomes(X))
+        return cls(values, domain, has_outcome(X), X.n_samples, X.confidence)
+
+    def take(self, rows: Any, domain: Ints | None = None) -> "Rows":
+        """Return some rows, with ``domain`` in place of their own if it is given."""
+        rest: list[Any] = [None if array is None else array[rows] for array in self[2:]]
+        return Rows(self.values[rows], self.domain[rows] if domain is None else domain, *rest)
+
+    def diagnosis(self, settings: Settings) -> Diagnosis:
+        return diagnose(initial_beliefs(self.values, self.present), self.domain, settings)
