@@ -88,7 +88,7 @@ class Choices:
         if statement.passing and re.match(r"(?:not|in|because|based|that)\b", sentence):
             return None
         chosen = self._chosen(without_reason(sentence))
-        if len(chosen) > 1 and not statement.passing or (chosen and _UNDECIDED.search(sentence)):
+        if (len(chosen) > 1 and not statement.passing) or (chosen and _UNDECIDED.search(sentence)):
             raise NoAnswer
         return chosen.pop() if len(chosen) == 1 else None
 

@@ -191,3 +191,13 @@ def _box(text: str, start: int) -> tuple[str, int]:
     if start and text[start:].strip() and not text[start:].lstrip().startswith("{"):
         return "", start
     raise NoAnswer
+
+
+def ran_on(reply: str) -> bool:
+    """Tell whether a model went on to invent a question, so that a cut-off lost nothing."""
+    try:
+        text = final_part(reply)
+    except NoAnswer:
+        return False
+    rest = reply.replace("\r\n", "\n").rpartition(text)[2] if text else ""
+    return _NEXT_QUESTION.search(rest) is not None

@@ -1,5 +1,7 @@
 """Checks of what travels with the scores: names, option texts, classes and counts."""
 
+import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from numbers import Real
@@ -8,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._warnings import DomainWarning, SkbpWarning
 from .arrays import AnyArray, Floats
 
 # The attributes of Logits that follow its rows, and those that follow its rows and its models.
@@ -42,6 +45,29 @@ def check_model_names(given: Sequence[str] | AnyArray, n_models: int) -> list[st
         repeated = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"models names {repeated!r} twice. Give each model its own name.")
     return names
+
+
+def spelling_key(name: str) -> str:
+    """Return a name without its case and its spacing."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def warn_of_lookalikes(models: list[str] | None, domain: AnyArray | None) -> None:
+    """Warn of names that differ only in case or spacing, which are seldom meant to differ."""
+    for what, names, category in (
+        ("models", models, SkbpWarning),
+        ("domains", domain, DomainWarning),
+    ):
+        first: dict[str, str] = {}
+        for name in dict.fromkeys(() if names is None else names):
+            if isinstance(name, str) and first.setdefault(spelling_key(name), name) != name:
+                warnings.warn(
+                    f"The {what} {first[spelling_key(name)]!r:.80} and {name!r:.80} differ only in "
+                    "case or spacing, but count as two. If they are one, spell them alike.",
+                    category,
+                    stacklevel=3,
+                )
+                break
 
 
 def object_column(items: Any) -> AnyArray:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .arrays import AnyArray
 from .candidates import group_answers
-from .fields import PER_ANSWER, PER_QUESTION, object_column
+from .fields import PER_ANSWER, PER_QUESTION, object_column, warn_of_lookalikes
 from .values import pad_options
 
 
@@ -40,8 +40,9 @@ def joined_fields(parts: Sequence[Any], axis: int) -> dict[str, Any]:
     if "values" not in fields:
         width = max(part.shape[2] for part in parts)
         fields["values"] = np.concatenate([pad_options(p.values, width) for p in parts], axis)
-    task = {name: getattr(first, name) for name in ("classes", "ranks", "match")}
-    return {**task, **fields}
+    warn_of_lookalikes(*((fields.get("models"), None) if axis else (None, fields.get("domain"))))
+    ranks = next((part.ranks for part in parts if part.ordered), None)
+    return {"classes": first.classes, "ranks": ranks, "match": first.match, **fields}
 
 
 def _along_questions(parts: Sequence[Any]) -> dict[str, Any]:

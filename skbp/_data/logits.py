@@ -1,6 +1,6 @@
 """The (questions, models, options) container."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 
@@ -22,8 +22,10 @@ from .fields import (
     check_per_answer,
     object_column,
     option_counts,
+    warn_of_lookalikes,
 )
 from .joining import joined_fields
+from .probabilities import classifier_fields
 from .stored import Stored
 from .values import check_values, present_options
 from .votes import vote_fields
@@ -127,6 +129,7 @@ class Logits(Stored, NDArrayOperatorsMixin):
         for name, given in labels.items():
             setattr(self, name, None if given is None else as_labels(given, name, n_questions))
         self.models = None if models is None else check_model_names(models, n_models)
+        warn_of_lookalikes(self.models, self.domain)
         if sources is not None:
             self.sources = [str(name) for name in sources]
             if len(self.sources) != n_models:
@@ -231,6 +234,43 @@ class Logits(Stored, NDArrayOperatorsMixin):
             confidence=confidence,
             **vote_fields(answers, options, classes, match),
         )
+
+    @classmethod
+    def from_classifiers(
+        cls,
+        classifiers: Mapping[str, Any],
+        X: Any,
+        *,
+        classes: Any = None,
+        ordered: bool = False,
+    ) -> "Logits":
+        """Turn the probabilities of fitted scikit-learn classifiers into beliefs.
+
+        Join them to a pool with ``np.concatenate([pool, these], axis=1)``. The ensemble must then
+        be fitted on other rows than the classifiers were, or it will trust them too much.
+
+        Parameters
+        ----------
+        classifiers : dict
+            Each model's name, and a fitted classifier or pipeline with ``predict_proba``.
+        X : array-like
+            What the classifiers take: texts or features.
+        classes : sequence of str or of numbers, optional
+            The pool's classes, to which each classifier's ``classes_`` are matched by name. One
+            that it never saw gets a probability of 0. By default, all their classes, sorted.
+        ordered : bool, default=False
+            Whether the classes are in order from low to high.
+
+        Returns
+        -------
+        Logits
+            The log of the probabilities.
+
+        See Also
+        --------
+        from_answers : For classifiers that give only a label.
+        """
+        return cls(ordered=ordered, **classifier_fields(classifiers, X, classes))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,0 +1,215 @@
+"""Which column of a table of answers holds what."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ..._answers.numbers import number_key
+from ..._answers.prose import NoAnswer
+from ..._answers.statements import statements
+from ..._answers.texts import text_key
+from ..._storage import limits
+from ..._storage.errors import ReadError, brief
+from ..._warnings import ReadWarning
+from ..parsing.grids import HEADER_SEARCH_ROWS, Grid
+from ..parsing.tables import Table, is_blank, squeezed
+from ..questions.columns import NAMES as QUESTION_NAMES
+from ..questions.columns import option_columns
+
+# The names of the columns that hold each meaning. "models" are the columns of a wide table.
+Layout = dict[str, list[str]]
+
+# Names are matched without case, spaces or punctuation. An earlier name wins.
+NAMES = {
+    "id": [
+        *QUESTION_NAMES["id"],
+        "customid",
+        "taskid",
+        "problemid",
+        "exampleid",
+        "item",
+        "unnamed0",
+    ],
+    "question": [*QUESTION_NAMES["question"], "content", "review", "comment", "message"],
+    "options": QUESTION_NAMES["options"][:-1],
+    "domain": QUESTION_NAMES["domain"],
+    **{
+        meaning: names.split()
+        for meaning, names in {
+            "model": "model modelname modelid llm judge annotator worker rater",
+            "answer": "modelanswer predictedanswer extractedanswer parsedanswer finalanswer "
+            "predictedlabel prediction predicted pred vote verdict",
+            "reply": "reply response completion modeloutput modelresponse generation "
+            "generatedtext rawoutput output replies responses completions",
+            "gold": "gold goldanswer goldlabel groundtruth truth correctanswer trueanswer "
+            "truelabel expectedanswer expected expectedoutput answerkey reference referenceanswer "
+            "target humanlabel ytrue y",
+            "sample": "sample sampleindex epoch repeat run seed trial",
+            "confidence": "confidence statedconfidence",
+            "group": "group groupid groups",
+            "n_options": "noptions numoptions nchoices numchoices",
+            "finish_reason": "finishreason stopreason",
+        }.items()
+    },
+}
+# These hold the gold in a table of questions, and a model's answer beside the model's name.
+EITHER = ("answer", "label", "answers", "rating")
+_ABOUT = {
+    *QUESTION_NAMES["context"],
+    "",
+    "correct",
+    "split",
+    "source",
+    "notes",
+    "note",
+    "date",
+    "url",
+}
+_KNOWN = {name for names in NAMES.values() for name in names} | {*EITHER} | _ABOUT
+_ROWS_LOOKED_AT = 500
+_REMEDY = "Name the columns, as in columns={'models': ['a', 'b'], 'gold': 'label'}."
+
+
+def check_columns(columns: Mapping[str, str | Sequence[str]] | None) -> Layout:
+    meanings = [*NAMES, "models"]
+    if unknown := [meaning for meaning in columns or {} if meaning not in meanings]:
+        raise ReadError(f"columns names {unknown[0]!r}; choose from {', '.join(meanings)}.")
+    return {m: [n] if isinstance(n, str) else list(map(str, n)) for m, n in (columns or {}).items()}
+
+
+def find_header(chosen: Layout, grid: Grid) -> tuple[int, list[str]] | None:
+    """Return the first full row with a known name or, as models may be all it names, the first."""
+    head = grid.rows[:HEADER_SEARCH_ROWS]
+    sizes = [sum(map(bool, row)) for row in head]
+    full = [k for k, size in enumerate(sizes) if size > 1 and 2 * size > max(sizes)]
+    known = (_KNOWN - {""}) | {squeezed(name) for names in chosen.values() for name in names}
+    named = [
+        k for k in full[:3] if known & set(map(squeezed, head[k])) and sizes[k] >= max(sizes) - 1
+    ]
+    return ((named or full)[0] + 1, head[(named or full)[0]]) if full else None
+
+
+def is_long(names: Iterable[str]) -> bool:
+    present = set(map(squeezed, names))
+    written = present & {*NAMES["answer"], *NAMES["reply"], *EITHER}
+    return bool(written and present & set(NAMES["model"]))
+
+
+def layout_of(table: Table, chosen: Layout, classes: list[Any] | None) -> Layout:
+    """Return the columns of each meaning that the table has."""
+    columns = table.columns
+    named = {squeezed(name): name for name in reversed(columns)}
+    layout: Layout = {}
+    for meaning, names in chosen.items():
+        if absent := [name for name in names if squeezed(name) not in named]:
+            raise ReadError(
+                f"{table.name}: there is no column {brief(absent[0])}, only {brief(columns)}."
+            )
+        layout[meaning] = [name if name in columns else named[squeezed(name)] for name in names]
+    taken = {name for names in layout.values() for name in names}
+    free = {key: name for key, name in named.items() if name not in taken}
+    for meaning, known in NAMES.items():
+        if meaning not in layout and (found := [free[key] for key in known if key in free]):
+            layout[meaning] = found[:1]
+    if "options" not in layout and "question" in layout and "models" not in layout:
+        lettered = [free[key] for key in _option_columns(free)]
+        if lettered and not _agree(table, lettered[0], lettered[1:]):
+            layout["options"] = lettered
+    either = [free[key] for key in EITHER if key in free]
+    if either and "models" not in layout and _is_a_models(table, either[0], layout):
+        layout.setdefault("answer", [either.pop(0)])
+    if either:
+        layout.setdefault("gold", either[:1])
+    if "reply" in chosen and "answer" not in chosen:
+        layout.pop("answer", None)
+    if not layout.keys() & {"answer", "reply", "models"}:
+        used = {name for names in layout.values() for name in names}
+        others = [name for name in columns if name not in used and squeezed(name) not in _KNOWN]
+        layout["models"] = _model_columns(table, others, layout.get("gold", []), classes)
+    return layout
+
+
+def _option_columns(names: Iterable[str]) -> list[str]:
+    try:
+        return option_columns(names)
+    except ValueError:  # Models may be named a, b and d.
+        return []
+
+
+def _is_a_models(table: Table, column: str, layout: Layout) -> bool:
+    """Tell whether a column with a name such as "answer" holds models' answers, or the gold."""
+    if "answer" in layout:
+        return False
+    if "gold" in layout or "model" not in layout:
+        return "gold" in layout and ("model" in layout or len(table.columns) <= len(layout) + 1)
+    key = (layout.get("id") or layout.get("question") or [column])[0]
+    pairs = {(str(record.get(key)), str(record.get(column))) for record in table.records}
+    return "reply" not in layout or len(pairs) > len({question for question, _ in pairs})
+
+
+def _cells(table: Table, column: str) -> list[Any]:
+    step = max(len(table.records) // _ROWS_LOOKED_AT, 1)
+    cells = [record.get(column) for record in table.records[::step]]
+    return [next(iter(cell), None) if isinstance(cell, list) else cell for cell in cells]
+
+
+def holds_replies(table: Table, column: str) -> bool:
+    """Tell whether most of a column's cells state an answer, and are not just one."""
+    texts = [
+        cell[-2000:]
+        for cell in _cells(table, column)
+        if not is_blank(cell) and isinstance(cell, str)
+    ]
+    return 2 * sum(map(_states_answer, texts)) > len(texts)
+
+
+def _states_answer(text: str) -> bool:
+    try:
+        return any(not s.passing or not s.enclosed for s in statements(text))
+    except NoAnswer:
+        return True
+
+
+def _agree(table: Table, column: str, others: list[str]) -> bool:
+    """Tell whether a column sometimes says what another does, as answers to one question do."""
+
+    def keys(name: str) -> list[str | None]:
+        return [None if is_blank(c) else number_key(str(c)[:200]) for c in _cells(table, name)]
+
+    own = keys(column)
+    rows = zip(own, *map(keys, others), strict=True)
+    return 50 * sum(key is not None and key in rest for key, *rest in rows) > sum(map(bool, own))
+
+
+def _model_columns(
+    table: Table, others: list[str], gold: list[str], classes: list[Any] | None
+) -> list[str]:
+    others = [name for name in others if not squeezed(name).endswith("confidence")]
+    limits.check_shape(table.name, 1, len(others), 1)
+    names = {text_key(str(name)) for name in classes or ()}
+
+    def is_model(column: str) -> bool:
+        cells = [cell for cell in _cells(table, column) if not is_blank(cell)]
+        if any(isinstance(cell, dict) for cell in cells):
+            return False
+        if holds_replies(table, column):
+            return True
+        if classes is not None:
+            return any(text_key(str(cell)).removesuffix(".0") in names for cell in cells)
+        peers = [name for name in [*gold, *others[:20]] if name != column]
+        return len(cells) < 10 or _agree(table, column, peers)
+
+    models = list(filter(is_model, others))
+    if len(models) < 2:
+        raise ReadError(
+            f"{table.name}: found no models' answers among the columns {brief(table.columns)}. "
+            f"Give a column per model, or the columns model and answer (or reply). {_REMEDY}"
+        )
+    if left_out := [name for name in others if name not in models]:
+        warnings.warn(
+            f"{table.name}: the columns {brief(left_out)} do not look like models' answers, and "
+            f"are left out. {_REMEDY}",
+            ReadWarning,
+            stacklevel=2,
+        )
+    return models

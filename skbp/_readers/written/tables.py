@@ -1,0 +1,142 @@
+"""Tables of answers or replies: long, with a row per answer, or wide, with a column per model."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+from ..._data.cells import as_text
+from ..._storage.errors import brief
+from ..parsing.files import stem
+from ..parsing.tables import Table, is_blank, squeezed
+from ..questions.options import parse_options
+from .entries import Entry, Question, stop_problem
+from .layouts import Layout, holds_replies, layout_of
+
+
+def read(
+    files: dict[Path, list[Table]], chosen: Layout, classes: list[Any] | None, parse_all: bool
+) -> Iterator[Entry]:
+    stems = Counter(map(stem, files))
+    for path, tables in files.items():
+        for table in tables:
+            layout = layout_of(table, chosen, classes)
+            # Files with no model column are <model>.csv, or <model>/<task>.csv.
+            model, task = stem(path), None
+            if max(stems.values()) > 1 and not layout.keys() & {"model", "models"}:
+                model, task = path.absolute().parent.name, stem(path)
+            if len(stems) == 1:
+                task = None
+            if "models" in layout:
+                yield from _wide(table, layout, parse_all)
+            else:
+                yield from _long(table, layout, model, task, parse_all)
+
+
+def _cell(record: dict[str, Any], layout: Layout, meaning: str) -> Any:
+    value = record.get(layout[meaning][0]) if layout.get(meaning) else None
+    return None if value is None or is_blank(value) else value
+
+
+def _name(record: dict[str, Any], layout: Layout, meaning: str) -> str | None:
+    value = _cell(record, layout, meaning)
+    return None if value is None else as_text(value).strip()
+
+
+def _question(table: Table, row: int, layout: Layout, task: str | None, counted: str) -> Question:
+    record, options = table.records[row], None
+    try:
+        if cells := [record.get(name) for name in layout.get("options", ())]:
+            if not all(map(is_blank, cells)):
+                options = parse_options(cells if len(cells) > 1 else cells[0]).texts
+        elif count := _name(record, layout, "n_options"):
+            options = list(ascii_uppercase[: int(float(count))])
+    except (ValueError, OverflowError) as error:
+        raise table.error(row, f"the options cannot be read: {error}") from None
+    text, id_ = _name(record, layout, "question"), _name(record, layout, "id")
+    if id_ is None and layout.get("id"):
+        raise table.error(
+            row, f"the column {brief(layout['id'][0])} is empty. Give every row an id."
+        )
+    id_ = id_ or counted or text
+    if id_ is None:
+        raise table.error(row, "nothing says which question this is. Add a column named id.")
+    return Question(
+        f"{task}/{id_}" if task else id_,
+        # Prompts differ from model to model.
+        None if text is None or squeezed(layout["question"][0]) == "prompt" else text,
+        options,
+        _cell(record, layout, "gold"),
+        _name(record, layout, "domain") or task,
+        _name(record, layout, "group"),
+    )
+
+
+def _confidence(table: Table, row: int, column: str | None) -> float | None:
+    value = None if column is None else table.records[row].get(column)
+    if is_blank(value):
+        return None
+    text = str(value).strip().replace(",", ".")
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise table.error(
+            row, f"the confidence {brief(value)} is no number. Correct it, or leave it empty."
+        ) from None
+
+
+def _samples(table: Table, row: int, column: str) -> list[Any]:
+    cell = table.records[row].get(column)
+    samples = (cell or [None]) if isinstance(cell, list) else [cell]
+    if any(isinstance(sample, list | dict) for sample in samples):
+        raise table.error(row, f"{brief(column)} is {brief(cell)}. Write each answer as text.")
+    return samples
+
+
+def _wide(table: Table, layout: Layout, parse_all: bool) -> Iterator[Entry]:
+    named = {squeezed(name): name for name in table.columns}
+    columns = [
+        (name, parse_all or holds_replies(table, name), named.get(f"{squeezed(name)}confidence"))
+        for name in layout["models"]
+    ]
+    rows: dict[tuple[str, str | None], int] = {}
+    for row, record in enumerate(table.records):
+        place, question = table.place(row), _question(table, row, layout, None, str(row))
+        if rows.setdefault((question.id, _name(record, layout, "sample")), row) != row:
+            raise table.error(
+                row,
+                f"the id {brief(question.id)} is repeated. Give each row its own, or number the "
+                "repeats of a question in a column named sample.",
+            )
+        for model, is_reply, stated in columns:
+            confidence = _confidence(table, row, stated)
+            for written in _samples(table, row, model):
+                yield Entry(place, question, model.strip(), written, is_reply, None, confidence)
+
+
+def _long(
+    table: Table, layout: Layout, file_model: str, task: str | None, parse_all: bool
+) -> Iterator[Entry]:
+    meaning = "reply" if "answer" not in layout or (parse_all and "reply" in layout) else "answer"
+    column = layout[meaning][0]
+    is_reply = meaning == "reply" or parse_all or holds_replies(table, column)
+    stated = next(iter(layout.get("confidence", ())), None)
+    # One model's rows are in the order of the questions, if nothing else tells them apart.
+    by_order = not layout.keys() & {"model", "question"}
+    rows: dict[tuple[str, str, str], int] = {}
+    for row, record in enumerate(table.records):
+        question = _question(table, row, layout, task, str(row) if by_order else "")
+        if (model := _name(record, layout, "model") if "model" in layout else file_model) is None:
+            raise table.error(row, "the model's name is empty. Fill it in, or remove the row.")
+        sample = _name(record, layout, "sample")
+        if sample is not None and rows.setdefault((question.id, model, sample), row) != row:
+            raise table.error(
+                row,
+                f"sample {brief(sample)} of {brief(model)} on {brief(question.id)} is repeated. "
+                "Remove one, or give each question its own id.",
+            )
+        problem = stop_problem(_cell(record, layout, "finish_reason"))
+        place, confidence = table.place(row), _confidence(table, row, stated)
+        for written in _samples(table, row, column):
+            yield Entry(place, question, model, written, is_reply, problem, confidence)
