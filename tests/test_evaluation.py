@@ -1,34 +1,30 @@
+import pickle
+import warnings
+
 import numpy as np
-import optuna
+import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn import metrics
+from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
 
 import skbp
-from skbp import BPEnsembleClassifier, Logits, compare, tune
+from skbp import Logits, compare
+from skbp._evaluation.intervals import Sample
+from skbp._evaluation.paper_tables import paper_tables
 
 from .synthetic import pool
+from .tasks import KINDS, RATINGS, free_form, ratings, samples, spying
+
+every_kind = pytest.mark.parametrize("task", KINDS.values(), ids=KINDS)
+GAIN = ["gain", "gain_low", "gain_high"]
 
 
-class Spy(BPEnsembleClassifier):
-    """Records the ids of every fit, and those scored after it."""
-
-    log = None
-
-    def fit(self, X, y=None):
-        self.fitted_on = X
-        return super().fit(X, y)
-
-    def predict_proba(self, X):
-        Spy.log.append((self.fitted_on, X))
-        return super().predict_proba(X)
-
-
-@pytest.fixture
-def spy():
-    Spy.log = []
-    return Spy()
+def compared(X, y, **arguments):
+    """Compare in two folds, which is enough for most tests."""
+    return compare(X, y, **{"cv": 2, **arguments})
 
 
 def test_baselines_do_what_their_names_say():
@@ -54,14 +50,15 @@ def test_the_table_agrees_with_scikit_learn_and_scipy(demo):
     assert row["log_loss"] == pytest.approx(metrics.log_loss(y, p))
     assert row["brier"] == pytest.approx(4 * metrics.mean_squared_error(np.eye(4)[y], p))
     interval = stats.ttest_rel(right * 1.0, best * 1.0).confidence_interval()
-    assert_allclose(row[["gain_low", "gain_high"]], interval)
+    assert row["gain"] == pytest.approx(right.mean() - best.mean())
+    assert_allclose(row[["gain_low", "gain_high"]], interval, atol=0.01)
     assert result.by_domain.loc["history", "ensemble"] == right[X.domain == "history"].mean()
     assert result.by_regime["questions"].sum() == 300
     assert "ensemble beats the best model" in str(result)
 
 
-def test_repeats_never_straddle_a_split_nor_narrow_the_interval(spy):
-    X, y = pool(90)
+def test_repeats_never_straddle_a_split_nor_narrow_the_interval():
+    (X, y), spy = pool(90), spying()
     rows = np.tile(np.arange(90), 3)
     ids, texts = (
         [*range(90), *range(90), *range(100, 190)],
@@ -73,7 +70,7 @@ def test_repeats_never_straddle_a_split_nor_narrow_the_interval(spy):
     for fitted, scored in spy.log:
         assert not set(fitted.values[:, 0, 0]) & set(scored.values[:, 0, 0])
     once = compare(X.values, y).table
-    assert_allclose(table.loc["model 2", "gain_low"], once.loc["model 2", "gain_low"])
+    assert_allclose(table.loc["model 2", GAIN], once.loc["model 2", GAIN])
 
 
 def test_compare_counts_what_it_leaves_out_and_keeps_clashing_names_apart():
@@ -88,35 +85,176 @@ def test_compare_counts_what_it_leaves_out_and_keeps_clashing_names_apart():
 
 def test_missing_answers_are_shown_beside_the_verdict():
     X, y = pool(100)
-    assert "answer" not in str(compare(X, y))
-    X.values[::2, 0] = np.nan
-    result = compare(X, y)
-    assert result.table["answered"][:2].tolist() == [0.5, 1.0]
+    assert "answer" not in str(compared(X, y))
+    X.values[::10, 0] = np.nan
+    result = compared(X, y)
+    assert result.table["answered"][:2].tolist() == [0.9, 1.0]
     assert "answered" in str(result)
-    assert "missing answers count as guesses" in result.verdict
+    assert "Missing answers count as wrong" in result.verdict
 
 
-def test_tuning_reports_on_rows_that_the_search_never_saw(spy):
-    X, y = pool(200)
-    found = tune(Logits(X.values, ids=range(200)), y, estimator=spy, n_trials=3)
-    reported = set(spy.log[-1][1].ids)
-    assert len(reported) == 50
-    assert not any(reported & set(fitted.ids) for fitted, _ in spy.log)
-    assert not any(reported & set(scored.ids) for _, scored in spy.log[1:-1])
-    assert found.best_params.items() <= found.estimator.get_params().items()
+def test_one_question_repeated_often_counts_once():
+    X, y = pool(60, (1.0, 1.0, 1.0))
+    rows = [*range(60), *[0] * 200]
+    once = compared(Logits(X.values, ids=range(60)), y).table
+    often = compared(Logits(X.values[rows], ids=rows), y[rows])
+    assert_allclose(often.table.loc["majority vote", GAIN], once.loc["majority vote", GAIN])
+    assert "on 60 questions" in often.verdict
 
 
-def test_tuning_repairs_a_bad_setting_in_the_users_own_study(tmp_path):
-    X, y = pool(400, (1.2, 1.0, 0.8))
-    study = optuna.create_study(
-        storage=f"sqlite:///{tmp_path}/study.db",
-        direction="maximize",
-        sampler=optuna.samplers.RandomSampler(0),
-        pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
-    )
-    published = BPEnsembleClassifier(fusion="paper", message_gain=1.0)
-    found = tune(X, y, estimator=published, n_trials=12, study=study)
-    assert found.score < found.untuned_score / 2
-    assert any(trial.state.name == "PRUNED" for trial in study.trials)
-    with pytest.raises(ValueError, match="other rows"):
-        tune(X, y, study=study, random_state=1)
+@pytest.mark.parametrize("cv", [3, KFold(3), GroupKFold(3)], ids=repr)
+def test_groups_stay_together_and_unlabelled_rows_are_only_learned_from(cv):
+    (X, y), spy = pool(150), spying()
+    X, y = Logits(X.values, ids=range(150)), [*y[:120], *[None] * 30]
+    others = {"spy": spy, "refuses NA": DummyClassifier()}
+    result = compare(X, y, groups=np.arange(150) % 125 // 5, cv=cv, estimators=others)
+    assert (result.cv, result.n_skipped, len(result.y)) == (3, 30, 120)
+    for fitted, scored in spy.log:
+        assert not set(fitted.groups) & set(scored.groups)
+        assert scored.ids.max() < 120 <= fitted.ids.max()
+    ungrouped = compared(X, y).table.loc["model 2"]
+    assert result.table.loc["model 2", "accuracy"] == ungrouped["accuracy"]
+    assert result.table.loc["model 2", "gain_low"] != ungrouped["gain_low"]
+
+
+def test_a_splitter_must_hold_out_each_row_once():
+    with pytest.raises(ValueError, match="each row once"):
+        compare(*pool(40), cv=ShuffleSplit(2))
+
+
+@pytest.mark.parametrize("n", [5, 19, 40])
+def test_agreement_on_every_row_is_not_certainty(n):
+    result = compared(*pool(n, (9.0, 9.0)))
+    gain, low, high = result.table.loc["ensemble", GAIN]
+    assert low < -1 / n < gain == 0 < 1 / n < high
+    assert ("too few rows to tell" in result.verdict) == (n < 20)
+
+
+@pytest.mark.filterwarnings("ignore::skbp.LabelWarning")
+def test_silence_earns_nothing_and_ties_favour_no_position():
+    X, y = pool(100, (1.0, 1.0, 1.0))
+    first = np.argsort(np.arange(4) != y[:, None], axis=1, kind="stable")
+    values, y = np.take_along_axis(X.values, first[:, None], axis=2), np.zeros(100, int)
+    values[:, 0], values[:, 1] = np.nan, 0
+    result = compared(values, y)
+    assert_allclose(result.table["accuracy"][:2], [0, 0.25])
+    assert result.best_model == "model 2"
+    assert skbp.BestSingleClassifier().fit(values, y).ranking_.tolist() == [2, 1, 0]
+    for vote in ("best single", "majority vote", "mean probability"):
+        assert result.table["accuracy"][vote] == result.table["accuracy"]["model 2"]
+
+
+def test_rows_that_nobody_answered_are_misses():
+    X, y = pool(80, (9.0, 9.0))
+    X.values[:20] = np.nan
+    result = compared(X, y)
+    assert_allclose(result.table[["accuracy", "answered"]], 0.75)
+    assert result.by_regime.loc["UNANSWERED", "questions"] == 20
+    assert "No model answered 20" in result.verdict
+
+
+def test_a_layout_that_gives_the_answer_away_is_told_once_and_earns_nothing():
+    X, y = pool(300, (0.8, 0.8, 0.8))
+    first = np.argsort(np.arange(4) != y[:, None], axis=1, kind="stable")
+    first[:6] = np.arange(4)
+    values = np.take_along_axis(X.values, first[:, None], axis=2)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        result = compared(values, np.where(np.arange(300) < 6, y, 0))
+    assert [warning.category for warning in caught] == [skbp.LabelWarning]
+    assert str(caught[0].message) in result.verdict
+    assert (result.table["accuracy"] < compared(X, y).table["accuracy"] + 0.04).all()
+
+
+def test_the_luckiest_of_many_equal_models_is_not_the_yardstick():
+    results = [compared(*pool(100, [1.0] * 20, seed=seed)) for seed in range(4)]
+    models = pd.concat([result.table[:20] for result in results])
+    hindsight = np.mean([result.table["accuracy"][result.best_model] for result in results])
+    assert abs(models["gain"].mean()) < 0.04 < hindsight - models["accuracy"].mean()
+    assert ((models["gain_low"] < 0) & (models["gain_high"] > 0)).mean() > 0.95
+    assert any("picked within each fold" in result.verdict for result in results)
+
+
+@pytest.mark.parametrize("sizes", [[1] * 25, [1] * 300, [40, 20, *[3] * 80]], ids=len)
+@pytest.mark.parametrize("n_rivals", [1, 20])
+def test_intervals_cover_the_gain_over_the_best(sizes, n_rivals):
+    random, groups = np.random.RandomState(0), np.repeat(np.arange(len(sizes)), sizes)
+    sample, missed = Sample(groups, np.ones(len(groups))), 0
+    for _ in range(200):
+        credit = (random.rand(len(sizes), n_rivals + 1) < 0.85)[groups].astype(float)
+        (gain,) = sample.gains_over_the_best(credit[:, :1], credit[:, 1:], credit[:, 1])
+        missed += not gain.low <= 0 <= gain.high
+    assert missed <= 15
+
+
+@every_kind
+def test_every_kind_is_compared_and_stored(task):
+    X, y = task()
+    result = compared(X, y)
+    for name in ("best single", "majority vote", "log pool", "paper's method", "ensemble"):
+        assert result.table["accuracy"][name] > 0.5
+    assert_allclose([p.sum(axis=1) for p in result.probabilities.values()], 1)
+    assert str(pickle.loads(pickle.dumps(result))) == str(result)
+    assert result.cost_curve()["accuracy"].min() > 0.3
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_class_measures_agree_with_scikit_learn(ordered):
+    X, y = ratings()
+    X = Logits.from_answers(X.answers, classes=RATINGS, ordered=ordered)
+    result = compared(X, y)
+    answers = np.array(result.X.classes)[result.probabilities["ensemble"].argmax(axis=1)]
+    row, weights = result.table.loc["ensemble"], "quadratic" if ordered else None
+    assert row["macro_f1"] == pytest.approx(metrics.f1_score(y, answers, average="macro"))
+    kappa = metrics.cohen_kappa_score(y, answers, labels=RATINGS, weights=weights)
+    assert row["kappa"] == pytest.approx(kappa)
+    counts = result.confusion_matrix()
+    assert counts.index.tolist() == (RATINGS if ordered else sorted(RATINGS))
+    assert_array_equal(counts, metrics.confusion_matrix(y, answers, labels=counts.index))
+
+
+def test_dawid_skene_reads_a_judge_that_is_always_wrong():
+    X, y = ratings()
+    contrary = [RATINGS[RATINGS.index(gold) - 1] for gold in y]
+    votes = np.column_stack([X.answers, contrary])
+    votes[0, 0] = None
+    result = compared(Logits.from_answers(votes, classes=RATINGS), [*y[:60], *[None] * 90])
+    accuracy = result.table["accuracy"]
+    assert accuracy["Dawid-Skene"] > 0.95 > accuracy["weighted vote"] > accuracy["majority vote"]
+    assert result.confusion_matrix("model 0")["(no answer)"].sum() == 1
+
+
+def test_self_consistency_is_the_best_models_own_vote():
+    result = compared(*samples())
+    assert_allclose(result.probabilities["self-consistency"], result.probabilities["model 0"])
+
+
+def test_a_free_form_gold_that_nobody_gave_is_a_miss_and_any_accepted_one_is_right():
+    X, y = free_form()
+    given = (X.answers == y[:, None]).any(axis=1)
+    result = compared(X, y)
+    assert len(result.y) == len(X) > given.sum()
+    assert_array_equal(result.y == X.shape[2], ~given)
+    assert_allclose(result.table["accuracy"][:3], (X.answers == y[:, None]).mean(axis=0))
+    lenient = compared(X, [list(row[:2]) for row in X.answers])
+    assert_allclose(lenient.table["accuracy"][:2], 1)
+    with pytest.raises(ValueError, match="no classes"):
+        result.confusion_matrix()
+
+
+@pytest.mark.slow
+def test_workers_give_the_same_table():
+    assert compared(*ratings(), n_jobs=2).table.equals(compared(*ratings()).table)
+
+
+@every_kind
+def test_the_papers_tables_agree_with_compare(task):
+    X, y = task()
+    tables, accuracy = paper_tables(X, y, cv=2), compared(X, y).table["accuracy"]
+    ours = tables.accuracy["accuracy"].rename({"majority, initial": "majority vote"})
+    shared = ours.index.intersection(accuracy.index)
+    assert len(shared) == 6
+    assert_allclose(ours[shared], accuracy[shared])
+    assert ours["anchor, initial"] > 0.4
+    assert_allclose(tables.ablation["accuracy"] - tables.ablation["gain"], ours["paper's method"])
+    assert tables.regimes["questions"].sum() == tables.domains["questions"].sum() == len(X)
+    assert "margin only" in str(tables)

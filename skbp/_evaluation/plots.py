@@ -1,7 +1,6 @@
 """Pictures of a comparison, of a cascade and of one question."""
 
 from collections.abc import Iterable, Mapping
-from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,25 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .._data.logits import as_logits, model_names
+from .._data.outcomes import in_sorted_order, leading
 from .._data.text import printable
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
-from .comparison import ENSEMBLE, PAPER, Comparison
-from .metrics import reliability
+from .comparison import Comparison
+from .rivals import ENSEMBLE, PAPER
+from .wording import outcome_name
 
 _BLUE, _ORANGE, _GREY, _GREEN = "#0072b2", "#d55e00", "#8c8c8c", "#009e73"  # Colour-blind safe.
 _LONGEST_LABEL = 38
-_MOST_DOMAINS = 60
+_MOST_DOMAINS, _MOST_MODELS = 60, 20
 
 
 def plot_reliability(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Plot accuracy against confidence, for the ensemble, the best model and two rivals."""
+    """Plot accuracy against confidence, for the ensemble, the best model and two rivals.
+
+    See Also
+    --------
+    compare : Gives the comparison, with each method's calibration error.
+    """
     ax = _axes(ax)
     n_bins = int(np.clip(len(comparison.y) // 50, 3, 15))
     shown = {
@@ -32,9 +38,8 @@ def plot_reliability(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     }
     lines = []
     for name, colour in shown.items():
-        confidence, accuracy, _ = reliability(
-            comparison.probabilities[name], comparison.y, n_bins
-        ).T
+        key = comparison._marks.key_for(name)
+        confidence, accuracy, _ = key.reliability(comparison.probabilities[name], n_bins).T
         on_top = 3 if name == ENSEMBLE else 2
         lines += ax.plot(confidence, accuracy, "o-", color=colour, markersize=4, zorder=on_top)
     ax.axline((0.5, 0.5), slope=1, color="black", linestyle=":", linewidth=1)
@@ -53,18 +58,22 @@ def plot_reliability(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_domains(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Plot the accuracy of each model and of the ensemble in the 60 largest domains.
+    """Plot the accuracy of the ensemble and the 20 best models in the 60 largest domains.
 
     Each domain's best score is in bold.
+
+    See Also
+    --------
+    Comparison.by_domain : The figures, for every domain and model.
     """
     table = comparison.by_domain
     table = table.iloc[
         np.sort(np.argsort(-table.iloc[:, 0].to_numpy(), kind="stable")[:_MOST_DOMAINS])
     ]
     overall = comparison.table["accuracy"][comparison.models].sort_values(ascending=False)
-    values = 100 * table.iloc[:, 1:][[ENSEMBLE, *overall.index]]
-    ax = _axes(ax, domains_size(comparison))
+    values = 100 * table.iloc[:, 1:][[ENSEMBLE, *overall.index[:_MOST_MODELS]]]
     cells = values.to_numpy()
+    ax = _axes(ax, (max(6.4, 3.9 + 0.33 * cells.shape[1]), 1.9 + 0.21 * len(cells)))
     ax.pcolormesh(cells, cmap="Blues", vmin=0, vmax=130, edgecolors="white", linewidth=0.5)
     for (row, column), value in np.ndenumerate(cells):
         weight = "bold" if value == cells[row].max() else "normal"
@@ -86,14 +95,13 @@ def plot_domains(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def domains_size(comparison: Comparison) -> tuple[float, float]:
-    """Return the inches that ``plot_domains`` needs."""
-    rows = min(len(comparison.by_domain), _MOST_DOMAINS)
-    return max(6.4, 4.2 + 0.33 * len(comparison.models)), 1.9 + 0.21 * rows
-
-
 def plot_regimes(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Plot the accuracy of the ensemble and the best model in each regime, with its size."""
+    """Plot the accuracy of the ensemble and the best model in each regime, with its size.
+
+    See Also
+    --------
+    Comparison.by_regime : The figures, for every model and method.
+    """
     ax, table = _axes(ax), comparison.by_regime
     counts, accuracy, places = table.iloc[:, 0], table.iloc[:, 1:], np.arange(len(table))
     shown = {ENSEMBLE: (-0.2, _BLUE), comparison.best_model: (0.2, _GREY)}
@@ -113,6 +121,10 @@ def plot_cost(curve: pd.DataFrame | Mapping[str, Any], *, ax: Axes | None = None
     """Plot a cascade's accuracy against its mean cost per question.
 
     ``curve`` is from :meth:`CascadeClassifier.curve` or :meth:`Comparison.cost_curve`.
+
+    See Also
+    --------
+    CascadeClassifier : Asks models in turn.
     """
     ax, cost, accuracy = _axes(ax), np.asarray(curve["cost"]), np.asarray(curve["accuracy"])
     ax.plot(cost, accuracy, color=_BLUE, label="cascade")
@@ -125,35 +137,59 @@ def plot_cost(curve: pd.DataFrame | Mapping[str, Any], *, ax: Axes | None = None
     return ax
 
 
+def plot_learning(curve: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Plot held-out ``accuracy`` against the number of ``labels`` that were fitted on."""
+    ax = _axes(ax)
+    ax.plot(curve["labels"], curve["accuracy"], "o-", color=_BLUE)
+    ax.set(xscale="log", xlabel="Labelled rows fitted on", ylabel="Accuracy")
+    ax.set_xticks(curve["labels"], curve["labels"].map("{:,.0f}".format))
+    ax.minorticks_off()
+    low, high = ax.get_ylim()
+    ax.set_ylim(min(low, high - 0.03), high)  # A narrower axis would make noise look like a trend.
+    _as_percent(ax.yaxis)
+    return ax
+
+
 def plot_beliefs(
     ensemble: BPEnsembleClassifier, X: Any, row: int = 0, *, option: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:  # fmt: skip
     """Plot how each model's belief in one option moved, round by round, on one question.
 
-    ``option`` is a position; by default it is the ensemble's answer.
+    ``option`` is a column of ``predict_proba``; by default it is the ensemble's answer.
+
+    See Also
+    --------
+    BPEnsembleClassifier.explain : The figures.
     """
-    question = as_logits(X)[[row]]
-    told = ensemble.explain(question, history=True)
-    option = int(told.probabilities[0].argmax()) if option is None else option
-    stages, steps = [told.beliefs[0], told.refined_beliefs[0]], ["initial", "unchanged"]
-    if rounds := int(told.rounds[0]):
-        stages[1:1] = told.history[0]
+    question = in_sorted_order(as_logits(X)[[row]])
+    if ensemble.models_ and set(ensemble.models_) <= set(question.models or ()):
+        question = question[:, ensemble.models_]
+    explanation = ensemble.explain(question, history=True)
+    option = int(leading(question, explanation.probabilities)[0]) if option is None else option
+    stages, steps = (
+        [explanation.beliefs[0], explanation.refined_beliefs[0]],
+        ["initial", "unchanged"],
+    )
+    if rounds := int(explanation.rounds[0]):
+        stages[1:1] = explanation.history[0]
         steps = ["initial", "softened", *map(str, range(1, rounds + 1)), "sharpened"]
     answered = question.answered[0]
     ax = _axes(ax, (8.0, 4.2))
     lines = ax.plot(np.array(stages)[:, answered, option], "o-", markersize=4)
     for number, line in enumerate(lines):
         line.set_linestyle(("-", "--", ":")[number // 10 % 3])  # The colours repeat after ten.
-    lines.append(ax.axhline(told.probabilities[0, option], color="black", linestyle=":"))
+    lines.append(ax.axhline(explanation.probabilities[0, option], color="black", linestyle=":"))
     names = [*np.array(model_names(question), dtype=object)[answered], "final probability"]
+    if len(lines) > _MOST_MODELS + 1:
+        lines, names = lines[-1:], names[-1:]
     ax.legend(
         lines, _plain(names), frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5)
     )
     ticks = [t for t in range(len(steps)) if len(steps) < 14 or t % (len(steps) // 5) == 0]
     ax.set_xticks(ticks, [steps[t] for t in ticks], size=8)
-    label = ascii_uppercase[option] if option < len(ascii_uppercase) else option
-    ax.set(xlabel="Round", ylabel=f"Belief in option {label}", ylim=(0, 1.02), title=told.regime[0])
+    (label,) = _plain([outcome_name(question, 0, option)])
+    ax.set(xlabel="Round", ylabel=f"Belief in {label}", ylim=(0, 1.02), title=explanation.regime[0])
     _as_percent(ax.yaxis)
     return ax
 

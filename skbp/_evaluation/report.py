@@ -10,49 +10,161 @@ from typing import Any
 
 import jinja2
 import matplotlib
+import pandas as pd
 from matplotlib.figure import Figure
+from tqdm.auto import tqdm
 
-from .._data.folds import question_groups
-from .._estimators.economy.subsets import Costs
+from .._estimators.economy.pool import Costs, priced_pool
+from .._estimators.economy.savings import estimate_savings
+from .._estimators.parameters import check_number
+from .._estimators.refitting import expected_gaps, fit_copy
 from .._storage.atomic import atomic_write
-from .comparison import ENSEMBLE, Comparison, readable
-from .plots import domains_size, plot_cost, plot_domains, plot_regimes, plot_reliability
+from . import advice, exhibits
+from .comparison import Comparison
+from .plots import plot_cost, plot_learning, plot_regimes, plot_reliability
+from .rivals import ENSEMBLE
+from .wording import readable
 
-_FEWEST_FOR_A_CASCADE = 12
+Parts = dict[str, Any]
 
 
 def write_report(
-    comparison: Comparison, path: str | os.PathLike[str], *, costs: Costs = None
+    comparison: Comparison,
+    path: str | os.PathLike[str],
+    *,
+    costs: Costs = None,
+    target_accuracy: float = 0.95,
+    questions: Any = None,
+    progress: bool = True,
 ) -> None:
-    """Write the verdict, the table and the plots of a comparison to an HTML file.
+    """Write an HTML page that says what to do with this pool, and why.
 
-    ``costs`` gives each model's cost per question for the cascade's curve; by default 1.
+    Its first screen answers four questions, each from held-out rows: whether fusing is worth it,
+    which models can be dropped, how many rows can be accepted unchecked, and whether more labels
+    would help. The page needs no network and runs no script.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        From :func:`compare`.
+    path : str or path-like
+        The file to write.
+    costs : sequence or mapping of float, optional
+        Each model's cost per question, in order or by name. By default each call costs 1.
+    target_accuracy : float, default=0.95
+        How often the rows that are accepted unchecked must be right.
+    questions : sequence of str or DataFrame, optional
+        The text of every row that ``compare`` was given, or a table with a ``question`` column.
+        It is shown beside the rows to look at.
+    progress : bool, default=True
+        Show a progress bar.
+
+    See Also
+    --------
+    PoolSelector, CascadeClassifier, AbstainingClassifier : Act on the advice.
     """
-    pictures = {
-        "reliability": _picture(plot_reliability, comparison),
-        "regimes": _picture(plot_regimes, comparison),
-        "domains": _picture(plot_domains, comparison, domains_size(comparison)),
+    check_number("target_accuracy", target_accuracy, highest=1, exclusive=True)
+    priced_pool(comparison.X, costs)  # Wrong costs are refused before any work is done.
+    marks = comparison._marks
+    texts = _texts(questions, len(marks.validation.data.X))
+    steps: dict[str, Callable[[], Parts]] = {
+        "tables and plots": lambda: _reasons(comparison, texts)
     }
-    if comparison.X.shape[1] > 1 and question_groups(comparison.X).max() >= _FEWEST_FOR_A_CASCADE:
-        pictures["cost"] = _picture(plot_cost, comparison.cost_curve(costs))
+    if advice.can_tell(marks):
+        steps |= {
+            "smaller pools": lambda: _dropping(comparison, costs),
+            "thresholds": lambda: _accepting(comparison, target_accuracy),
+            "fewer labels": lambda: _labelling(comparison),
+        }
+    parts: Parts = dict.fromkeys(["fusing", "dropping", "accepting", "labelling"], advice.TOO_FEW)
+    with tqdm(steps.items(), "Report", unit="step", leave=False, disable=not progress) as bar:
+        for name, step in bar:
+            bar.set_postfix_str(name)
+            parts |= step()
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    page = jinja2.Template(template, autoescape=True).render(
-        comparison=comparison,
-        table=readable(comparison.table),
-        best_model=comparison.best_model,
-        ensemble=ENSEMBLE,
-        pictures=pictures,
-    )
+    page = jinja2.Template(template, autoescape=True).render(comparison=comparison, **parts)
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))
 
 
-def _picture(plot: Callable[..., Any], data: Any, size: tuple[float, float] = (5.4, 4.0)) -> str:
+def _texts(questions: Any, n_rows: int) -> list[Any] | None:
+    if questions is None:
+        return None
+    texts = list(
+        questions.get("question", ()) if isinstance(questions, pd.DataFrame) else questions
+    )
+    if len(texts) != n_rows:
+        raise ValueError(
+            f"questions has {len(texts)} texts, but compare was given {n_rows} rows. Give a text "
+            "for each, or a table with a 'question' column."
+        )
+    return texts
+
+
+def _reasons(comparison: Comparison, texts: list[Any] | None) -> Parts:
+    marks, table = comparison._marks, comparison.table
+    shown, best = readable(table), comparison.best_model
+    ranked = table["accuracy"][comparison.models].sort_values(ascending=False, kind="stable").index
+    parts: Parts = {
+        "methods": shown.iloc[len(ranked) :].iloc[::-1].rename_axis("method"),
+        "models": shown.loc[ranked].rename_axis("model"),
+        "best_model": best,
+        "ensemble": ENSEMBLE,
+        "reliability": _picture(plot_reliability, comparison),
+        "regimes": _picture(plot_regimes, comparison),
+        **exhibits.rows_to_look_at(marks, texts),
+    }
+    difference = marks.credit[ENSEMBLE] - marks.credit[best]
+    parts["rescued"], parts["lost"] = int((difference > 0).sum()), int((difference < 0).sum())
+    if advice.can_tell(marks):
+        parts["fusing"] = advice.on_fusing(marks, doubted=bool(comparison._doubts))
+    if comparison.X.domain is not None:
+        parts["domains"] = exhibits.domains(comparison)
+    if comparison.X.classes is not None:
+        parts["confusions"] = exhibits.confusions(comparison)
+    with expected_gaps():
+        fitted = fit_copy(comparison._ensemble, marks.validation.data)
+    if hasattr(fitted, "model_table"):
+        learned = fitted.model_table().set_axis(comparison.models).loc[ranked]
+        parts["learned"] = exhibits.rounded(learned).rename_axis("model")
+    return parts
+
+
+def _dropping(comparison: Comparison, costs: Costs) -> Parts:
+    marks, unit = comparison._marks, "calls" if costs is None else "cost"
+    savings = estimate_savings(marks.data, costs, ensemble=comparison._ensemble)
+    return {
+        "dropping": advice.on_dropping(marks, savings, unit),
+        "savings": savings,
+        "unit": unit,
+        "pools": exhibits.pools(savings, unit),
+        "cost": _picture(plot_cost, savings.curve),
+    }
+
+
+def _accepting(comparison: Comparison, target: float) -> Parts:
+    table = advice.acceptance(comparison._marks, target)
+    return {
+        "accepting": advice.on_accepting(table, target),
+        "thresholds": exhibits.thresholds(table),
+    }
+
+
+def _labelling(comparison: Comparison) -> Parts:
+    learned = advice.learning(comparison._marks, comparison._ensemble)
+    return {
+        "labelling": advice.on_labelling(learned),
+        "learning": _picture(plot_learning, learned.curve, height=2.8),
+    }
+
+
+def _picture(plot: Callable[..., Any], data: Any, height: float = 3.6) -> str:
     """Return an SVG as a data address. Its text stays text, drawn in the browser's fonts."""
     svg = io.BytesIO()
-    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=size, layout="constrained")
+    # matplotlib warns of glyphs that its own fonts lack, though the browser's will be used.
+    ignoring = warnings.catch_warnings(action="ignore", category=UserWarning)
+    with matplotlib.rc_context({"svg.fonttype": "none"}), ignoring:
+        figure = Figure(figsize=(4.8, height), layout="constrained")
         plot(data, ax=figure.subplots())
         figure.savefig(svg, format="svg", bbox_inches="tight", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

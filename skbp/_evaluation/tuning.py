@@ -1,19 +1,24 @@
 """Tuning the ensemble with Optuna."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from .._data.folds import grouped_folds, grouped_split
+from .._data.folds import grouped_split, question_groups
+from .._data.logits import as_logits, replaced
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
 from .._estimators.parameters import check_choice, check_number
 from .._estimators.refitting import expected_gaps, fit_copy
-from .._estimators.training import Training, usable_rows
+from .._estimators.training import Training
 from .._extras import import_extra
-from .metrics import summary
+from .._method.paper.settings import Settings
+from .metrics import accepted_outcomes, answer_key
+from .validation import cross_validation, labelled_data, predictions
 
 _RANGES = {  # name: (low, high, on a log scale)
     "gamma": (0.5, 16.0, True),
@@ -31,6 +36,10 @@ def search_space(prefix: str = "") -> dict[str, Any]:
     """Return Optuna distributions over the thresholds, temperatures, gamma and gain.
 
     Pass it to ``OptunaSearchCV``; in a Pipeline, give the step's name and "__" as ``prefix``.
+
+    See Also
+    --------
+    tune : Searches this space, and scores the winner on other rows.
     """
     optuna = import_extra("optuna", extra="tune", purpose="Tuning")
     return {
@@ -44,10 +53,12 @@ def tune(
     y: Any,
     *,
     estimator: BPEnsembleClassifier | None = None,
+    space: Mapping[str, Any] | None = None,
     n_trials: int = 50,
     metric: Literal["log_loss", "accuracy"] = "log_loss",
     study: Any = None,
-    cv: int = 3,
+    groups: Any = None,
+    cv: Any = 3,
     test_size: float = 0.25,
     random_state: int | None = 0,
 ) -> Bunch:
@@ -59,6 +70,9 @@ def tune(
         Logits and gold answers, as for :meth:`BPEnsembleClassifier.fit`.
     estimator : BPEnsembleClassifier, optional
         Gives the parameters that are not searched, and the first trial.
+    space : mapping, optional
+        Changes to the search, by parameter. A pair ``(low, high)`` narrows or widens a range, an
+        Optuna distribution searches any parameter, and any other value pins it.
     n_trials : int, default=50
         How many settings to try.
     metric : {"log_loss", "accuracy"}, default="log_loss"
@@ -66,8 +80,11 @@ def tune(
     study : optuna.Study, optional
         Your own study, for its sampler, pruner and storage. Each fold is a step for pruning. If
         its direction is against the metric, the values are negated.
-    cv : int, default=3
-        The number of folds in each trial.
+    groups : array-like of shape (n_questions,), optional
+        Rows with the same value stay on one side of every split. By default ``X.groups``.
+    cv : int, splitter or iterable of index pairs, default=3
+        The folds of each trial. A splitter sees all rows; those kept from the search are then
+        taken out of its folds.
     test_size : float, default=0.25
         The share of questions kept from the search.
     random_state : int or None, default=0
@@ -78,60 +95,118 @@ def tune(
     Bunch
         ``estimator``, refitted on all rows; ``best_params``; ``score`` and ``untuned_score``, the
         metric on the held-out rows; and ``study``.
+
+    See Also
+    --------
+    log_loss_scorer : For scikit-learn's own searches.
     """
     optuna = import_extra("optuna", extra="tune", purpose="Tuning")
     check_choice("metric", metric, ("log_loss", "accuracy"))
     check_number("n_trials", n_trials, lowest=1, whole=True)
-    check_number("cv", cv, lowest=2, whole=True)
     check_number("test_size", test_size, highest=1, exclusive=True)
     base = BPEnsembleClassifier() if estimator is None else estimator
-    data, _ = usable_rows(X, y, None, needs_labels=True)
-    searched, held_out = map(data.rows, grouped_split(data.X, test_size, random_state))
-    folds = grouped_folds(searched.X, cv, random_state)
+    distributions, pinned = _changed_space(space or {}, base, optuna.distributions)
+    data = labelled_data(X, y, groups)
+    labelled, linked = np.flatnonzero(data.labelled), question_groups(data.X)
+    held_out = labelled[grouped_split(data.X[labelled], test_size, random_state)[1]]
+    searched = ~np.isin(linked, linked[held_out])
+    folds = cross_validation(data, cv, random_state, among=searched).folds
+    accepted = accepted_outcomes(data, y)
     natural = "MAXIMIZE" if metric == "accuracy" else "MINIMIZE"
     if study is None:
         sampler = optuna.samplers.TPESampler(seed=random_state)
         study = optuna.create_study(direction=natural.lower(), sampler=sampler)
-    _claim(study, searched, metric)
+    changes = repr(sorted(space.items())) if space else ""
+    _claim(study, data.rows(searched & data.labelled), metric + changes)
     sign = 1 if study.direction.name == natural else -1
 
-    def measure(params: dict[str, float], fit_on: Training, score_on: Training) -> float:
+    def measure(params: dict[str, Any], fit_rows: Any, rows: Any) -> float:
+        scored = data.rows(rows)
+        key = answer_key(scored.X, scored.gold, accepted[rows])
         with expected_gaps():
-            model = fit_copy(clone(base).set_params(**params), fit_on)
-            return summary(model.predict_proba(score_on.X), score_on.gold)[metric]
+            model = fit_copy(clone(base).set_params(**params), data.rows(fit_rows))
+            return key.summary(predictions(model, scored.X))[metric]
 
     def objective(trial: Any) -> float:
-        params = {
-            n: trial.suggest_float(n, lo, hi, log=log) for n, (lo, hi, log) in _RANGES.items()
-        }
+        params = pinned | {name: _suggest(trial, name, d) for name, d in distributions.items()}
         scores = []
-        for step, (fit_rows, rows) in enumerate(folds):
-            scores.append(sign * measure(params, searched.rows(fit_rows), searched.rows(rows)))
+        for step, fold in enumerate(folds):
+            scores.append(sign * measure(params, *fold))
             trial.report(float(np.mean(scores)), step)
             if trial.should_prune():
                 raise optuna.TrialPruned
         return float(np.mean(scores))
 
     untuned_score = measure({}, searched, held_out)
-    start = {n: float(np.clip(getattr(base, n), lo, hi)) for n, (lo, hi, _) in _RANGES.items()}
-    study.enqueue_trial(start, skip_if_exists=True)
+    study.enqueue_trial(_nearest(base.get_params(), distributions), skip_if_exists=True)
     study.optimize(objective, n_trials=n_trials)
+    best = pinned | study.best_params
     return Bunch(
-        estimator=clone(base).set_params(**study.best_params).fit(X, y),
-        best_params=study.best_params,
-        score=measure(study.best_params, searched, held_out),
+        estimator=clone(base)
+        .set_params(**best)
+        .fit(replaced(as_logits(X), groups=data.X.groups), y),
+        best_params=best,
+        score=measure(best, searched, held_out),
         untuned_score=untuned_score,
         study=study,
     )
 
 
-def _claim(study: Any, searched: Training, metric: str) -> None:
+def _changed_space(
+    changes: Mapping[str, Any], estimator: Any, kinds: Any
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the distributions to search, and the pinned values."""
+    distributions, pinned, defaults = search_space(), {}, estimator.get_params()
+    for name, change in changes.items():
+        check_choice("A key of space", name, list(defaults))
+        if isinstance(change, kinds.BaseDistribution):
+            distributions[name] = change
+        elif isinstance(change, tuple | list) and name != "check_nodes":
+            distributions[name] = _between(name, change, kinds)
+        else:
+            pinned[name] = change
+            distributions.pop(name, None)
+    if not distributions:
+        raise ValueError("space pins every parameter. Leave one to search, or just call fit.")
+    return distributions, pinned
+
+
+def _between(name: str, ends: Sequence[Any], kinds: Any) -> Any:
+    if len(ends) != 2 or not all(isinstance(end, Real) for end in ends) or ends[0] > ends[1]:
+        raise ValueError(
+            f"space[{name!r}] is {ends!r}. Give (low, high), one value, or an Optuna distribution "
+            "such as CategoricalDistribution."
+        )
+    if isinstance(Settings._field_defaults.get(name), int):
+        return kinds.IntDistribution(*ends)
+    return kinds.FloatDistribution(*ends, log=name in _RANGES and _RANGES[name][2] and ends[0] > 0)
+
+
+def _suggest(trial: Any, name: str, distribution: Any) -> Any:
+    if hasattr(distribution, "choices"):
+        return trial.suggest_categorical(name, distribution.choices)
+    low, high = distribution.low, distribution.high
+    suggest = trial.suggest_int if isinstance(low, int) else trial.suggest_float
+    return suggest(name, low, high, step=distribution.step, log=distribution.log)
+
+
+def _nearest(params: dict[str, Any], distributions: dict[str, Any]) -> dict[str, Any]:
+    """Return the point of the space that is nearest to the estimator's own parameters."""
+    return {
+        name: (params[name] if params[name] in d.choices else d.choices[0])
+        if hasattr(d, "choices")
+        else min(max(params[name], d.low), d.high)
+        for name, d in distributions.items()
+    }
+
+
+def _claim(study: Any, searched: Training, goal: str) -> None:
     """Refuse to resume a study of other rows, whose trials may have seen today's held-out ones."""
-    content = searched.X.values.tobytes() + searched.gold.tobytes() + metric.encode()
+    content = searched.X.values.tobytes() + searched.gold.tobytes() + goal.encode()
     fingerprint = hashlib.sha256(content).hexdigest()
     if study.user_attrs.get("skbp_rows", fingerprint) != fingerprint:
         raise ValueError(
-            "This study was run on other rows or for another metric. Use the same data, metric, "
-            "test_size and random_state, or start a new study."
+            "This study was run on other rows, or for another metric or space. Use the same data, "
+            "metric, space, test_size and random_state, or start a new study."
         )
     study.set_user_attr("skbp_rows", fingerprint)

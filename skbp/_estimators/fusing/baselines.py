@@ -5,31 +5,49 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import minimize
 
-from ..._data.arrays import Bools, Floats
-from ..._method.paper.beliefs import LOG_BELIEF_FLOOR, Beliefs, initial_beliefs, softmax
-from ..._method.paper.signature import vote_counts
-from ..base import OptionClassifier, warn_unanswered
+from ..._data.arrays import Bools, Floats, Ints
+from ..._method.paper.beliefs import Beliefs, beliefs_of, softmax
+from ..base import OptionClassifier, all_or_nothing, warn_unanswered
 from ..training import Training
 
 _RIDGE = 5.0  # Pulls towards equal weights, which matters only with few labels.
+_LOG_BELIEF_FLOOR = -20.0
+_TIE = 1 - 1e-9  # Sums of the same numbers in another order differ by less.
 
 
-class _Baseline(OptionClassifier):
+def leading_shares(mass: Floats) -> Floats:
+    """Return one vote along the last axis, split evenly among ties; none where all is zero."""
+    leaders = (mass >= _TIE * mass.max(axis=-1, keepdims=True)) & (mass > 0)
+    return np.asarray(leaders / np.maximum(leaders.sum(axis=-1, keepdims=True), 1))
+
+
+def hits(beliefs: Beliefs, data: Training) -> Floats:
+    """Return each model's weighted count of right answers. Silence earns nothing."""
+    return np.asarray(data.weight @ leading_shares(beliefs.p)[np.arange(len(data.X)), :, data.gold])
+
+
+class Baseline(OptionClassifier):
+    """Base of the classifiers that combine the initial beliefs in one step."""
+
     _needs_labels = False
 
     def __init__(self, *, n_options: int | None = None) -> None:
         self.n_options = n_options
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to logits and gold answers, given as to :meth:`BPEnsembleClassifier.fit`."""
         data = self._start_fit(X, y, sample_weight, needs_labels=self._needs_labels)
         if self._needs_labels:
-            self._learn(initial_beliefs(data.X.values), data)
+            self._learn(beliefs_of(data.X), data)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """Return probabilities of shape (n_questions, n_options); an absent option's is 0."""
-        beliefs = initial_beliefs(self._check_predict(X).values)
+        """Return probabilities of shape (n_questions, n_options); an absent option's is 0.
+
+        On free-form questions there is one more column, for "none of them".
+        """
+        beliefs = beliefs_of(self._check_predict(X))
         silent = beliefs.answered.sum(axis=1) == 0
         warn_unanswered(int(silent.sum()), len(silent))
         mass = np.where(silent[:, None], beliefs.present, self._combine(beliefs))
@@ -43,30 +61,40 @@ class _Baseline(OptionClassifier):
         raise NotImplementedError
 
 
-class MeanProbabilityClassifier(_Baseline):
+class MeanProbabilityClassifier(Baseline):
     """The mean of the answering models' probabilities. It needs no labels.
 
     ``n_options`` is as in :class:`BPEnsembleClassifier`.
+
+    See Also
+    --------
+    MajorityVoteClassifier : Counts only each model's leading option.
+    compare : Scores this beside the ensemble.
     """
 
     def _combine(self, beliefs: Beliefs) -> Floats:
         return np.asarray(beliefs.p.sum(axis=1))
 
 
-class MajorityVoteClassifier(_Baseline):
+class MajorityVoteClassifier(Baseline):
     """The option with most votes. It needs no labels.
 
-    The mean belief counts as one more vote, which breaks ties and keeps probabilities above 0.
-    ``n_options`` is as in :class:`BPEnsembleClassifier`.
+    Each model has one vote, which it splits among options that it ties. The mean belief counts as
+    one more, which breaks ties and keeps probabilities above 0. ``n_options`` is as in
+    :class:`BPEnsembleClassifier`.
+
+    See Also
+    --------
+    MeanProbabilityClassifier : Averages whole beliefs.
+    compare : Scores this beside the ensemble.
     """
 
     def _combine(self, beliefs: Beliefs) -> Floats:
-        votes = np.where(beliefs.answered, beliefs.p.argmax(axis=2), -1)
         voters = np.maximum(beliefs.answered.sum(axis=1, keepdims=True), 1)
-        return np.asarray(vote_counts(votes, beliefs.p.shape[2]) + beliefs.p.sum(axis=1) / voters)
+        return np.asarray(leading_shares(beliefs.p).sum(axis=1) + beliefs.p.sum(axis=1) / voters)
 
 
-class LogPoolClassifier(_Baseline):
+class LogPoolClassifier(Baseline):
     """A weighted sum of log-probabilities, with one weight per model fitted by log loss.
 
     ``n_options`` is as in :class:`BPEnsembleClassifier`.
@@ -75,6 +103,11 @@ class LogPoolClassifier(_Baseline):
     ----------
     weights_ : ndarray of shape (n_models,)
         Each model's weight.
+
+    See Also
+    --------
+    BPEnsembleClassifier : Also learns who is reliable when.
+    compare : Scores this beside the ensemble.
     """
 
     _needs_labels = True
@@ -86,11 +119,11 @@ class LogPoolClassifier(_Baseline):
         return _pool(_floored(beliefs), self.weights_, beliefs.present)
 
 
-class BestSingleClassifier(_Baseline):
+class BestSingleClassifier(Baseline):
     """The model that was most accurate at fit, with a fitted temperature.
 
-    Where it did not answer, the next best does. ``n_options`` is as in
-    :class:`BPEnsembleClassifier`.
+    A missing answer counts as wrong. Where the best model did not answer, the next best does.
+    ``n_options`` is as in :class:`BPEnsembleClassifier`.
 
     Attributes
     ----------
@@ -98,30 +131,38 @@ class BestSingleClassifier(_Baseline):
         The models' positions, best first.
     temperatures_ : ndarray of shape (n_models,)
         Each model's temperature.
+
+    See Also
+    --------
+    PoolSelector : Keeps the several models that do best together.
+    compare : Scores this beside the ensemble.
     """
 
     _needs_labels = True
 
     def _learn(self, beliefs: Beliefs, data: Training) -> None:
-        right = (beliefs.p.argmax(axis=2) == data.gold[:, None]) & beliefs.answered
-        accuracy = (data.weight @ right + 1) / (data.weight @ beliefs.answered + 2)
-        self.ranking_ = np.argsort(-accuracy, kind="stable")
+        self.ranking_ = np.argsort(-hits(beliefs, data), kind="stable")
         scores = _floored(beliefs)
         alone = [scores[:, [i]] for i in range(self.n_models_)]
         sharpness = [_fit_pool(one, beliefs.present, data, lowest=1e-3) for one in alone]
         self.temperatures_ = 1 / np.concatenate(sharpness)
 
     def _combine(self, beliefs: Beliefs) -> Floats:
-        chosen = self.ranking_[beliefs.answered[:, self.ranking_].argmax(axis=1)]
+        chosen = first_to_answer(beliefs, self.ranking_)
         scores = _floored(beliefs)[np.arange(len(chosen)), chosen]
         return softmax(
             np.where(beliefs.present, scores / self.temperatures_[chosen, None], -np.inf)
         )
 
 
+def first_to_answer(beliefs: Beliefs, ranking: Ints) -> Ints:
+    """Return, for each question, the highest-ranked model that answered it."""
+    return np.asarray(ranking[beliefs.answered[:, ranking].argmax(axis=1)])
+
+
 def _floored(beliefs: Beliefs) -> Floats:
     """Return finite log-beliefs; a silent model's are all equal, so it has no say."""
-    return np.maximum(beliefs.log_p, LOG_BELIEF_FLOOR)
+    return np.maximum(beliefs.log_p, _LOG_BELIEF_FLOOR)
 
 
 def _pool(scores: Floats, weights: Floats, present: Bools) -> Floats:

@@ -1,0 +1,154 @@
+"""The four questions that a report answers first, each measured on held-out rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._data.arrays import Floats
+from .._data.folds import shuffled_ranks
+from .._estimators.economy.savings import Savings
+from .._estimators.guarantees.thresholds import abstention_threshold
+from .intervals import FEWEST_TO_TELL, Interval, Sample
+from .marks import Marks
+from .rivals import ENSEMBLE, MAJORITY
+from .wording import gain_of
+
+_SLIGHT = 0.005  # A change of accuracy that is not worth acting on.
+_SHARES_OF_LABELS = (1 / 8, 1 / 4, 1 / 2)
+_ACCURACIES = (0.8, 0.9, 0.95, 0.99)
+
+
+class Advice(NamedTuple):
+    answer: str
+    reason: str
+
+
+TOO_FEW = Advice(
+    "Too few rows to tell", f"This needs at least {FEWEST_TO_TELL} independent, answered questions."
+)
+
+
+def can_tell(marks: Marks) -> bool:
+    return min(marks.sample.size, len(set(marks.groups[marks.key.answered]))) >= FEWEST_TO_TELL
+
+
+def on_fusing(marks: Marks, doubted: bool) -> Advice:
+    gain, accuracy = gain_of(marks, ENSEMBLE), marks.table["accuracy"]
+    word = "Yes" if gain.low > 0 else "No" if gain.high < _SLIGHT else "Not clearly"
+    return Advice(
+        f"{'Check the labels first' if doubted else word}: {100 * gain.estimate:+z.1f} points",
+        f"The ensemble has {accuracy[ENSEMBLE]:.1%}, the best model "
+        f"{accuracy[ENSEMBLE] - gain.estimate:.1%} (95% interval of the gain: "
+        f"{100 * gain.low:+z.1f} to {100 * gain.high:+z.1f}), "
+        f"and a plain vote {accuracy[MAJORITY]:.1%}.",
+    )
+
+
+def on_dropping(marks: Marks, savings: Savings, unit: str) -> Advice:
+    total = len(savings.keep) + len(savings.drop)
+    if not savings.drop:
+        return Advice(
+            f"None: keep all {total}" if total > 1 else "None: there is only one",
+            "No smaller pool is expected to come within half a point of the whole.",
+        )
+    groups = np.unique(marks.groups[savings.rows], return_inverse=True)[1]
+    smaller, whole = savings.right[:, [savings.best, -1]].T.astype(float)
+    change = Sample(groups, marks.key.weight[savings.rows]).accuracy_gain(smaller, whole)
+    return Advice(
+        f"{len(savings.drop)} of {total}, to save {savings.saved:.0%} of the {unit}",
+        f"On held-out rows, that changed accuracy by {change.in_points()}.",
+    )
+
+
+def acceptance(marks: Marks, target: float) -> pd.DataFrame:
+    """Return, by target accuracy, the threshold and what such thresholds did on other folds."""
+    key, probabilities = marks.key, marks.probabilities[ENSEMBLE]
+    top, credit = key.confidence(probabilities), marks.credit[ENSEMBLE].to_numpy()
+
+    def threshold(rows: Any, accuracy: float) -> float:
+        rows = rows[key.answered[rows]]
+        return abstention_threshold(
+            top[rows], credit[rows] == 1, marks.groups[rows], error_rate=1 - accuracy
+        )
+
+    table = {}
+    for accuracy in sorted({*_ACCURACIES, target}):
+        accepted = np.zeros(len(top))
+        for fit_rows, rows in marks.folds:
+            accepted[rows] = key.answered[rows] & (top[rows] >= threshold(fit_rows, accuracy))
+        share = key.mean(accepted)
+        table[accuracy] = {
+            "threshold": threshold(np.arange(len(top)), accuracy),
+            "share": share,
+            "accuracy": key.mean(accepted * credit) / share if share else np.nan,
+        }
+    found: pd.DataFrame = pd.DataFrame.from_dict(table, orient="index")
+    return found[(found["threshold"] < np.inf) & (found["share"] > 0)]
+
+
+def on_accepting(table: pd.DataFrame, target: float) -> Advice:
+    wanted = f"at {100 * target:g}% accuracy"
+    if target in table.index:
+        threshold, share, accuracy = table.loc[target].to_numpy()
+        return Advice(
+            f"{share:.0%} of them, {wanted}",
+            f"Accept an answer whose probability is at least {shown_threshold(threshold)}. "
+            f"Held-out answers accepted in this way were right {accuracy:.1%} of the time.",
+        )
+    lower = table[table.index < target]
+    instead = "".join(
+        f" At {100 * accuracy:g}%, you can accept {share:.0%}."
+        for accuracy, share in zip(lower.index[-1:], lower["share"].iloc[-1:], strict=True)
+    )
+    return Advice(f"None, {wanted}", f"These rows cannot show that any threshold is safe.{instead}")
+
+
+def shown_threshold(threshold: float) -> str:
+    """Round up, keeping three digits of the distance from 1, so that no more is accepted."""
+    digits = 2 + int(np.ceil(-np.log10(np.clip(1 - threshold, 1e-12, 0.99))))
+    return f"{np.ceil(threshold * 10**digits) / 10**digits:.{digits}f}"
+
+
+class Learning(NamedTuple):
+    """What the ensemble does with fewer labels, and what the last doubling of them gained."""
+
+    curve: pd.DataFrame
+    accuracy_gain: Interval
+    log_loss_gain: Interval
+
+
+def learning(marks: Marks, ensemble: Any) -> Learning:
+    """Cross-validate again, on nested shares of each fold's labelled questions."""
+    (data, folds), key = marks.validation, marks.key
+    rank, taught = shuffled_ranks(data.X, 0)[0], data.labelled & data.X.answered.any(axis=1)
+    found: list[Floats] = []
+    sizes = []
+    for share in (*_SHARES_OF_LABELS, 1):
+        smaller = []
+        for fit_rows, rows in folds:
+            last = np.quantile(rank[fit_rows[taught[fit_rows]]], share)
+            smaller.append((fit_rows[~taught[fit_rows] | (rank[fit_rows] <= last)], rows))
+        sizes.append(np.mean([taught[fit_rows].sum() for fit_rows, _ in smaller]))
+        if share < 1:
+            found.append(marks.validation._replace(folds=smaller).probabilities(ensemble))
+    half, whole = found[-1], marks.probabilities[ENSEMBLE]
+    return Learning(
+        pd.DataFrame([key.summary(p) for p in (*found, whole)]).assign(labels=sizes),
+        marks.sample.accuracy_gain(key.credit(whole), key.credit(half)),
+        marks.sample.mean(key.log_losses(half) - key.log_losses(whole)),
+    )
+
+
+def on_labelling(learned: Learning) -> Advice:
+    gain = learned.accuracy_gain
+    if gain.low > 0:
+        answer = "Probably: accuracy is still rising"
+    elif learned.log_loss_gain.low > 0:
+        answer = "A little: the probabilities still improve"
+    else:
+        answer = "Hardly" if gain.high < 2 * _SLIGHT else "No sign of it yet"
+    half, whole = learned.curve["labels"].iloc[-2:]
+    return Advice(
+        answer, f"From {half:,.0f} labels to {whole:,.0f}, accuracy changed by {gain.in_points()}."
+    )

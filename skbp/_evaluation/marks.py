@@ -1,0 +1,110 @@
+"""Held-out answers marked row by row: what every table, plot and piece of advice is made of."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from .._data.arrays import AnyArray, Bools, Floats
+from .._data.folds import question_groups
+from .._data.logits import Logits
+from .._estimators.fusing.baselines import leading_shares
+from .._estimators.fusing.ensemble import BPEnsembleClassifier
+from .._estimators.refitting import expected_gaps, fit_copy
+from .._estimators.training import Folds
+from .._method.paper.regimes import REGIMES
+from .intervals import Sample
+from .metrics import AnswerKey, answer_key, kappa, macro_f1
+from .validation import CrossValidation
+
+UNANSWERED = "UNANSWERED"
+_ROWS_AT_ONCE = 500
+
+
+class Marks:
+    """The probabilities of each model, then of each method, against the answer key."""
+
+    def __init__(
+        self,
+        validation: CrossValidation,
+        probabilities: Mapping[str, Floats],
+        accepted: Bools | None,
+    ) -> None:
+        self.validation, self.probabilities = validation, probabilities
+        self.data = validation.data.rows(validation.data.labelled)
+        self.key = answer_key(self.data.X, self.data.gold, accepted)
+        self.groups = question_groups(self.data.X)
+        self.sample = Sample(self.groups, self.key.weight)
+        self.models = list(probabilities)[: self.data.X.shape[1]]
+        self._answered = dict(zip(self.models, self.data.X.answered.T, strict=True))
+        self.credit = pd.DataFrame({n: self.key_for(n).credit(p) for n, p in probabilities.items()})
+
+    def key_for(self, name: str) -> AnswerKey:
+        """Return the key by which a model or method is marked."""
+        if name not in self.probabilities:
+            raise ValueError(f"There is no {name!r}; choose from {list(self.probabilities)}.")
+        return self.key._replace(answered=self._answered.get(name, self.key.answered))
+
+    @cached_property
+    def folds(self) -> Folds:
+        """The folds, as positions among the scored rows."""
+        labelled = self.validation.data.labelled
+        place = np.cumsum(labelled) - 1
+        return [(place[fit[labelled[fit]]], place[rows]) for fit, rows in self.validation.folds]
+
+    @cached_property
+    def picks(self) -> Floats:
+        """For each row, the model that did best on its fold's fit rows; ties share the pick."""
+        earned = self.credit[self.models].to_numpy() * self.key.weight[:, None]
+        picks = np.zeros(earned.shape)
+        for fit_rows, rows in self.folds:
+            picks[rows] = leading_shares(1 + earned[fit_rows].sum(axis=0))
+        return picks
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        X, n_models = self.data.X, len(self.models)
+        credit = self.credit.to_numpy()
+        losses = np.column_stack([self.key.log_losses(p) for p in self.probabilities.values()])
+        picked, picked_losses = ((x[:, :n_models] * self.picks).sum(1) for x in (credit, losses))
+        gains = self.sample.gains_over_the_best(credit, credit[:, :n_models], picked)
+        rows = {}
+        for (name, p), gain, loss in zip(self.probabilities.items(), gains, losses.T, strict=True):
+            key = self.key_for(name)
+            row = rows[name] = key.summary(p)
+            fall = self.sample.mean(picked_losses - loss)
+            for column, interval in (("gain", gain), ("log_loss_gain", fall)):
+                row.update(zip((column, f"{column}_low", f"{column}_high"), interval, strict=True))
+            row["answered"] = key.mean(key.answered.astype(float))
+            if X.classes is not None:
+                confusions = key.confusions(p)
+                row.update(macro_f1=macro_f1(confusions), kappa=kappa(confusions, X.ranks))
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+    @cached_property
+    def regimes(self) -> AnyArray:
+        """Each row's regime, under the default thresholds."""
+        X = self.data.X
+        with expected_gaps():
+            plain = BPEnsembleClassifier(fusion="paper", max_iter=0, domains="ignore")
+            model = fit_copy(plain, self.data)
+            blocks = (X[start : start + _ROWS_AT_ONCE] for start in range(0, len(X), _ROWS_AT_ONCE))
+            return np.concatenate([model.explain(block).regime for block in blocks])
+
+
+def domain_names(X: Logits) -> AnyArray:
+    labels = [None] * len(X) if X.domain is None else X.domain
+    return np.array(["(none)" if label is None else str(label) for label in labels], object)
+
+
+def breakdown(credit: pd.DataFrame, weight: Floats, labels: AnyArray) -> pd.DataFrame:
+    """Return the number of ``questions`` with each label, and each column's accuracy on them."""
+    totals = pd.Series(weight).groupby(labels)
+    table = credit.mul(weight, axis=0).groupby(labels).sum().div(totals.sum(), axis=0)
+    table.insert(0, "questions", totals.size(), allow_duplicates=True)
+    return table
+
+
+def in_regime_order(table: pd.DataFrame) -> pd.DataFrame:
+    return table.loc[[name for name in (*REGIMES, UNANSWERED) if name in table.index]]

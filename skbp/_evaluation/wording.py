@@ -1,0 +1,90 @@
+"""A comparison in words, and its table as rounded text."""
+
+from collections.abc import Sequence
+from string import ascii_uppercase
+
+import pandas as pd
+
+from .._data.logits import Logits
+from .intervals import FEWEST_TO_TELL, Interval
+from .marks import Marks
+from .rivals import BEST_SINGLE, ENSEMBLE
+
+_MEASURES = {
+    "macro_f1": "macro-F1",
+    "kappa": "kappa",
+    "log_loss": "log loss",
+    "brier": "Brier",
+    "calibration_error": "calibration error",
+}
+
+
+def gain_of(marks: Marks, name: str) -> Interval:
+    return Interval(*marks.table.loc[name][["gain", "gain_low", "gain_high"]])
+
+
+def verdict(marks: Marks, best: str, doubts: Sequence[str]) -> str:
+    """Say whether the ensemble beats the best model, and whatever qualifies that."""
+    accuracy, gain = marks.table["accuracy"], gain_of(marks, ENSEMBLE)
+    ours, theirs = accuracy[ENSEMBLE], accuracy[ENSEMBLE] - gain.estimate
+    figures = f"{ours:.1%} against {theirs:.1%} on {marks.key.weight.sum():,.0f} questions"
+    if marks.sample.size < FEWEST_TO_TELL:
+        sentences = [
+            f"There are too few rows to tell whether the ensemble helps: {figures}. A verdict "
+            f"needs {FEWEST_TO_TELL} independent questions, and these are worth "
+            f"{int(marks.sample.size)}."
+        ]
+    else:
+        claim = (
+            "beats"
+            if gain.low > 0
+            else "loses to"
+            if gain.high < 0
+            else "cannot be told apart from"
+        )
+        sentences = [
+            f"The ensemble {claim} the best model, {best}: {figures}, a difference of "
+            f"{gain.in_points()}."
+        ]
+        if f"{theirs:.1%}" != f"{accuracy[best]:.1%}":
+            sentences.append(
+                f"The {theirs:.1%} is for the model picked within each fold; with hindsight, the "
+                f"best has {accuracy[best]:.1%}."
+            )
+    if (marks.key_for(best).answered < marks.key.answered).any():
+        sentences.append(
+            "Missing answers count as wrong; always taking the best model that did answer gives "
+            f"{accuracy[BEST_SINGLE]:.1%}."
+        )
+    if silent := int((~marks.key.answered).sum()):
+        sentences.append(f"No model answered {silent:,} of the rows, which count as wrong for all.")
+    if doubts:
+        sentences += ["These figures may mislead.", *doubts]
+    return " ".join(sentences)
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the comparison's table as rounded text."""
+    gains = 100 * table[["gain", "gain_low", "gain_high"]].to_numpy()
+    shares = ["answered", "accuracy"] if table["answered"].min() < 1 else ["accuracy"]
+    return pd.DataFrame(
+        {
+            **{name: table[name].map("{:.1%}".format) for name in shares},
+            "vs best model (95%)": ["{:+z.1f} ({:+z.1f}, {:+z.1f})".format(*g) for g in gains],
+            **{
+                title: table[name].map("{:z.3f}".format)
+                for name, title in _MEASURES.items()
+                if name in table
+            },
+        }
+    )
+
+
+def outcome_name(X: Logits, row: int, column: int) -> str:
+    """Return what a column of the probabilities stands for on one row."""
+    if X.classes is not None:
+        return str(X.classes[column])
+    if X.options is not None:
+        texts = X.options[row]
+        return str(texts[column]) if column < len(texts) else "none of the answers given"
+    return f"option {ascii_uppercase[column] if X.shape[2] <= len(ascii_uppercase) else column}"
