@@ -10,16 +10,14 @@ from .._data.arrays import AnyArray, Bools, Floats
 from .._data.folds import question_groups
 from .._data.logits import Logits
 from .._estimators.fusing.baselines import leading_shares
-from .._estimators.fusing.ensemble import BPEnsembleClassifier
-from .._estimators.refitting import expected_gaps, fit_copy
 from .._estimators.training import Folds
+from .._method.paper.diagnosis import regimes_of
 from .._method.paper.regimes import REGIMES
 from .intervals import Sample
 from .metrics import AnswerKey, answer_key, kappa, macro_f1
 from .validation import CrossValidation
 
 UNANSWERED = "UNANSWERED"
-_ROWS_AT_ONCE = 500
 
 
 class Marks:
@@ -85,12 +83,7 @@ class Marks:
     @cached_property
     def regimes(self) -> AnyArray:
         """Each row's regime, under the default thresholds."""
-        X = self.data.X
-        with expected_gaps():
-            plain = BPEnsembleClassifier(fusion="paper", max_iter=0, domains="ignore")
-            model = fit_copy(plain, self.data)
-            blocks = (X[start : start + _ROWS_AT_ONCE] for start in range(0, len(X), _ROWS_AT_ONCE))
-            return np.concatenate([model.explain(block).regime for block in blocks])
+        return np.where(self.key.answered, regimes_of(self.data.X), UNANSWERED)
 
 
 def domain_names(X: Logits) -> AnyArray:

@@ -6,12 +6,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ..._data.arrays import Bools, Floats, Ints
-from ..._method.paper.beliefs import Beliefs, beliefs_of, softmax
+from ..._method.paper.beliefs import LOG_BELIEF_FLOOR, Beliefs, beliefs_of, softmax
 from ..base import OptionClassifier, all_or_nothing, warn_unanswered
 from ..training import Training
 
 _RIDGE = 5.0  # Pulls towards equal weights, which matters only with few labels.
-_LOG_BELIEF_FLOOR = -20.0
 _TIE = 1 - 1e-9  # Sums of the same numbers in another order differ by less.
 
 
@@ -162,7 +161,7 @@ def first_to_answer(beliefs: Beliefs, ranking: Ints) -> Ints:
 
 def _floored(beliefs: Beliefs) -> Floats:
     """Return finite log-beliefs; a silent model's are all equal, so it has no say."""
-    return np.maximum(beliefs.log_p, _LOG_BELIEF_FLOOR)
+    return np.maximum(beliefs.log_p, LOG_BELIEF_FLOOR)
 
 
 def _pool(scores: Floats, weights: Floats, present: Bools) -> Floats:
