@@ -40,6 +40,8 @@ class LiveAnswers:
         self.sources = [source[name] for name in self.names]
 
     def hear(self, rows: Ints, columns: Ints, earlier: Logits | None) -> Logits:
+        if getattr(self.extractor, "cross_score", False):
+            earlier = None  # Earlier models score the later candidates too; replies are cached.
         names = [self.names[k] for k in columns[0 if earlier is None else earlier.shape[1] :]]
         latest: Any = self.extractor.ask(self.table.iloc[rows], names)
         heard: Any = latest if earlier is None else np.concatenate([earlier, latest], axis=1)

@@ -44,10 +44,7 @@ def abstention_threshold(
     next, and fresh level comes in at a few places, so that one early failure is not the end
     (Wiens's fallback procedure).
     """
-    shuffled = np.random.RandomState(random_state).permutation(len(top))
-    rows = shuffled[np.sort(np.unique(questions[shuffled], return_index=True)[1])]
-    # A question with many rows tends to come early, so the questions are shuffled once more.
-    rows = np.random.RandomState(random_state).permutation(rows)
+    rows = _one_row_each(questions, random_state)
     pilot, rows = np.split(rows, [round(_PILOT_SHARE * len(rows))])
     thresholds = np.append(np.sort(top[pilot])[::-1] - _ROUNDING, 0).clip(min=0)
     answered, wrong = (
@@ -69,6 +66,14 @@ def abstention_threshold(
 def questions_for_error_rate(error_rate: float, confidence: float) -> int:
     """Return the fewest calibration questions that can show an error rate, if all are right."""
     return math.ceil(math.ceil(_flawless_run(error_rate, 1 - confidence)) / (1 - _PILOT_SHARE))
+
+
+def _one_row_each(questions: Ints, random_state: int | None) -> Ints:
+    """Return a random row of each question, in random order."""
+    random = np.random.RandomState(random_state)
+    order = random.permutation(len(np.unique(questions)))
+    rows = random.permutation(len(questions))
+    return np.asarray(rows[np.unique(questions[rows], return_index=True)[1]][order])
 
 
 def _flawless_run(error_rate: float, level: float) -> float:
