@@ -1,5 +1,9 @@
-"""The cascade, pool selection, answer sets and abstention. Every choice uses the fit half only."""
+"""The cascade, pool selection, answer sets and abstention. Every choice uses the fit half only.
 
+Name some of the functions on the command line to run only those.
+"""
+
+import sys
 import time
 
 import numpy as np
@@ -8,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 import skbp
 from skbp import BestSingleClassifier, BPEnsembleClassifier, Logits
 
+from . import released, written
 from .common import load, show, splits
 
 
@@ -24,10 +29,10 @@ def cascades():
         for fit, test in splits(len(y)):
             cascade = skbp.CascadeClassifier(costs=costs, tolerance=tolerance).fit(X[fit], y[fit])
             whole = BPEnsembleClassifier().fit(X[fit], y[fit]).score(X[test], y[test])
-            told = cascade.explain(X[test])
-            share = told.cost.mean() / cascade.costs_.sum()
+            report = cascade.explain(X[test])
+            share = report.cost.mean() / cascade.costs_.sum()
             results.append(
-                [told.calls.mean(), share, 100 * (cascade.score(X[test], y[test]) - whole)]
+                [report.calls.mean(), share, 100 * (cascade.score(X[test], y[test]) - whole)]
             )
             rules.add(cascade.rule_)
         calls, share, change = np.mean(results, axis=0)
@@ -48,6 +53,59 @@ def cascades():
     )
 
 
+def written_cascades():
+    """The default cascade on votes, free-form answers and classes."""
+    tasks = {"gsm8k, all 16": written.load_answers("gsm8k/small5", every_model=True)}
+    tasks |= {name: written.load_answers(name) for name in ("mmlu_pro/all13", "gpqa/all6x8")}
+    for name in ("babe/all13", "llmbar/all12"):
+        X, y = written.load_labels(name)
+        tasks[name] = X, y, np.array([{label} for label in y])
+    rows = []
+    for name, (X, y, right) in tasks.items():
+        results = []
+        for fit, test in written.pools(X):
+            whole = BPEnsembleClassifier().fit(X[fit], y[fit])
+            cascade = skbp.CascadeClassifier().fit(X[fit], y[fit])
+            hits = [
+                np.mean(
+                    [x in ok for x, ok in zip(model.predict(X[test]), right[test], strict=True)]
+                )
+                for model in (whole, cascade)
+            ]
+            results.append([*np.multiply(hits, 100), cascade.explain(X[test]).calls.mean()])
+        whole, cascade, calls = np.mean(results, axis=0)
+        each = ", ".join(f"{after - before:+.2f}" for before, after, _ in results)
+        spent = f"{calls:.2f} ({calls / X.shape[1]:.0%})"
+        rows.append([name, spent, f"{whole:.2f}", f"{cascade - whole:+.2f} ({each})"])
+    show(["Case", "Calls", "Whole pool", "Accuracy change (by seed)"], rows)
+
+
+TIMING = """
+import time, numpy as np, skbp
+random = np.random.RandomState(0)
+y, skill = random.randint(4, size=6000), np.linspace(0.3, 1.0, 60)[:, None]
+shared_noise, noise = random.normal(size=(6000, 1, 4)), random.normal(size=(6000, 60, 4))
+values = 2 * skill * np.eye(4)[y][:, None] + shared_noise + noise
+X = skbp.Logits(values, random.randint(57, size=6000))
+skbp.CascadeClassifier().fit(X[:100, :6], y[:100])  # Compiles.
+for make in (skbp.BPEnsembleClassifier, skbp.CascadeClassifier):
+    started = time.process_time()
+    model = make().fit(X[:1000], y[:1000])
+    print(time.process_time() - started, 100 * model.score(X[1000:], y[1000:]))
+print(model.explain(X[1000:]).calls.mean())
+"""
+
+
+def large_pool():
+    """A cascade on 1,000 questions, 60 models, 4 options and 57 domains, beside the release's."""
+    rows = []
+    for name, old in (("this code", False), (released.COMMIT, True)):
+        one, whole, took, accuracy, calls = map(float, released.run(TIMING, released=old).split())
+        figures = f"{took:.1f}", f"{took / one:.0f}", f"{calls:.1f}", f"{accuracy - whole:+.2f}"
+        rows.append([name, *figures])
+    show(["Version", "CPU seconds", "In ensemble fits", "Calls", "Accuracy change"], rows)
+
+
 def pools():
     rows = []
     for copies in (0, 2):
@@ -59,18 +117,18 @@ def pools():
                 pool = Logits(X.values[:, [*range(16), *[best] * copies]], X.domain)
                 top = BestSingleClassifier().fit(pool[fit], y[fit]).ranking_[:3]
                 accurate = BPEnsembleClassifier().fit(pool[fit][:, top], y[fit])
-                started = time.perf_counter()
+                started = time.process_time()
                 chosen = make_pipeline(skbp.PoolSelector(3), BPEnsembleClassifier()).fit(
                     pool[fit], y[fit]
                 )
-                took = time.perf_counter() - started
+                took = time.process_time() - started
                 scores = (
                     accurate.score(pool[test][:, top], y[test]),
                     chosen.score(pool[test], y[test]),
                 )
                 results.append([100 * scores[0], 100 * scores[1], took])
             name = f"{case} and two copies of its best" if copies else case
-            rows.append([name, *"{:.2f} {:.2f} {:.0f}".format(*np.mean(results, axis=0)).split()])
+            rows.append([name, *"{:.2f} {:.2f} {:.1f}".format(*np.mean(results, axis=0)).split()])
     show(["Pool", "The 3 most accurate", "The chosen 3", "Seconds to choose"], rows)
 
 
@@ -108,6 +166,6 @@ def guarantees():
 
 
 if __name__ == "__main__":
-    cascades()
-    pools()
-    guarantees()
+    for part in (cascades, written_cascades, pools, guarantees, large_pool):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
