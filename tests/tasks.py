@@ -25,7 +25,7 @@ def samples(n=150):
 
 
 def free_form(n=150):
-    X, y = pool(n, (1.3, 1.2, 1.0), n_options=8)
+    X, y = pool(n, (1.8, 1.6, 1.4), n_options=8)
     return Logits.from_answers(X.values.argmax(2).astype(str), match="number"), y.astype(str)
 
 

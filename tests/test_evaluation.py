@@ -162,7 +162,7 @@ def test_a_layout_that_gives_the_answer_away_is_told_once_and_earns_nothing():
         result = compared(values, np.where(np.arange(300) < 6, y, 0))
     assert [warning.category for warning in caught] == [skbp.LabelWarning]
     assert str(caught[0].message) in result.verdict
-    assert (result.table["accuracy"] < compared(X, y).table["accuracy"] + 0.04).all()
+    assert (result.table["accuracy"] < compared(X.values, y).table["accuracy"] + 0.04).all()
 
 
 def test_the_luckiest_of_many_equal_models_is_not_the_yardstick():
@@ -171,7 +171,7 @@ def test_the_luckiest_of_many_equal_models_is_not_the_yardstick():
     hindsight = np.mean([result.table["accuracy"][result.best_model] for result in results])
     assert abs(models["gain"].mean()) < 0.04 < hindsight - models["accuracy"].mean()
     assert ((models["gain_low"] < 0) & (models["gain_high"] > 0)).mean() > 0.95
-    assert any("picked within each fold" in result.verdict for result in results)
+    assert any("picked on other rows" in result.verdict for result in results)
 
 
 @pytest.mark.parametrize("sizes", [[1] * 25, [1] * 300, [40, 20, *[3] * 80]], ids=len)

@@ -11,7 +11,7 @@ from .._estimators.economy.savings import Savings
 from .._estimators.guarantees.thresholds import abstention_threshold
 from .intervals import FEWEST_TO_TELL, Interval, Sample
 from .marks import Marks
-from .rivals import ENSEMBLE, MAJORITY
+from .rivals import ENSEMBLE
 from .wording import gain_of
 
 _SLIGHT = 0.005  # A change of accuracy that is not worth acting on.
@@ -35,13 +35,14 @@ def can_tell(marks: Marks) -> bool:
 
 def on_fusing(marks: Marks, doubted: bool) -> Advice:
     gain, accuracy = gain_of(marks, ENSEMBLE), marks.table["accuracy"]
+    rival = accuracy.drop([*marks.models, ENSEMBLE]).idxmax()
     word = "Yes" if gain.low > 0 else "No" if gain.high < _SLIGHT else "Not clearly"
     return Advice(
         f"{'Check the labels first' if doubted else word}: {100 * gain.estimate:+z.1f} points",
-        f"The ensemble has {accuracy[ENSEMBLE]:.1%}, the best model "
+        f"The ensemble has {accuracy[ENSEMBLE]:.1%} and the best model "
         f"{accuracy[ENSEMBLE] - gain.estimate:.1%} (95% interval of the gain: "
-        f"{100 * gain.low:+z.1f} to {100 * gain.high:+z.1f}), "
-        f"and a plain vote {accuracy[MAJORITY]:.1%}.",
+        f"{100 * gain.low:+z.1f} to {100 * gain.high:+z.1f}). The best other method, {rival}, has "
+        f"{accuracy[rival]:.1%}.",
     )
 
 

@@ -165,7 +165,7 @@ class Comparison(Stored):
     def table(self) -> pd.DataFrame:
         """Accuracy, log loss, Brier score and calibration error, by model and method.
 
-        ``gain`` is the accuracy less that of the best model, which is picked within each fold. Its
+        ``gain`` is the accuracy less that of the best model, which is picked on other rows. Its
         95% interval, ``gain_low`` to ``gain_high``, allows for that choice. The ``log_loss_gain``
         columns are the fall in log loss from the same model. ``answered`` is the share of
         questions answered. Fixed classes add ``macro_f1`` and Cohen's ``kappa``, which has

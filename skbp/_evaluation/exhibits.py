@@ -1,11 +1,13 @@
 """The report's tables, as text. Each stays short however large the pool or the task."""
 
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._data.arrays import Ints
+from .._data.logits import replaced
 from .._estimators.economy.savings import Savings
 from .advice import shown_threshold
 from .comparison import Comparison
@@ -20,17 +22,17 @@ _LONGEST_TEXT = 240
 _PERCENT = "{:.1%}".format
 
 
-def pools(savings: Savings, unit: str) -> pd.DataFrame:
-    """Return the nested pools, each named by the model that it adds."""
+def pools(savings: Savings) -> pd.DataFrame:
+    """Return the nested pools, each named by the models that it adds."""
     table = savings.pools
-    return pd.DataFrame(
-        {
-            "models": table["models"].map(len).to_numpy(),
-            unit: table["cost"].map("{:.4g}".format).to_numpy(),
-            "accuracy": table["accuracy"].map(_PERCENT).to_numpy(),
-        },
-        pd.Index([models[-1] for models in table["models"]], name="adding"),
-    )
+    sizes = table["models"].map(len)
+    added = [models[before:] for models, before in zip(table["models"], [0, *sizes], strict=False)]
+    shown = {
+        "models": sizes,
+        "saves": (1 - table["cost"] / table["cost"].iloc[-1]).map("{:.0%}".format),
+        "accuracy": table["accuracy"].map(_PERCENT),
+    }
+    return pd.DataFrame(shown).set_axis(pd.Index([", ".join(x) for x in added], name="adding"))
 
 
 def thresholds(acceptance: pd.DataFrame) -> pd.DataFrame:
@@ -76,7 +78,7 @@ def confusions(comparison: Comparison) -> pd.DataFrame:
     shares = wrong[gold, answer] / counts.to_numpy().sum(axis=1)[gold]
     return pd.DataFrame(
         {
-            "mistaken for": counts.columns[answer],
+            "mistaken for": counts.columns[answer].map(str),
             "rows": map("{:,.0f}".format, wrong[gold, answer]),
             "share of the class": map(_PERCENT, shares),
         },
@@ -84,17 +86,21 @@ def confusions(comparison: Comparison) -> pd.DataFrame:
     )
 
 
-def rows_to_look_at(marks: Marks, texts: Any) -> dict[str, pd.DataFrame]:
+def rows_to_look_at(marks: Marks, questions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return the answers most surely at odds with their label, and the least sure ones."""
     X, key, probabilities = marks.data.X, marks.key, marks.probabilities[ENSEMBLE]
     confidence, chosen = key.confidence(probabilities), key.choices(probabilities).argmax(axis=1)
     places = np.flatnonzero(marks.validation.data.labelled)
+    questions = questions.iloc[places]
+    if "options" in questions and X.options is None:
+        X = replaced(X, options=questions["options"].to_numpy())
+    texts = questions["question"].to_numpy() if "question" in questions else None
 
     def listed(rows: Ints) -> pd.DataFrame:
         rows = rows[:_MOST_ROWS]
         agreeing = X.answered[rows] & (X.values[rows].argmax(axis=2) == chosen[rows, None])
         columns = {
-            **({} if texts is None else {"question": [_short(texts[r]) for r in places[rows]]}),
+            **({} if texts is None else {"question": [_short(texts[r]) for r in rows]}),
             "gold": [_short(outcome_name(X, r, marks.data.gold[r])) for r in rows],
             "answer": [_short(outcome_name(X, r, chosen[r])) for r in rows],
             "probability": [_PERCENT(confidence[r]) for r in rows],
@@ -121,6 +127,11 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
         return f"{value:z.3f}" if isinstance(value, float) else _short(value)
 
     return table.map(cell).rename(columns=lambda name: str(name).replace("_", " "))
+
+
+def text_columns(table: pd.DataFrame) -> list[bool]:
+    """Say which columns hold words, which wrap and stand to the left, and not figures."""
+    return [bool(re.search(r"[^\W\d]{3}", " ".join(map(str, cells)))) for cells in table.T.values]
 
 
 def _short(value: Any) -> str:

@@ -7,9 +7,11 @@ from scipy import stats
 from scipy.sparse import csr_array
 
 from .._data.arrays import Floats, Ints
+from .._estimators.fusing.baselines import leading_shares
 
 FEWEST_TO_TELL = 20  # Independent observations, below which no verdict is given.
 _TAIL = 0.025
+_PICKS, _SHARE_THAT_PICKS = 200, 0.8
 
 
 class Interval(NamedTuple):
@@ -30,9 +32,19 @@ class Sample:
 
     def __init__(self, groups: Ints, weight: Floats) -> None:
         self._sums = csr_array((weight / weight.sum(), (groups, np.arange(len(groups)))))
-        self._shares = self._sums.sum(axis=1)
+        self._groups, self._shares = groups, self._sums.sum(axis=1)
         #: How many equal, independent observations the rows are worth.
         self.size = float(np.round(1 / (self._shares @ self._shares), 6))
+
+    def picks(self, credit: Floats) -> Floats:
+        """Return, for each row, how often each column does best on a fold that leaves it out.
+
+        Picking needs no fit, so many folds are drawn. One unlucky fold would sway a handful.
+        """
+        sums = self._sums @ credit
+        picking = np.random.RandomState(0).rand(_PICKS, len(sums)) < _SHARE_THAT_PICKS
+        wins = ~picking.T @ leading_shares(1 + picking @ sums)
+        return np.asarray(wins / wins.sum(axis=1, keepdims=True))[self._groups]
 
     def accuracy_gain(self, credit: Floats, other: Floats) -> Interval:
         """Return the difference between two accuracies."""
@@ -44,7 +56,7 @@ class Sample:
         The estimate is against ``picked``, the credit of a rival that was chosen on other rows.
         Nobody knows which rival is best, so the interval allows for that. Beating the best is
         beating each, which needs no correction for their number. One of many may look better than
-        it is by luck, so the upper end takes Bonferroni's.
+        it is by luck, so the upper end takes Bonferroni's, for those that are near the best.
         """
         (means, moves), (rival_means, rival_moves) = (
             self._jackknife(credit),
@@ -60,7 +72,11 @@ class Sample:
         centre = difference * n / (n + 2)
         error = np.sqrt(np.maximum(variance, 0) * n**2 + 2 + 2 * centre * difference) / (n + 2)
         low = (centre - self._quantile(_TAIL) * error).min(axis=1)
-        high = (centre + self._quantile(_TAIL / rivals.shape[1]) * error).min(axis=1)
+        plain_high = (centre + self._quantile(_TAIL) * error).min(axis=1, keepdims=True)
+        near = centre - self._quantile(_TAIL / rivals.shape[1]) * error <= plain_high
+        high = (centre + self._quantile(_TAIL / near.sum(axis=1, keepdims=True)) * error).min(
+            axis=1
+        )
         estimates = (self._sums @ (credit - picked[:, None])).sum(axis=0)
         ends = np.clip([np.minimum(low, estimates), np.maximum(high, estimates)], -1, 1)
         return [Interval(*row) for row in np.column_stack([estimates, *ends]).tolist()]
@@ -79,5 +95,5 @@ class Sample:
         rest = np.maximum(1 - self._shares, 1e-12)[:, None]
         return means, (sums - np.outer(self._shares, means)) / rest * np.sqrt(1 - 1 / count)
 
-    def _quantile(self, tail: float) -> float:
-        return float(stats.t.isf(tail, max(self.size - 1, 1)))
+    def _quantile(self, tail: float | Floats) -> Floats:
+        return np.asarray(stats.t.isf(tail, max(self.size - 1, 1)))

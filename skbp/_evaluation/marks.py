@@ -9,7 +9,6 @@ import pandas as pd
 from .._data.arrays import AnyArray, Bools, Floats
 from .._data.folds import question_groups
 from .._data.logits import Logits
-from .._estimators.fusing.baselines import leading_shares
 from .._estimators.training import Folds
 from .._method.paper.diagnosis import regimes_of
 from .._method.paper.regimes import REGIMES
@@ -52,20 +51,12 @@ class Marks:
         return [(place[fit[labelled[fit]]], place[rows]) for fit, rows in self.validation.folds]
 
     @cached_property
-    def picks(self) -> Floats:
-        """For each row, the model that did best on its fold's fit rows; ties share the pick."""
-        earned = self.credit[self.models].to_numpy() * self.key.weight[:, None]
-        picks = np.zeros(earned.shape)
-        for fit_rows, rows in self.folds:
-            picks[rows] = leading_shares(1 + earned[fit_rows].sum(axis=0))
-        return picks
-
-    @cached_property
     def table(self) -> pd.DataFrame:
         X, n_models = self.data.X, len(self.models)
         credit = self.credit.to_numpy()
         losses = np.column_stack([self.key.log_losses(p) for p in self.probabilities.values()])
-        picked, picked_losses = ((x[:, :n_models] * self.picks).sum(1) for x in (credit, losses))
+        picks = self.sample.picks(credit[:, :n_models])
+        picked, picked_losses = ((x[:, :n_models] * picks).sum(1) for x in (credit, losses))
         gains = self.sample.gains_over_the_best(credit, credit[:, :n_models], picked)
         rows = {}
         for (name, p), gain, loss in zip(self.probabilities.items(), gains, losses.T, strict=True):

@@ -51,7 +51,7 @@ class AnswerKey(NamedTuple):
         """Return (mean confidence, accuracy, share of the weight) in equal-count bins."""
         confidence, credit = self.confidence(probabilities), self.credit(probabilities)
         # Equal confidences share their mean credit, so that the order of the rows cannot matter.
-        level = np.unique(confidence, return_inverse=True)[1]
+        level = np.unique(confidence.round(6), return_inverse=True)[1]
         credit = (np.bincount(level, self.weight * credit) / np.bincount(level, self.weight))[level]
         bins = np.array_split(np.argsort(confidence, kind="stable"), min(n_bins, len(credit)))
         sums = np.array([[self.weight[b] @ x[b] for x in (confidence, credit)] for b in bins])

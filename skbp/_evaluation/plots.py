@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from .._data.logits import as_logits, model_names
 from .._data.outcomes import in_sorted_order, leading
@@ -132,8 +132,8 @@ def plot_cost(curve: pd.DataFrame | Mapping[str, Any], *, ax: Axes | None = None
     ax.plot(cost[-1], accuracy[-1], "s", color=_ORANGE, label="whole pool")
     ax.legend(frameon=False, loc="lower right")
     unit = "Model calls" if np.allclose(cost, curve["calls"]) else "Cost"
-    ax.set(xlabel=f"{unit} per question", ylabel="Accuracy")
-    _as_percent(ax.yaxis)
+    ax.set(xlabel=f"{unit} per question")
+    _accuracy_axis(ax)
     return ax
 
 
@@ -141,12 +141,10 @@ def plot_learning(curve: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Plot held-out ``accuracy`` against the number of ``labels`` that were fitted on."""
     ax = _axes(ax)
     ax.plot(curve["labels"], curve["accuracy"], "o-", color=_BLUE)
-    ax.set(xscale="log", xlabel="Labelled rows fitted on", ylabel="Accuracy")
+    ax.set(xscale="log", xlabel="Labelled rows fitted on")
     ax.set_xticks(curve["labels"], curve["labels"].map("{:,.0f}".format))
     ax.minorticks_off()
-    low, high = ax.get_ylim()
-    ax.set_ylim(min(low, high - 0.03), high)  # A narrower axis would make noise look like a trend.
-    _as_percent(ax.yaxis)
+    _accuracy_axis(ax)
     return ax
 
 
@@ -203,10 +201,17 @@ def _axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
     return ax
 
 
+def _accuracy_axis(ax: Axes) -> None:
+    low, high = ax.get_ylim()
+    # An axis of under three points would make noise look like a trend.
+    ax.set(ylabel="Accuracy", ylim=(min(low, high - 0.03), high))
+    _as_percent(ax.yaxis)
+
+
 def _as_percent(*axes: Any) -> None:
     for axis in axes:
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
 
 
 def _plain(labels: Iterable[Any]) -> list[str]:

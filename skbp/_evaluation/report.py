@@ -14,6 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from tqdm.auto import tqdm
 
+from .._data.questions import as_questions
 from .._estimators.economy.pool import Costs, priced_pool
 from .._estimators.economy.savings import estimate_savings
 from .._estimators.parameters import check_number
@@ -54,8 +55,8 @@ def write_report(
     target_accuracy : float, default=0.95
         How often the rows that are accepted unchecked must be right.
     questions : sequence of str or DataFrame, optional
-        The text of every row that ``compare`` was given, or a table with a ``question`` column.
-        It is shown beside the rows to look at.
+        Every row that ``compare`` was given, as :class:`LogitExtractor` takes them. Their texts
+        are shown beside the rows to look at.
     progress : bool, default=True
         Show a progress bar.
 
@@ -66,9 +67,9 @@ def write_report(
     check_number("target_accuracy", target_accuracy, highest=1, exclusive=True)
     priced_pool(comparison.X, costs)  # Wrong costs are refused before any work is done.
     marks = comparison._marks
-    texts = _texts(questions, len(marks.validation.data.X))
+    table = _question_table(questions, len(marks.validation.data.X))
     steps: dict[str, Callable[[], Parts]] = {
-        "tables and plots": lambda: _reasons(comparison, texts)
+        "tables and plots": lambda: _reasons(comparison, table)
     }
     if advice.can_tell(marks):
         steps |= {
@@ -82,26 +83,23 @@ def write_report(
             bar.set_postfix_str(name)
             parts |= step()
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    page = jinja2.Template(template, autoescape=True).render(comparison=comparison, **parts)
+    page = jinja2.Template(template, autoescape=True).render(
+        comparison=comparison, text_columns=exhibits.text_columns, **parts
+    )
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))
 
 
-def _texts(questions: Any, n_rows: int) -> list[Any] | None:
-    if questions is None:
-        return None
-    texts = list(
-        questions.get("question", ()) if isinstance(questions, pd.DataFrame) else questions
-    )
-    if len(texts) != n_rows:
+def _question_table(questions: Any, n_rows: int) -> pd.DataFrame:
+    table = pd.DataFrame(index=range(n_rows)) if questions is None else as_questions(questions)
+    if len(table) != n_rows:
         raise ValueError(
-            f"questions has {len(texts)} texts, but compare was given {n_rows} rows. Give a text "
-            "for each, or a table with a 'question' column."
+            f"questions has {len(table)} rows, but compare was given {n_rows}. Give one for each."
         )
-    return texts
+    return table
 
 
-def _reasons(comparison: Comparison, texts: list[Any] | None) -> Parts:
+def _reasons(comparison: Comparison, questions: pd.DataFrame) -> Parts:
     marks, table = comparison._marks, comparison.table
     shown, best = readable(table), comparison.best_model
     ranked = table["accuracy"][comparison.models].sort_values(ascending=False, kind="stable").index
@@ -112,7 +110,7 @@ def _reasons(comparison: Comparison, texts: list[Any] | None) -> Parts:
         "ensemble": ENSEMBLE,
         "reliability": _picture(plot_reliability, comparison),
         "regimes": _picture(plot_regimes, comparison),
-        **exhibits.rows_to_look_at(marks, texts),
+        **exhibits.rows_to_look_at(marks, questions),
     }
     difference = marks.credit[ENSEMBLE] - marks.credit[best]
     parts["rescued"], parts["lost"] = int((difference > 0).sum()), int((difference < 0).sum())
@@ -137,7 +135,7 @@ def _dropping(comparison: Comparison, costs: Costs) -> Parts:
         "dropping": advice.on_dropping(marks, savings, unit),
         "savings": savings,
         "unit": unit,
-        "pools": exhibits.pools(savings, unit),
+        "pools": exhibits.pools(savings),
         "cost": _picture(plot_cost, savings.curve),
     }
 

@@ -48,8 +48,8 @@ def verdict(marks: Marks, best: str, doubts: Sequence[str]) -> str:
         ]
         if f"{theirs:.1%}" != f"{accuracy[best]:.1%}":
             sentences.append(
-                f"The {theirs:.1%} is for the model picked within each fold; with hindsight, the "
-                f"best has {accuracy[best]:.1%}."
+                f"The {theirs:.1%} is for a best model picked on other rows than it is scored on; "
+                f"with hindsight, it has {accuracy[best]:.1%}."
             )
     if (marks.key_for(best).answered < marks.key.answered).any():
         sentences.append(
