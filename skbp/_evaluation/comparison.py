@@ -159,7 +159,7 @@ class Comparison(Stored):
     @property
     def best_model(self) -> str:
         """The most accurate model on all rows. Gains are not measured from this lucky one."""
-        return str(self._marks.table["accuracy"][self.models].idxmax())
+        return self._marks.best_model
 
     @property
     def table(self) -> pd.DataFrame:
@@ -187,7 +187,7 @@ class Comparison(Stored):
     @property
     def verdict(self) -> str:
         """Whether the ensemble beats the best model, by how much, and how surely."""
-        return verdict(self._marks, self.best_model, self._doubts)
+        return verdict(self._marks, self._doubts)
 
     def confusion_matrix(self, name: str = ENSEMBLE) -> pd.DataFrame:
         """Count a model's or method's answers (columns) for each gold class or position (rows).

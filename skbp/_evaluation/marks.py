@@ -12,7 +12,7 @@ from .._data.logits import Logits
 from .._estimators.training import Folds
 from .._method.paper.diagnosis import regimes_of
 from .._method.paper.regimes import REGIMES
-from .intervals import Sample
+from .intervals import Interval, Sample
 from .metrics import AnswerKey, answer_key, kappa, macro_f1
 from .validation import CrossValidation
 
@@ -36,6 +36,7 @@ class Marks:
         self.models = list(probabilities)[: self.data.X.shape[1]]
         self._answered = dict(zip(self.models, self.data.X.answered.T, strict=True))
         self.credit = pd.DataFrame({n: self.key_for(n).credit(p) for n, p in probabilities.items()})
+        self.best_model = max(self.models, key=lambda n: self.key.mean(self.credit[n].to_numpy()))
 
     def key_for(self, name: str) -> AnswerKey:
         """Return the key by which a model or method is marked."""
@@ -58,11 +59,13 @@ class Marks:
         picks = self.sample.picks(credit[:, :n_models])
         picked, picked_losses = ((x[:, :n_models] * picks).sum(1) for x in (credit, losses))
         gains = self.sample.gains_over_the_best(credit, credit[:, :n_models], picked)
-        rows = {}
+        best_losses, rows = losses[:, self.models.index(self.best_model)], {}
         for (name, p), gain, loss in zip(self.probabilities.items(), gains, losses.T, strict=True):
             key = self.key_for(name)
             row = rows[name] = key.summary(p)
-            fall = self.sample.mean(picked_losses - loss)
+            # Which model is picked is itself uncertain, so the interval spans both yardsticks.
+            fall, other = (self.sample.mean(x - loss) for x in (picked_losses, best_losses))
+            fall = Interval(fall.estimate, min(fall.low, other.low), max(fall.high, other.high))
             for column, interval in (("gain", gain), ("log_loss_gain", fall)):
                 row.update(zip((column, f"{column}_low", f"{column}_high"), interval, strict=True))
             row["answered"] = key.mean(key.answered.astype(float))

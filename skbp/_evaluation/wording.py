@@ -23,9 +23,9 @@ def gain_of(marks: Marks, name: str) -> Interval:
     return Interval(*marks.table.loc[name][["gain", "gain_low", "gain_high"]])
 
 
-def verdict(marks: Marks, best: str, doubts: Sequence[str]) -> str:
+def verdict(marks: Marks, doubts: Sequence[str]) -> str:
     """Say whether the ensemble beats the best model, and whatever qualifies that."""
-    accuracy, gain = marks.table["accuracy"], gain_of(marks, ENSEMBLE)
+    accuracy, gain, best = marks.table["accuracy"], gain_of(marks, ENSEMBLE), marks.best_model
     ours, theirs = accuracy[ENSEMBLE], accuracy[ENSEMBLE] - gain.estimate
     figures = f"{ours:.1%} against {theirs:.1%} on {marks.key.weight.sum():,.0f} questions"
     if marks.sample.size < FEWEST_TO_TELL:
