@@ -50,6 +50,10 @@ class Baseline(OptionClassifier):
         silent = beliefs.answered.sum(axis=1) == 0
         warn_unanswered(int(silent.sum()), len(silent))
         mass = np.where(silent[:, None], beliefs.present, self._combine(beliefs))
+        # A nudge too small to undo a tie in scoring lets predict follow the earlier models, where
+        # arg-max would favour the earlier position.
+        backing = np.einsum("qik,i->qk", beliefs.p, 0.5 ** np.arange(1, self.n_models_ + 1))
+        mass = mass * (1 + (1 - _TIE) / 10 * backing)
         return np.asarray(mass / mass.sum(axis=1, keepdims=True))
 
     def _learn(self, beliefs: Beliefs, data: Training) -> None:
