@@ -144,7 +144,7 @@ def test_silence_earns_nothing_and_ties_favour_no_position():
         assert result.table["accuracy"][vote] == result.table["accuracy"]["model 2"]
 
 
-@pytest.mark.parametrize("make", [skbp.MajorityVoteClassifier, MeanProbabilityClassifier])
+@pytest.mark.parametrize("make", [skbp.MajorityVoteClassifier, skbp.MeanProbabilityClassifier])
 def test_a_tied_vote_goes_to_the_earlier_model_and_not_to_a_position(make):
     X = Logits.from_answers([["a", "b"], ["b", "a"]], classes=["a", "b"])
     assert make().fit(X).predict(X).tolist() == ["a", "b"]

@@ -35,7 +35,7 @@ def can_tell(marks: Marks) -> bool:
 
 def on_fusing(marks: Marks, doubted: bool) -> Advice:
     gain, accuracy = gain_of(marks, ENSEMBLE), marks.table["accuracy"]
-    rival = accuracy.drop([*marks.models, ENSEMBLE]).idxmax()
+    rival = str(accuracy.drop([*marks.models, ENSEMBLE]).idxmax())
     word = "Yes" if gain.low > 0 else "No" if gain.high < _SLIGHT else "Not clearly"
     return Advice(
         f"{'Check the labels first' if doubted else word}: {100 * gain.estimate:+z.1f} points",

@@ -13,7 +13,7 @@ from .._data.arrays import Bools, Floats, Ints
 from .._data.logits import Logits, model_names
 from .._data.stored import Stored
 from .._data.text import printable
-from .._estimators.economy.savings import estimate_savings
+from .._estimators.economy.savings import Savings, estimate_savings
 from .._estimators.economy.subsets import Costs
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
 from .._estimators.refitting import fit_copy
@@ -91,8 +91,7 @@ def compare(
         data = labelled_data(X, y, groups)
         validation = cross_validation(data, cv, random_state)
         methods = {**default_methods(data.X), **(estimators or {})}
-        ensemble = methods[ENSEMBLE]
-        fit_copy(ensemble if isinstance(ensemble, BPEnsembleClassifier) else None, data)
+        fit_copy(_plain(methods[ENSEMBLE]), data)
     scored = data.rows(data.labelled)
     fused = Parallel(n_jobs)(delayed(validation.probabilities)(m) for m in methods.values())
     return Comparison(
@@ -104,9 +103,14 @@ def compare(
     )._with_history(
         validation,
         accepted_outcomes(data, y)[data.labelled],
-        clone(ensemble),
+        clone(methods[ENSEMBLE]),
         [str(warning.message) for warning in caught if warning.category is LabelWarning],
     )
+
+
+def _plain(ensemble: Any) -> BPEnsembleClassifier:
+    """Return an ensemble that checks the labels and takes any subset of the models."""
+    return ensemble if isinstance(ensemble, BPEnsembleClassifier) else BPEnsembleClassifier()
 
 
 def model_probabilities(X: Logits, taken: Any) -> dict[str, Floats]:
@@ -207,7 +211,7 @@ class Comparison(Stored):
 
     def cost_curve(self, costs: Costs = None) -> pd.DataFrame:
         """Fit a cascade on up to half the questions; return its ``curve`` on the others."""
-        return estimate_savings(self._marks.data, costs, ensemble=self._ensemble).curve
+        return self._savings(costs).curve
 
     def __repr__(self) -> str:
         shown = readable(self.table).rename(index=printable).to_string()
@@ -219,6 +223,9 @@ class Comparison(Stored):
         data = Training(*(self._all_rows or (self.X, self.y, np.ones(len(self.y)))))
         folds = self._folds or cross_validation(data, self.cv, 0).folds
         return Marks(CrossValidation(data, folds), self.probabilities, self._accepted)
+
+    def _savings(self, costs: Costs) -> Savings:
+        return estimate_savings(self._marks.data, costs, ensemble=_plain(self._ensemble))
 
     def _with_history(
         self, validation: CrossValidation, accepted: Bools, ensemble: Any, doubts: list[str]

@@ -16,7 +16,6 @@ from tqdm.auto import tqdm
 
 from .._data.questions import as_questions
 from .._estimators.economy.pool import Costs, priced_pool
-from .._estimators.economy.savings import estimate_savings
 from .._estimators.parameters import check_number
 from .._estimators.refitting import expected_gaps, fit_copy
 from .._storage.atomic import atomic_write
@@ -130,7 +129,7 @@ def _reasons(comparison: Comparison, questions: pd.DataFrame) -> Parts:
 
 def _dropping(comparison: Comparison, costs: Costs) -> Parts:
     marks, unit = comparison._marks, "calls" if costs is None else "cost"
-    savings = estimate_savings(marks.data, costs, ensemble=comparison._ensemble)
+    savings = comparison._savings(costs)
     return {
         "dropping": advice.on_dropping(marks, savings, unit),
         "savings": savings,
