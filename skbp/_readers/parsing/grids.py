@@ -14,8 +14,10 @@ from typing import Any, NamedTuple
 from ..._storage import limits
 from ..._storage.contents import check_archive, reading
 from ..._storage.errors import ReadError, brief
+from ..._warnings import ReadWarning
 
 HEADER_SEARCH_ROWS = 50
+RAGGED = "(ragged)"
 _SEPARATORS = ",;\t|"
 
 
@@ -29,21 +31,24 @@ class Grid(NamedTuple):
 
 
 def csv_grid(name: str, text: str, find_header: Callable[[Grid], Any]) -> Grid:
-    """Split by the separator under which a header appears."""
+    """Split by the separator under which a header appears, and best fits the rows."""
     separators = "".join(sorted(_SEPARATORS, key=text[:10_000].count, reverse=True))
     if declared := re.match(r'"?sep=([^\n"])"?\n', text):  # Excel's hint
         separators, text = declared[1], text[declared.end() - 1 :]
     previous_limit = csv.field_size_limit(limits.MAX_BYTES)
     try:
+        fits = dict.fromkeys(separators, (False, False, 0))
         for separator in separators:
             with suppress(ReadError):
-                head = islice(
-                    _csv_rows(name, text[:1_000_000], separator, False), HEADER_SEARCH_ROWS
-                )
-                if find_header(_grid(name, "line", head)):
-                    break
-        else:
-            separator = separators[0]
+                rows = _csv_rows(name, text[:1_000_000], separator, False)
+                head = _grid(name, "line", islice(rows, HEADER_SEARCH_ROWS))
+                if found := find_header(head):
+                    start, header = found
+                    even = all(len(row) == len(header) for row in head.rows[start:])
+                    fits[separator] = (len(header) > 1, even, len(header))
+            if all(fits[separator]):
+                break
+        separator = max(fits, key=fits.__getitem__)
         return _grid(name, "line", _csv_rows(name, text, separator, True))
     finally:
         csv.field_size_limit(previous_limit)
@@ -58,7 +63,7 @@ def _csv_rows(
     line = 1
     try:
         for cells in reader:
-            if any(row := [cell.strip() for cell in cells]):
+            if any(row := list(map(str.strip, cells))):
                 yield line, row
             line = reader.line_num + 1
     except csv.Error as error:
@@ -110,16 +115,21 @@ def _grid(name: str, unit: str, numbered: Iterator[tuple[int, list[str]]]) -> Gr
 
 
 def grid_records(
-    grids: list[Grid], find_header: Callable[[Grid], tuple[int, list[str]] | None], wanted: str
+    grids: list[Grid],
+    find_header: Callable[[Grid], tuple[int, list[str]] | None],
+    wanted: str,
+    ragged: bool,
 ) -> Iterator[tuple[str, str, list[int], list[dict[str, Any]]]]:
     """Yield the name, unit, row numbers and records of each grid that has a header."""
     headers = [find_header(grid) for grid in grids]
     if not any(headers):
-        seen = f"it starts with {brief(grids[0].rows[0])}" if grids[0].rows else "it is empty"
-        raise ReadError(f"{grids[0].name}: no header was recognised; {seen}. {wanted}")
+        begins = f"it starts with {brief(grids[0].rows[0])}" if grids[0].rows else "it is empty"
+        raise ReadError(f"{grids[0].name}: no header was recognised; {begins}. {wanted}")
     for grid, found in zip(grids, headers, strict=True):
         if found is None:
-            warnings.warn(f"{grid.name}: skipped, since no header was recognised.", stacklevel=2)
+            warnings.warn(
+                f"{grid.name}: skipped, since no header was recognised.", ReadWarning, stacklevel=2
+            )
             continue
         start, header = found
         filled = sum(map(bool, header))
@@ -127,23 +137,33 @@ def grid_records(
             if sum(map(bool, row)) > max(filled - 2, 2):  # Too full to be a title.
                 warnings.warn(
                     f"{grid.name}, {grid.unit} {number}: skipped, as it is above the header.",
+                    ReadWarning,
                     stacklevel=2,
                 )
-        numbers = grid.numbers[start:]
-        records = [
-            _record(grid, n, header, row) for n, row in zip(numbers, grid.rows[start:], strict=True)
-        ]
+        numbers, records = grid.numbers[start:], []
+        plain = len(set(header) - {""}) == len(header)
+        for number, row in zip(numbers, grid.rows[start:], strict=True):
+            if plain and len(row) == len(header):
+                records.append(dict(zip(header, row, strict=True)))
+            else:  # A last row that does not fit may have been cut short.
+                records.append(_record(grid, number, header, row, ragged and number < numbers[-1]))
         yield grid.name, grid.unit, numbers, records
 
 
-def _record(grid: Grid, number: int, header: list[str], row: list[str]) -> dict[str, Any]:
-    if len(row) != len(header) and (any(row[len(header) :]) or any(header[len(row) :])):
-        raise ReadError(
-            f"{grid.name}, {grid.unit} {number}: {len(row)} cells under {len(header)} columns. "
-            "Quote cells that hold the separator and keep empty ones; if this is the last row, the "
-            "file may be cut short."
-        )
+def _record(
+    grid: Grid, number: int, header: list[str], row: list[str], ragged: bool
+) -> dict[str, Any]:
     record: dict[str, Any] = {}
+    if len(row) != len(header) and (any(row[len(header) :]) or any(header[len(row) :])):
+        record[RAGGED] = (
+            f"{len(row)} cells stand under {len(header)} columns. Quote cells that hold the "
+            "separator, and keep empty ones."
+        )
+        if not ragged:
+            raise ReadError(
+                f"{grid.name}, {grid.unit} {number}: {record[RAGGED]} If this is the last row, the "
+                "file may be cut short."
+            )
     for name, cell in zip(header, row, strict=False):
         if name and record.setdefault(name, cell) != cell:
             raise ReadError(f"{grid.name}: two columns are headed {brief(name)}. Rename one.")

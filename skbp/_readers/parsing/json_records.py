@@ -15,6 +15,13 @@ _SPACE = re.compile(r"\s*")
 
 def json_records(name: str, text: str) -> tuple[str, Sequence[int], list[dict[str, Any]]]:
     """Return the unit in which places are counted, each record's number, and the records."""
+    return json_table(name, text)[:3]
+
+
+def json_table(
+    name: str, text: str
+) -> tuple[str, Sequence[int], list[dict[str, Any]], dict[str, Any]]:
+    """Return the same as :func:`json_records`, and the fields that stand beside the records."""
     values, lines = [], []
     position, counted, line = 0, 0, 1
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
@@ -29,19 +36,44 @@ def json_records(name: str, text: str) -> tuple[str, Sequence[int], list[dict[st
                 f"({getattr(error, 'msg', 'a number is too long')}). Mend that line; if it is the "
                 "last, the file may be cut short."
             ) from None
-        _check_nesting(value, name, line)
+        if (
+            text.count("[", counted, position) + text.count("{", counted, position)
+            > limits.MAX_NESTING
+        ):
+            _check_nesting(value, name, line)
         values.append(value)
         lines.append(line)
-    unit, numbers = "line", lines
+    unit, numbers, shared = "line", lines, {}
     if len(values) == 1 and (inner := _unwrapped(values[0])) is not None:
+        if isinstance(values[0], dict) and any(part is inner for part in values[0].values()):
+            shared = {key: part for key, part in values[0].items() if part is not inner}
         unit, numbers, values = "record", list(range(1, len(inner) + 1)), inner
+    values = [value if type(value) is dict else _named(value) for value in values]
     for number, value in zip(numbers, values, strict=True):
         if not isinstance(value, dict):
             raise ReadError(
                 f"{name}, {unit} {number}: {brief(value)} is not a record. Write each as an "
                 "object with named fields."
             )
-    return unit, numbers, values
+    return unit, numbers, values, shared
+
+
+def _named(value: Any) -> Any:
+    """Name the parts of a bare text, or of a list such as [turns, questions, id]."""
+    if isinstance(value, str):
+        return {"text": value}
+    if not isinstance(value, list) or sum(map(_holds_records, value)) != 1:
+        return value
+    record: dict[str, Any] = {}
+    for number, part in enumerate(value, 1):
+        is_text = isinstance(part, list) or " " in str(part)
+        name = "questions" if _holds_records(part) else "context" if is_text else "id"
+        record[f"item {number}" if name in record else name] = part
+    return record
+
+
+def _holds_records(part: Any) -> bool:
+    return isinstance(part, list) and bool(part) and isinstance(part[0], dict)
 
 
 def _unwrapped(document: Any) -> list[Any] | None:
@@ -57,7 +89,7 @@ def _unwrapped(document: Any) -> list[Any] | None:
             return [{name: part.get(row) for name, part in document.items()} for row in parts[0]]
         if "question" not in keys:
             return [{"id": key, **part} for key, part in document.items()]
-    lists = [p for p in parts if isinstance(p, list) and p and isinstance(p[0], dict)]
+    lists = list(filter(_holds_records, parts))
     is_record = keys & {"question", "options", "choices", "doc_id"}
     return lists[0] if len(lists) == 1 and not is_record else None
 

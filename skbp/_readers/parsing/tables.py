@@ -3,8 +3,9 @@
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from ..._storage.contents import load_bytes, reading
 from ..._storage.errors import ReadError
 from .files import decode
 from .grids import Grid, csv_grid, excel_grids, grid_records
-from .json_records import json_records
+from .json_records import json_table
 
 # Given a grid, returns the index of its first data row and its header; None if it has neither.
 HeaderFinder = Callable[[Grid], tuple[int, list[str]] | None]
@@ -31,6 +32,7 @@ class Table(NamedTuple):
     unit: str
     numbers: Sequence[int]
     records: list[dict[str, Any]]
+    shared: Mapping[str, Any] = {}  # What a JSON document says of all its records
 
     def place(self, index: int) -> str:
         return f"{self.name}, {self.unit} {self.numbers[index]}"
@@ -40,7 +42,7 @@ class Table(NamedTuple):
 
     @property
     def columns(self) -> list[str]:
-        return list({name: None for record in self.records for name in record})
+        return list(dict.fromkeys(chain.from_iterable(self.records)))
 
 
 @lru_cache(maxsize=4096)
@@ -61,11 +63,12 @@ def is_blank(value: Any) -> bool:
 
 
 def read_tables(
-    path: Path, find_header: HeaderFinder, wanted: str, encoding: str | None
+    path: Path, find_header: HeaderFinder, wanted: str, encoding: str | None, ragged: bool = False
 ) -> list[Table]:
     """Return a file's tables, one per sheet. The format is told from the content, not the name.
 
-    ``wanted`` says what header a CSV file or a sheet should have had.
+    ``wanted`` says what header a CSV file or a sheet should have had. With ``ragged``, a row with
+    too many or too few cells is kept, and says so under the key ``RAGGED``.
     """
     data, name = load_bytes(path), str(path)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -75,13 +78,14 @@ def read_tables(
         tables = [Table(name, "row", range(1, len(records) + 1), records)]
     elif data.startswith(b"PK\x03\x04"):
         tables = [
-            Table(*part) for part in grid_records(excel_grids(name, data), find_header, wanted)
+            Table(*part)
+            for part in grid_records(excel_grids(name, data), find_header, wanted, ragged)
         ]
     elif _JSON_START.match(text := decode(path, data, encoding)):
-        tables = [Table(name, *json_records(name, text))]
+        tables = [Table(name, *json_table(name, text))]
     else:
         grid = csv_grid(name, text, find_header)
-        tables = [Table(*part) for part in grid_records([grid], find_header, wanted)]
+        tables = [Table(*part) for part in grid_records([grid], find_header, wanted, ragged)]
     if not any(table.records for table in tables):
         raise ReadError(f"{path}: the file has no rows. Check that it was saved in full.")
     return [table for table in tables if table.records]

@@ -6,33 +6,35 @@ Every reading is tried on the whole column. One must fit all rows, or several mu
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from ..._storage.errors import ReadError, brief
+from ..parsing.odd_rows import OddRows, are_few
 from ..parsing.tables import is_blank
-from .options import Options, flagged
+from .options import LISTS, Options, flagged
 
 _NUMBER = re.compile(r"\(?([0-9]{1,6})(?:[.,]0*|\))?")
 _LETTER = re.compile(
     r"(?:(?:option|choice|answer)[ _:]*)?[(\[]?([a-z])(?:[)\].:]+\s*(.*))?", re.DOTALL
 )
-_LISTS = (list, tuple, np.ndarray)
-_NO_ANSWER = {"-1", "-1.0", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-", "?"}
+_PRINTED_LIST = re.compile(r"\[\s*(\d+(?:[,\s]\s*\d+)*)?\s*\]")
+_YES_OR_NO = ({"y", "yes", "t", "true"}, {"n", "no", "f", "false"})
+NO_ANSWER = {"-1", "-1.0", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-", "?"}
 
 
 class AmbiguousAnswers(ReadError):
     """Two readings fit, and give different answers."""
 
 
-def _folded(text: str) -> str:
+@lru_cache(maxsize=1024)
+def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _by_letter(value: str, options: Options) -> int | None:
-    value = _folded(value)
-    own = [_folded(label) for label in options.labels or ()]
+    value = folded(value)
+    own = [folded(label) for label in options.labels or ()]
     if value in own:
         return own.index(value)
     if not (match := _LETTER.fullmatch(value)):
@@ -43,22 +45,24 @@ def _by_letter(value: str, options: Options) -> int | None:
         position = ord(match[1]) - ord("a")
     if position >= len(options.texts):
         return None
-    return position if not match[2] or match[2] == _folded(options.texts[position]) else None
+    return position if not match[2] or match[2] == folded(options.texts[position]) else None
 
 
 def _by_text(value: str, options: Options) -> int | None:
     if value in options.texts:
         return options.texts.index(value)
-    for clean in (str.strip, _folded, lambda text: _folded(text).rstrip(".")):
+    for clean in (str.strip, folded, lambda text: folded(text).rstrip(".")):
         texts = [clean(text) for text in options.texts]
         if clean(value) in texts:
             return texts.index(clean(value))
-    return None
+    same = next((words for words in _YES_OR_NO if folded(value) in words), ())
+    found = [k for k, text in enumerate(texts) if text in same]
+    return found[0] if len(found) == 1 else None
 
 
 def _counting_from(first: int) -> Callable[[str, Options], int | None]:
     def read(value: str, options: Options) -> int | None:
-        match = _NUMBER.fullmatch(_folded(value))
+        match = _NUMBER.fullmatch(folded(value))
         position = int(match[1]) - first if match else -1
         return position if 0 <= position < len(options.texts) else None
 
@@ -85,13 +89,22 @@ def resolve_answers(
     options: Sequence[Options],
     place: Callable[[int], str],
     allowed: Sequence[str],
+    odd: OddRows | None = None,
 ) -> list[int | None]:
-    """Return each row's gold position, or None where it has none."""
-    if any(isinstance(value, _LISTS) and len(value) > 1 for value in values):
-        return [_by_flags(value, options[row], place(row)) for row, value in enumerate(values)]
-    values = [next(iter(value), None) if isinstance(value, _LISTS) else value for value in values]
+    """Return each row's gold position, or None where it has none.
+
+    Given ``odd``, a few answers that cannot be read are noted there, and are not an error.
+    """
+    values = [_unprinted(value, given) for value, given in zip(values, options, strict=True)]
+    several = [isinstance(value, LISTS) and len(value) > 1 for value in values]
+    if 2 * sum(several) > sum(not is_blank(value) for value in values):
+        return _by_flags(values, options, place, odd)
+    values = [
+        next(iter(value), None) if isinstance(value, LISTS) and not many else value
+        for value, many in zip(values, several, strict=True)
+    ]
     given = {row: str(value) for row, value in enumerate(values) if not is_blank(value)}
-    written = {row: text for row, text in given.items() if _folded(text) not in _NO_ANSWER}
+    written = {row: text for row, text in given.items() if folded(text) not in NO_ANSWER}
     # In a column of option texts, "None" or "-1" may be an option, and not a missing answer.
     if len(written) < len(given) and len(_fitting("text", written, options)) == len(written):
         stated = list(allowed) == ["text"]
@@ -104,17 +117,58 @@ def resolve_answers(
     )
     if "letter" in allowed and sum(own_labels) == len(written):
         allowed = ["letter"]
-    found = _read(written, options, place, allowed)
-    if found is None:
-        found = _read_mixed(written, options, place, allowed)
+    try:
+        found = _read(written, options, place, allowed)
+        if found is None:
+            found = _read_mixed(written, options, place, allowed)
+    except ReadError:
+        if odd is None or not (rows := _odd_ones(written, options, allowed)):
+            raise
+        odd.update({row: _fits_no_option(written[row], options[row]) for row in rows})
+        rest = [None if row in rows else value for row, value in enumerate(values)]
+        return resolve_answers(rest, options, place, allowed)
     return [found.get(row) for row in range(len(values))]
 
 
-def _by_flags(value: Any, options: Options, place: str) -> int | None:
-    try:
-        return None if is_blank(value) else flagged(value, len(options.texts))
-    except ValueError as error:
-        raise ReadError(f"{place}: {error}") from None
+def _unprinted(value: Any, options: Options) -> Any:
+    """Return a list of numbers that was saved as text, such as "[3]", as that list."""
+    is_list = type(value) is str and value[:1] == "[" and _PRINTED_LIST.fullmatch(value)
+    return re.findall(r"\d+", value) if is_list and value not in options.texts else value
+
+
+def _by_flags(
+    values: list[Any], options: Sequence[Options], place: Callable[[int], str], odd: OddRows | None
+) -> list[int | None]:
+    gold: list[int | None] = [None] * len(values)
+    faults = {}
+    for row, value in enumerate(values):
+        try:
+            gold[row] = None if is_blank(value) else flagged(value, len(options[row].texts))
+        except ValueError as error:
+            faults[row] = str(error)
+    if odd is not None and are_few(len(faults), len(values)):
+        odd.update(faults)
+    elif faults:
+        raise ReadError(f"{place(min(faults))}: {faults[min(faults)]}")
+    return gold
+
+
+def _odd_ones(
+    written: dict[int, str], options: Sequence[Options], allowed: Sequence[str]
+) -> set[int]:
+    """Return the few rows that keep the others from being read, if it is clear which they are."""
+    misfits = {
+        name: {row for row, text in written.items() if read(text, options[row]) is None}
+        for name, read in READINGS.items()
+    }
+    if hopeless := set.intersection(*misfits.values()):
+        return hopeless if are_few(len(hopeless), len(written)) else set()
+    fewest, *others = sorted((misfits[name] for name in allowed), key=len)
+    # Where another reading fits nearly as well, a slip cannot be told from the rule.
+    clear = all(
+        len(other) > 4 * len(fewest) or len(other | fewest) == len(written) for other in others
+    )
+    return fewest if clear and are_few(len(fewest), len(written)) else set()
 
 
 def _read_mixed(
@@ -128,7 +182,7 @@ def _read_mixed(
     letters: dict[int, str] = {}
     rest: dict[int, str] = {}
     for row, text in written.items():
-        if _NUMBER.fullmatch(_folded(text)):
+        if _NUMBER.fullmatch(folded(text)):
             numbers[row] = text
         else:
             (rest if _by_letter(text, options[row]) is None else letters)[row] = text
@@ -179,8 +233,11 @@ def _no_reading(
     allowed: Sequence[str],
 ) -> ReadError:
     row = list(written)[max(len(_fitting(reading, written, options)) for reading in allowed)]
-    return ReadError(
-        f"{place(row)}: the answer {brief(written[row])} is none of the {len(options[row].texts)} "
-        "options, read as the other rows are. Give a letter, a position or the option's text, or "
-        "leave it empty."
+    return ReadError(f"{place(row)}: {_fits_no_option(written[row], options[row])}")
+
+
+def _fits_no_option(answer: str, options: Options) -> str:
+    return (
+        f"the answer {brief(answer)} is none of the {len(options.texts)} options, read as the "
+        "other rows are. Give a letter, a position or the option's text, or leave it empty."
     )

@@ -3,41 +3,44 @@
 import os
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from ..._data.fields import check_classes
 from ..._storage.contents import FilePath
-from ..._storage.errors import ReadError, brief
+from ..._storage.errors import ReadError
+from ..._warnings import ReadWarning
 from ..mmlu import MMLU_DOMAINS
 from ..parsing.files import data_files, stem
-from ..parsing.grids import HEADER_SEARCH_ROWS, Grid
-from ..parsing.tables import Table, is_blank, read_tables, squeezed
-from .columns import NAMES, Columns, Layout, check_columns, overlooked, recognise
-from .fields import flattened, label, parse_question
-from .gold import AmbiguousAnswers, check_answer_format, resolve_answers
-from .options import Options, without_closing_stop
+from ..parsing.plugged import Reader, as_table, read_with
+from ..parsing.spellings import one_spelling
+from ..parsing.tables import Table, is_blank, read_tables
+from .beside import answer_files, answers_beside
+from .columns import Columns, Layout, check_columns
+from .gold import check_answer_format
+from .header import NO_HEADER, find_header
+from .rows import Rows, labels, read_rows
+from .sheet import NAME_THEM, Sheet, open_sheet
 
 _OUTPUT = ["question", "options", "answer", "domain", "id"]
-_NAME_THEM = (
-    "Name the columns with columns={'question': ..., 'options': ...} (--column question=...)."
-)
-_NO_HEADER = "(question without a header)"
+_BESIDE = "(answer)"
 
 
 def read_questions(
     path: FilePath | pd.DataFrame | Iterable[Mapping[str, Any]],
     *,
     columns: Columns | None = None,
+    classes: Iterable[Any] | None = None,
+    answers: FilePath | None = None,
     answer_format: str | None = None,
     encoding: str | None = None,
+    reader: Reader | None = None,
 ) -> pd.DataFrame:
-    """Read multiple-choice questions, recognising the columns by their meaning.
+    """Read questions or texts to label, recognising the columns by their meaning.
 
     :doc:`/files` lists the layouts and limits.
 
@@ -47,23 +50,45 @@ def read_questions(
         A CSV, TSV, Excel, JSON, JSON Lines, Parquet or Arrow file, gzipped or not, or a folder of
         them.
     columns : mapping, optional
-        The column for any of "question", "context", "options", "answer", "domain" and "id" that is
-        not recognised. "options" may be a list of columns; an empty list ignores a meaning.
+        The column, or a list of them, for any of "question", "context", "options", "distractors",
+        "answer", "domain", "id" and "group" that is not recognised. An empty list says that there
+        is none: ``{"options": []}`` reads questions as free-form.
+    classes : sequence of str or of numbers, optional
+        The labels that the texts may have.
+    answers : path, optional
+        A file of gold answers, one a line or with ids. One that is named after the questions' file,
+        as ``dev-labels.lst`` is after ``dev.jsonl``, is found without this.
     answer_format : {"letter", "zero-based", "one-based", "text"}, optional
         How answers are written. Needed only where the file is ambiguous.
     encoding : str, optional
         Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+    reader : callable, optional
+        A function from a file's path to its records, for a format of your own. It gives nothing
+        for a file that is not of that format.
 
     Returns
     -------
     DataFrame
-        ``question``, ``options`` (a list of str), ``answer`` (a nullable position from 0),
-        ``domain`` (nullable) and ``id`` (by default the question's number, from 0).
+        ``question``; ``options``, a list of str, unless the questions have none; ``answer``;
+        ``domain``; ``id``, by default the question's number from 0; and ``group`` if the file has
+        it. An answer is a position from 0, a class, or else a text or a list of accepted texts. It
+        is null where there is none. ``attrs`` says how the file was understood: the ``"columns"``
+        used for each meaning, those ``"ignored"``, and where the ``"options"`` came from.
 
     Raises
     ------
     ReadError
-        If the file is unreadable or ambiguous. No row is dropped, and nothing is guessed.
+        If the file is unreadable or ambiguous.
+
+    Warns
+    -----
+    ReadWarning
+        If a row is odd, and is kept without its label; or a column that may be needed is not used.
+
+    See Also
+    --------
+    LogitExtractor : Puts the questions to models.
+    read_logits, read_answers : Read what models have answered already.
 
     Examples
     --------
@@ -71,37 +96,54 @@ def read_questions(
     >>> row = {"Question": "2 + 2?", "A": "three", "B": "four", "Correct answer": "(b)"}
     >>> read_questions([row])[["options", "answer"]].values.tolist()
     [[['three', 'four'], 1]]
+    >>> row = {"text": "Win a prize", "kind": "Spam"}
+    >>> read_questions([row], classes=["spam", "ham"]).attrs["columns"]
+    {'question': ['text'], 'answer': ['kind']}
     """
     chosen, allowed = check_columns(columns), check_answer_format(answer_format)
+    names = None if classes is None else check_classes(classes)
     if isinstance(path, str | os.PathLike):
-        files = data_files(path)
-        tables = [
-            table
-            for file in files
-            for table in _file_tables(file, chosen, encoding, len(files) > 1)
-        ]
+        sources = _file_tables(path, chosen, names, encoding, reader)
     else:
-        tables = [_memory_table(path)]
-        if (
-            isinstance(path, pd.DataFrame)
-            and list(path) == _OUTPUT
-            and path["answer"].dtype == "Int64"
-        ):
-            allowed = [answer_format or "zero-based"]  # Our own output.
-    frame = pd.concat([_questions(table, chosen, allowed) for table in tables], ignore_index=True)
-    frame["id"] = [str(row) if given is None else given for row, given in enumerate(frame["id"])]
-    return frame
+        sources = iter([(_memory_table(path), [])])
+        if isinstance(path, pd.DataFrame) and list(path)[:5] == _OUTPUT:
+            own = path["answer"].dtype == "Int64"  # What this function returns.
+            allowed = [answer_format or "zero-based"] if own else allowed
+    result = _Result()
+    for table, beside in sources:
+        sheet = open_sheet(table, chosen, names)
+        if answers is not None and result.first is not None:
+            raise ReadError(
+                f"{path}: holds several tables, but answers= serves one. Read each alone."
+            )
+        _add_answers(sheet, beside, answers, encoding)
+        result.add(sheet, read_rows(sheet, names, allowed))
+    return result.finish(names)
 
 
 def _file_tables(
-    file: Path, chosen: dict[str, list[str]], encoding: str | None, in_folder: bool
-) -> list[Table]:
-    tables = read_tables(file, partial(_find_header, chosen), _NAME_THEM, encoding)
-    subject = re.sub(r"_(test|dev|val)$", "", stem(file))
-    names_subject = in_folder or subject != stem(file) or subject in MMLU_DOMAINS
-    for record in (record for table in tables for record in table.records if _NO_HEADER in record):
-        record.update(question=record.pop(_NO_HEADER), domain=subject if names_subject else None)
-    return tables
+    path: FilePath,
+    chosen: dict[str, list[str]],
+    classes: list[Any] | None,
+    encoding: str | None,
+    reader: Reader | None,
+) -> Iterator[tuple[Table, list[Path]]]:
+    """Yield each table, and the files that may hold its answers."""
+    if reader is not None:
+        yield from ((table, []) for table in read_with(reader, [path]).values())
+        return
+    beside = answer_files(data_files(path))
+    of_answers = {other for others in beside.values() for other in others}
+    files = [file for file in beside if file not in of_answers]
+    for file in files:
+        subject = re.sub(r"_(test|dev|val)$", "", stem(file))
+        names_subject = len(files) > 1 or subject != stem(file) or subject in MMLU_DOMAINS
+        find = partial(find_header, chosen, classes)
+        for table in read_tables(file, find, NAME_THEM, encoding, ragged=True):
+            for record in table.records if NO_HEADER in table.records[0] else ():
+                record["question"] = record.pop(NO_HEADER)
+                record["domain"] = subject if names_subject else None
+            yield table, beside[file]
 
 
 def _memory_table(source: Any) -> Table:
@@ -111,127 +153,79 @@ def _memory_table(source: Any) -> Table:
     records = (
         list(source) if isinstance(source, Iterable) and not isinstance(source, Mapping) else []
     )
-    if not records or not all(isinstance(record, Mapping) for record in records):
+    if not records or not isinstance(records[0], Mapping):
         raise ReadError(
             "Found no questions. Give a path, a DataFrame, a list of mappings, or one split of a "
             "dataset, such as dataset['test']."
         )
-    named = [{str(key): value for key, value in record.items()} for record in records]
-    return Table("The questions", "row", range(len(named)), named)
+    return as_table("The questions", "row", records, first=0)
 
 
-def _find_header(chosen: dict[str, list[str]], grid: Grid) -> tuple[int, list[str]] | None:
-    head = grid.rows[:HEADER_SEARCH_ROWS]
-    for index, row in enumerate(head):
-        try:
-            layout = recognise(row, chosen)
-        except ValueError:
-            if not chosen and {squeezed(cell) for cell in row} & set(NAMES["question"]):
-                return index + 1, row  # A header with a fault, which reading it will name.
-            continue
-        if layout.question and (layout.options or layout.answer or layout.distractors):
-            return index + 1, row
-    # MMLU's layout has no header: a question, its options, and a letter.
-    start = next((i for i, row in enumerate(head) if sum(map(bool, row)) > 2), len(head))
-    width = max((np.flatnonzero(row)[-1] + 1 for row in head[start:]), default=0)
-    letters = list(ascii_uppercase[: width - 2])
-    ends = [row[width - 1].strip("().").upper() for row in head[start:] if len(row) >= width]
-    fitting = sum(end in letters for end in ends)
-    if not chosen and 4 <= width <= 28 and ends[0] in letters and fitting > len(ends) / 2:
-        return start, [_NO_HEADER, *letters, "answer"]
-    return None
+def _add_answers(
+    sheet: Sheet, beside: list[Path], named: FilePath | None, encoding: str | None
+) -> None:
+    """Take the answers from the file that the user names or, if the sheet has none, a near one."""
+    if named is None:
+        own = (record.get(name) for name in sheet.layout.answer for record in sheet.records)
+        if not beside or "answer" in sheet.chosen or not all(map(is_blank, own)):
+            return
+    files = beside if named is None else data_files(named)
+    found = answers_beside(files, named is not None, labels(sheet, sheet.layout.id), encoding)
+    if found is not None:
+        for record, answer in zip(sheet.records, found, strict=True):
+            record[_BESIDE] = answer
+        sheet.spelling[_BESIDE] = files[0].name
+        sheet.layout = sheet.layout._replace(answer=[_BESIDE])
 
 
-def _questions(table: Table, chosen: dict[str, list[str]], allowed: list[str]) -> pd.DataFrame:
-    records, rows = [], []
-    try:
-        for record in table.records:
-            records.append(flattened(record))
-    except ValueError as error:
-        raise table.error(len(records), error) from None
-    layout = _layout(table, records, chosen)
-    try:
-        for record in records:
-            labels = label(record, layout.domain), label(record, layout.id[:1])
-            rows.append((*parse_question(record, layout), *labels))
-    except ValueError as error:
-        raise table.error(len(rows), error) from None
-    questions, options, gold, domains, ids = map(list, zip(*rows, strict=True))
-    if gold[0] is None:
-        gold = _answers(table, records, layout.answer, options, allowed)
-    texts = [option.texts for option in options]
-    if not layout.options and not layout.distractors:
-        texts = without_closing_stop(texts)
-    values = (questions, texts, gold, domains, ids)
-    types: tuple[Any, ...] = (str, object, "Int64", object, object)
-    return pd.DataFrame(
-        {n: pd.Series(v, dtype=t) for n, v, t in zip(_OUTPUT, values, types, strict=True)}
-    )
+class _Result:
+    """Gathers the rows of any number of sheets, and how each was understood."""
 
+    def __init__(self) -> None:
+        self.first: tuple[str, str] | None = None  # A sheet's name, and its options' origin
+        self.columns: dict[str, list[Any]] = {name: [] for name in (*_OUTPUT, "group")}
+        self.used: dict[str, dict[str, None]] = {meaning: {} for meaning in Layout._fields}
+        self.ignored: dict[str, None] = {}
+        self.doubts: set[str] = set()
 
-def _layout(table: Table, records: list[dict[str, Any]], chosen: dict[str, list[str]]) -> Layout:
-    """Recognise the columns, and warn where the result is likely not what was meant."""
-
-    def is_numbering(name: str) -> bool:
-        return all(str(record.get(name)).rstrip(".)").isdecimal() for record in records)
-
-    names = {name for record in records for name in record}
-    try:
-        layout = recognise(names, chosen)
-        if not layout.question:
-            raise ValueError("no column is recognised as the question.")
-    except ValueError as error:
-        raise ReadError(
-            f"{table.name}: {error} It has {brief(table.columns)}. {_NAME_THEM}"
-        ) from None
-    doubts = [
-        f"{brief(name)} is not used. If it holds the {meaning}, name it with "
-        f"columns={{{meaning!r}: ...}} (--column {meaning}=...)."
-        for meaning, name in overlooked(table.columns, layout).items()
-        if meaning not in chosen
-    ]
-    if "question" not in chosen and is_numbering(layout.question[0]):
-        if len(layout.question) > 1:  # As in "Question #" beside "Question text"
-            layout = recognise(names - {layout.question[0]}, chosen)
-        else:
-            doubts.append(
-                "every question is just a number. If those number the rows, remove that column or "
-                "head it id."
+    def add(self, sheet: Sheet, rows: Rows) -> None:
+        name, origin = self.first = self.first or (sheet.table.name, rows.origin)
+        if (origin == "none") != (rows.options is None):
+            lacking, having = (name, sheet.table.name)[:: 1 if origin == "none" else -1]
+            raise ReadError(
+                f"{lacking}: no options were found, though {having} has some. Read the two "
+                f"separately. {NAME_THEM}"
             )
-    for doubt in doubts:
-        warnings.warn(f"{table.name}: {doubt}", stacklevel=5)
-    return layout
+        for column in ("question", "options", "answer"):
+            self.columns[column] += getattr(rows, column) or ()
+        for column in ("domain", "id", "group"):
+            self.columns[column] += labels(sheet, getattr(sheet.layout, column))
+        for meaning, names in sheet.layout._asdict().items():
+            self.used[meaning].update(dict.fromkeys(sheet.shown(names)))
+        self.ignored.update(dict.fromkeys(sheet.shown(sheet.unused)))
+        for doubt in sheet.doubts:
+            if doubt not in self.doubts:  # Once is enough for a folder of like files.
+                warnings.warn(f"{sheet.table.name}: {doubt}", ReadWarning, stacklevel=3)
+                self.doubts.add(doubt)
 
-
-def _answers(
-    table: Table,
-    records: list[dict[str, Any]],
-    names: list[str],
-    options: list[Options],
-    allowed: list[str],
-) -> list[int | None]:
-    """Read the answer columns. One may settle what another leaves open, but none may differ."""
-    readable: dict[str, list[int | None]] = {}
-    if any(option.right is not None for option in options):
-        readable["options"] = [option.right for option in options]
-    problems: list[ReadError] = []
-    for name in names:
-        values = [record.get(name) for record in records]
-        if all(map(is_blank, values)):
-            continue
-        try:
-            readable[name] = resolve_answers(values, options, table.place, allowed)
-        except ReadError as error:
-            if not (readable or problems or isinstance(error, AmbiguousAnswers)):
-                raise  # A lesser column, such as "label", may hold anything; the best may not.
-            problems.append(error)
-    if problems and not readable:
-        raise problems[0]
-    gold = []
-    for row in range(len(records)):
-        given = {name: found[row] for name, found in readable.items() if found[row] is not None}
-        if len(set(given.values())) > 1:
-            choose = "Choose with columns={'answer': ...} (--column answer=...)."
-            raise table.error(row, f"the columns {list(given)} give different answers. {choose}")
-        gold.append(next(iter(given.values()), None))
-    return gold
+    def finish(self, classes: list[Any] | None) -> pd.DataFrame:
+        assert self.first is not None
+        (source, origin), columns = self.first, self.columns
+        columns["domain"] = one_spelling(columns["domain"], "domains", source)
+        columns["id"] = [str(row) if x is None else x for row, x in enumerate(columns["id"])]
+        types: dict[str, Any] = {"question": str, "id": str}
+        if classes is not None:
+            columns["answer"] = [None if k is None else classes[k] for k in columns["answer"]]
+            types["answer"] = pd.CategoricalDtype(classes)
+        elif origin != "none":
+            types["answer"] = "Int64"
+        if origin == "none":
+            del columns["options"]
+        if not self.used["group"]:
+            del columns["group"]
+        frame = pd.DataFrame(
+            {n: pd.Series(x, dtype=types.get(n, object)) for n, x in columns.items()}
+        )
+        used = {meaning: list(names) for meaning, names in self.used.items() if names}
+        frame.attrs = {"columns": used, "ignored": list(self.ignored), "options": origin}
+        return frame

@@ -1,0 +1,130 @@
+"""What a file holds that was not used, but that its questions or answers may need."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from ..._storage.errors import ReadError, brief
+from ..parsing.tables import is_blank
+from .agreement import Resolver
+from .columns import NAMES, is_tentative, name_it
+from .gold import NO_ANSWER, folded
+from .options import LISTS
+from .sheet import Sheet, spread
+
+_NEEDED = re.compile(
+    r"passage|article|context|paragraph|hypothes|instruction|premise|^table|image|figure|^word$"
+    r"|^span\d|^aspect"
+)
+# What is said about a question, or in reply to it, is no part of it.
+_COMMENTARY = re.compile(
+    r"^exp$|expla|rational|reasoning|solution|^cot|answer|correct|target|label|option|choice|^pred"
+    r"|generat|response|feedback|parse$|canary|^meta|source|^src|url|licen[cs]e|author|writer"
+    r"|validat|annotat|^notes?$|^comments?$|subject|topic|categor|skill|domain|type$|name$|id$|split"
+    r"|^date|time|^level|^grade|difficulty|prefix$|^suggested$|^reason$|^regime$"
+)
+GOLD_HINT = re.compile(r"answer|correct|gold|label|truth|decision|verdict")
+NOT_GOLD = re.compile(r"pred|type$|start$|^long|^incorrect|annotator|explan|activity")
+_LETTER = re.compile(r"\(?[a-j][.)]?")
+_POSITIONAL = re.compile(r"index|idx|key|letter|cop|option|choice|num|label|id$")
+_WAYS_OUT = (
+    f"Name the options with {name_it('options')}, or declare labels with classes= (--classes). If "
+    "the questions have no options, say so with columns={'options': []} (--column options=)."
+)
+
+
+def unused_texts(sheet: Sheet, questions: Sequence[str]) -> Iterator[str]:
+    """Name the columns of text that are neither in the question nor mere commentary."""
+    if "context" in sheet.chosen:
+        return
+    in_use = " ".join(sheet.layout.context + sheet.layout.question)
+    names = []
+    for name in sheet.unused:
+        hint = _NEEDED.search(name)
+        if hint and hint[0] in in_use and (hint[0] == "table" or _COMMENTARY.search(name)):
+            hint = None  # The same table in another form, or a note on the passage
+        if (hint and not name.endswith("id")) or not _COMMENTARY.search(name):
+            cells = ((x, row) for row, r in enumerate(sheet.records) for x in _texts(r.get(name)))
+            texts = islice((cell for cell in cells if hint or _is_prose(cell[0])), 50)
+            if any(text.strip() not in questions[row] for text, row in texts):
+                names.append(name)
+    for name in sheet.shown(names[:5]) + ([f"{len(names) - 5} more"] if names[5:] else []):
+        yield (
+            f"{brief(name)} is not used. If the questions need it, name it and any passage with "
+            f"{name_it('context')}; an empty list there says that they do not."
+        )
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, str):
+        return [value] if value.strip() else []
+    if isinstance(value, (*LISTS, dict)):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in _texts(item)]
+    return ["(bytes)"] if isinstance(value, bytes) else []
+
+
+def _is_prose(text: str) -> bool:
+    # Some scripts put no spaces between words.
+    return text.count(" ") >= 3 or "\n" in text or (len(text) >= 8 and text[0] >= "\u0e00")
+
+
+def unused_answers(sheet: Sheet, gold: Sequence[Any], resolve: Resolver | None) -> Iterator[str]:
+    """Name the columns that could hold the gold answers as well as, or in place of, those read."""
+    if "answer" in sheet.chosen:
+        return
+    labelled = any(answer is not None for answer in gold)
+    for name in sheet.unused:
+        if (
+            not GOLD_HINT.search(name)
+            or NOT_GOLD.search(name)
+            or (resolve and is_tentative(name) and not labelled)
+        ):
+            continue
+        if labelled and name in NAMES["answer"]:  # It was tried, and gave way.
+            continue
+        values = sheet.column(name)
+        rivals = not labelled and not all(map(is_blank, values))
+        if labelled and resolve:
+            with suppress(ReadError):
+                pairs = zip(resolve(values, {}), gold, strict=True)
+                rivals = any(None not in pair and pair[0] != pair[1] for pair in pairs)
+        elif labelled and not sheet.layout.distractors:
+            texts = zip(values, gold, strict=True)
+            rivals = any(type(a) is type(b) is str and folded(a) != folded(b) for a, b in texts)
+        if rivals:
+            yield (
+                f"{brief(sheet.spelling[name])} is not used. If it holds the gold answer, name it "
+                f"with {name_it('answer')}."
+            )
+
+
+def check_free_form(sheet: Sheet, gold: Sequence[Any]) -> None:
+    """Refuse, or doubt, questions that seem to have options which were not recognised."""
+    rows = spread([row for row, answer in enumerate(gold) if isinstance(answer, str)])
+    answers = [folded(gold[row]) for row in rows if folded(gold[row]) not in NO_ANSWER]
+    letters = 2 * sum(bool(_LETTER.fullmatch(text)) for text in answers) > len(answers)
+    digits = bool(answers) and all(text.isdecimal() for text in answers)
+    if letters or (digits and any(map(_POSITIONAL.search, sheet.layout.answer))):
+        raise ReadError(
+            f"{sheet.table.name}: no options were found, though answers such as "
+            f"{brief(gold[rows[0]])} seem to point to some. It has "
+            f"{brief(sheet.table.columns)}. {_WAYS_OUT}"
+        )
+    spare = [
+        name
+        for name in sheet.unused
+        if (re.search("option|choice", name) or not _COMMENTARY.search(name))
+        and any(not is_blank(record.get(name)) for record in spread(sheet.records))
+    ]
+    if spare:
+        doubt = f"{brief(sheet.shown(spare))} might hold them"
+    elif digits and all(len(text) == 1 for text in answers):
+        doubt = "every answer is a single digit, as positions are"
+    elif not rows and sheet.layout.domain and sheet.layout.domain != ["domain"]:
+        doubt = f"{brief(sheet.shown(sheet.layout.domain))} is read as the domain, not as labels"
+    else:
+        return
+    sheet.doubts.append(f"read as having no options, but {doubt}. {_WAYS_OUT}")

@@ -1,0 +1,158 @@
+"""From a sheet to questions of one kind: with options, with classes, or free-form."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..._storage.errors import brief
+from ..parsing.odd_rows import OddRows, refuse_many, warn_unlabelled
+from ..parsing.tables import is_blank
+from .agreement import Resolver, agreed_positions, agreed_texts
+from .columns import name_it
+from .doubts import check_free_form, unused_answers, unused_texts
+from .fields import as_passage, label, own_text, parse_question, with_context
+from .gold import resolve_answers
+from .inline import are_letters, split_inline, without_closing_stop
+from .labels import implied_options, resolve_classes
+from .options import OddOptions, Options
+from .sheet import Sheet, spread
+
+
+class Rows(NamedTuple):
+    """A sheet's columns, as they go into the result."""
+
+    question: list[str]
+    options: list[list[str]] | None
+    answer: list[Any]  # Positions among the options or the classes, or else texts
+    origin: str  # Of the options: "columns", "inline", "implied" or "none"
+
+
+def read_rows(sheet: Sheet, classes: list[Any] | None, allowed: list[str]) -> Rows:
+    """Read the questions, their options and their answers. Doubts are left on the sheet."""
+    layout, place = sheet.layout, sheet.table.place
+    may_have_options = classes is None and "options" not in sheet.chosen
+    origin = "columns" if layout.options or layout.distractors else "none"
+    if origin == "none" and may_have_options and _has_inline_options(sheet):
+        origin = "inline"
+    questions, options, known = _parse(sheet, origin != "none")
+    refuse_many(sheet.odd, len(questions), place)
+    if origin == "none" and may_have_options and (implied := _implied(sheet)):
+        origin, options = "implied", [Options(implied)] * len(questions)
+    resolve = _resolver(sheet, options, classes, allowed)
+    gold: list[Any]
+    if layout.distractors and not layout.options:
+        gold, resolve = known, None
+    elif resolve:
+        gold = agreed_positions(sheet, resolve, known if set(known) != {None} else None)
+    else:
+        gold = agreed_texts(sheet)
+        if may_have_options:
+            check_free_form(sheet, gold)
+    for row in sheet.odd:
+        gold[row] = None
+    warn_unlabelled(sheet.odd, place)
+    sheet.doubts += [*unused_texts(sheet, questions), *unused_answers(sheet, gold, resolve)]
+    if origin == "none":
+        return Rows(questions, None, gold, origin)
+    texts = [list(option.texts) if origin == "implied" else option.texts for option in options]
+    if all(map(are_letters, spread(texts))) and "options" not in sheet.chosen:
+        sheet.doubts.append(
+            f"the options are only letters. If their texts are elsewhere, use {name_it('options')}."
+        )
+    return Rows(
+        questions, without_closing_stop(texts) if origin == "inline" else texts, gold, origin
+    )
+
+
+def labels(sheet: Sheet, names: list[str]) -> list[str | None]:
+    """Return a column of ids, domains or groups."""
+    found: list[str | None] = []
+    try:
+        for record in sheet.records if names else ():
+            found.append(label(record, names))
+    except ValueError as error:
+        raise sheet.table.error(len(found), error) from None
+    return found or [None] * len(sheet.records)
+
+
+def _has_inline_options(sheet: Sheet) -> bool:
+    records, found = spread(sheet.records), 0
+    for record in records:
+        with suppress(ValueError):
+            found += bool(split_inline(own_text(record, sheet.layout)))
+    return 2 * found >= len(records)
+
+
+def _parse(sheet: Sheet, with_options: bool) -> tuple[list[str], list[Options], list[int | None]]:
+    """Return the texts, the options, and the gold positions that the options themselves give."""
+    layout, questions, all_options, known = sheet.layout, [], [], []
+    for row, record in enumerate(sheet.records):
+        try:
+            if with_options:
+                question, options, gold = parse_question(record, layout)
+                all_options.append(options)
+                known.append(options.right if gold is None else gold)
+            else:
+                question = with_context(own_text(record, layout), record, layout)
+        except ValueError as error:
+            sheet.odd.setdefault(row, str(error))
+            question, options = _salvaged(sheet, record, error)
+            all_options += [options] * with_options
+            known += [None] * with_options
+        questions.append(question)
+    return questions, all_options, known or [None] * len(questions)
+
+
+def _salvaged(sheet: Sheet, record: dict[str, Any], error: ValueError) -> tuple[str, Options]:
+    """Return what can be kept of an odd row, so that the rows still line up with the file's."""
+    question, texts = "", error.texts if isinstance(error, OddOptions) else []
+    with suppress(ValueError):
+        question = as_passage(record.get(sheet.layout.question[0]))
+        question = with_context(question, record, sheet.layout)
+    if not texts:
+        with suppress(ValueError):
+            asked = {**record, sheet.layout.question[0]: "?"}
+            texts = parse_question(asked, sheet.layout)[1].texts
+    return question, Options(texts or [""])
+
+
+def _implied(sheet: Sheet) -> list[str] | None:
+    for name in sheet.layout.answer:
+        values = sheet.column(name)
+        if found := implied_options(values):
+            options, well_known = found
+            if not well_known:
+                sheet.doubts.append(
+                    f"no options are listed, so the {len(options)} answers that occur serve as "
+                    f"such: {brief(options)}. Declare labels with classes= (--classes); for "
+                    "free-form answers, say columns={'options': []} (--column options=)."
+                )
+            # Numbers beside the words count them in an order that the file does not give.
+            rest = [other for other in sheet.layout.answer if not _holds_numbers(sheet, other)]
+            sheet.layout = sheet.layout._replace(answer=rest)
+            return options
+    return None
+
+
+def _holds_numbers(sheet: Sheet, name: str) -> bool:
+    cells = [cell for cell in sheet.column(name) if not is_blank(cell)]
+    return all(str(cell).lstrip("-").isdecimal() for cell in cells)
+
+
+def _resolver(
+    sheet: Sheet, options: Sequence[Options], classes: list[Any] | None, allowed: list[str]
+) -> Resolver | None:
+    place = sheet.table.place
+    if classes is not None:
+        paired = bool(options) and len(classes) > 1 and len(options[0].texts) == 2
+        resolve = partial(resolve_classes, classes=classes, paired=paired)
+    elif options:
+        resolve = partial(resolve_answers, options=options)
+    else:
+        return None
+
+    def positions(values: list[Any], odd: OddRows) -> list[int | None]:
+        return resolve(values, place=place, allowed=allowed, odd=odd)
+
+    return positions
