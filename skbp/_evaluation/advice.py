@@ -14,7 +14,7 @@ from .marks import Marks
 from .rivals import ENSEMBLE
 from .wording import gain_of
 
-_SLIGHT = 0.005  # A change of accuracy that is not worth acting on.
+_SLIGHT, _LARGE = 0.005, 0.02  # Changes of accuracy that nobody, and that anybody, would mind.
 _SHARES_OF_LABELS = (1 / 8, 1 / 4, 1 / 2)
 _ACCURACIES = (0.8, 0.9, 0.95, 0.99)
 
@@ -27,10 +27,6 @@ class Advice(NamedTuple):
 TOO_FEW = Advice(
     "Too few rows to tell", f"This needs at least {FEWEST_TO_TELL} independent, answered questions."
 )
-
-
-def can_tell(marks: Marks) -> bool:
-    return min(marks.sample.size, len(set(marks.groups[marks.key.answered]))) >= FEWEST_TO_TELL
 
 
 def on_fusing(marks: Marks, doubted: bool) -> Advice:
@@ -56,8 +52,9 @@ def on_dropping(marks: Marks, savings: Savings, unit: str) -> Advice:
     groups = np.unique(marks.groups[savings.rows], return_inverse=True)[1]
     smaller, whole = savings.right[:, [savings.best, -1]].T.astype(float)
     change = Sample(groups, marks.key.weight[savings.rows]).accuracy_gain(smaller, whole)
+    hedge = "Perhaps " if change.low < -_LARGE else ""
     return Advice(
-        f"{len(savings.drop)} of {total}, to save {savings.saved:.0%} of the {unit}",
+        f"{hedge}{len(savings.drop)} of {total}, to save {savings.saved:.0%} of the {unit}",
         f"On held-out rows, that changed accuracy by {change.in_points()}.",
     )
 

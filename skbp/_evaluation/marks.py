@@ -12,7 +12,7 @@ from .._data.logits import Logits
 from .._estimators.training import Folds
 from .._method.paper.diagnosis import regimes_of
 from .._method.paper.regimes import REGIMES
-from .intervals import Interval, Sample
+from .intervals import FEWEST_TO_TELL, Interval, Sample
 from .metrics import AnswerKey, answer_key, kappa, macro_f1
 from .validation import CrossValidation
 
@@ -37,6 +37,15 @@ class Marks:
         self._answered = dict(zip(self.models, self.data.X.answered.T, strict=True))
         self.credit = pd.DataFrame({n: self.key_for(n).credit(p) for n, p in probabilities.items()})
         self.best_model = max(self.models, key=lambda n: self.key.mean(self.credit[n].to_numpy()))
+
+    @property
+    def n_independent(self) -> int:
+        """How many independent, answered questions the rows are worth."""
+        return min(int(self.sample.size), len(np.unique(self.groups[self.key.answered])))
+
+    @property
+    def can_tell(self) -> bool:
+        return self.n_independent >= FEWEST_TO_TELL
 
     def key_for(self, name: str) -> AnswerKey:
         """Return the key by which a model or method is marked."""

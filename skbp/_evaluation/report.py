@@ -70,7 +70,7 @@ def write_report(
     steps: dict[str, Callable[[], Parts]] = {
         "tables and plots": lambda: _reasons(comparison, table)
     }
-    if advice.can_tell(marks):
+    if marks.can_tell:
         steps |= {
             "smaller pools": lambda: _dropping(comparison, costs),
             "thresholds": lambda: _accepting(comparison, target_accuracy),
@@ -113,7 +113,7 @@ def _reasons(comparison: Comparison, questions: pd.DataFrame) -> Parts:
     }
     difference = marks.credit[ENSEMBLE] - marks.credit[best]
     parts["rescued"], parts["lost"] = int((difference > 0).sum()), int((difference < 0).sum())
-    if advice.can_tell(marks):
+    if marks.can_tell:
         parts["fusing"] = advice.on_fusing(marks, doubted=bool(comparison._doubts))
     if comparison.X.domain is not None:
         parts["domains"] = exhibits.domains(comparison)

@@ -28,11 +28,11 @@ def verdict(marks: Marks, doubts: Sequence[str]) -> str:
     accuracy, gain, best = marks.table["accuracy"], gain_of(marks, ENSEMBLE), marks.best_model
     ours, theirs = accuracy[ENSEMBLE], accuracy[ENSEMBLE] - gain.estimate
     figures = f"{ours:.1%} against {theirs:.1%} on {marks.key.weight.sum():,.0f} questions"
-    if marks.sample.size < FEWEST_TO_TELL:
+    if not marks.can_tell:
         sentences = [
             f"There are too few rows to tell whether the ensemble helps: {figures}. A verdict "
-            f"needs {FEWEST_TO_TELL} independent questions, and these are worth "
-            f"{int(marks.sample.size)}."
+            f"needs {FEWEST_TO_TELL} independent, answered questions, and these are worth "
+            f"{marks.n_independent}."
         ]
     else:
         claim = (
