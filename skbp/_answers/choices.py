@@ -40,11 +40,15 @@ _LETTER = (
 _LEADING_LETTER = re.compile(_LETTER)
 _FURTHER_LETTER = re.compile(rf"\)?(?: ?(?:[,/&、和或]|and\b|or\b)){{1,2}} ?(?:option )?{_LETTER}")
 _IS_WRONG = re.compile(r"\)? (?:is|are|was|would be) (?:not|incorrect|wrong|false)\b")
+_IS_DESCRIBED = re.compile(
+    r" (?:is|was|would be|seems) (?!(?:the |my |\w+ly )*+(?:correct|right|best|most|answer|true))"
+)
 _NAMED_LETTER = re.compile(
     r"(?<![\w)])\(([A-Z])\)|\b(?i:option|choice|statement|answer|letter) ([A-Z])\b"
     r"|\b([A-Z])(?= is (?:the )?(?:correct|right|best|most|answer))"
     r"|\b(?:is|be|it's|It's|with|pick|say):? ([A-Z])(?= ?[.,)]| ?$)"
 )
+_LISTED = re.compile(r"\(?[A-Z][.):]")
 _SCALE = re.compile(
     r"(?<=\d) ?(?:/|out of) ?\d++|\b(?:scale (?:of|from)|from) \d++ ?(?:-|to) ?\d++|\(\d-\d++\)"
 )
@@ -53,7 +57,7 @@ _UNDECIDED = re.compile(r"\b(?:either|whether|if|might|maybe|could be|may be)\b|
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
+    return [word.removesuffix(".0") for word in _WORD.findall(text.casefold())]
 
 
 def _key(text: str) -> tuple[str, ...]:
@@ -76,6 +80,14 @@ class Choices:
         found.pop((), None)
         return found
 
+    @cached_property
+    def lengths(self) -> dict[str, list[int]]:
+        """The lengths of the names that start with each word, longest first."""
+        found: dict[str, set[int]] = {}
+        for key in self.positions:
+            found.setdefault(key[0], set()).add(len(key))
+        return {word: sorted(lengths, reverse=True) for word, lengths in found.items()}
+
     def stated(self, statement: Statement) -> int | None:
         if (position := self._verbatim(statement.text)) is not None:
             return position
@@ -85,9 +97,13 @@ class Choices:
         sentence = first_sentence(text)
         if declines(sentence):
             raise NoAnswer
+        if self.lettered and re.match(r"\W*+none of the", sentence, re.IGNORECASE):
+            raise NoAnswer
         if statement.passing and re.match(r"(?:not|in|because|based|that)\b", sentence):
             return None
         chosen = self._chosen(without_reason(sentence))
+        if self._chosen(self._plain(statement.sequel)) - chosen:
+            return None
         if (len(chosen) > 1 and not statement.passing) or (chosen and _UNDECIDED.search(sentence)):
             raise NoAnswer
         return chosen.pop() if len(chosen) == 1 else None
@@ -96,22 +112,19 @@ class Choices:
         if (position := self._verbatim(reply)) is not None:
             return position
         lines = [self._plain(line) for line in reply.split("\n") if line.strip()]
-        if not lines:
+        if self.lettered and len({line[:2] for line in lines if _LISTED.match(line)}) > 1:
+            lines = [line for line in lines if not _LISTED.match(line)]
+        if not (parts := sentences("\n".join(lines))):
             return None
-        if (
-            self.lettered
-            and len({line[:2] for line in lines if re.match(r"\(?[A-Z][.):]", line)}) > 1
+        for position in (
+            self._whole(lines[-1].rpartition(": ")[2]),
+            self._concluded(parts[-1]),
+            self._leading(lines[0]),
+            self._whole(lines[0].rpartition(": ")[2]),
         ):
-            lines = [line for line in lines if not re.match(r"\(?[A-Z][.):]", line)] or [""]
-        if (position := self._whole(lines[-1].rpartition(": ")[2])) is not None:
-            return position
-        parts = [self._plain(part) for part in sentences("\n".join(lines))]
-        if parts and _CONCLUSION.match(last := sentences("\n".join(lines))[-1]):
-            if len(chosen := self._chosen(without_reason(last))) == 1 and self._decides(last):
-                return chosen.pop()
-        if (position := self._leading(lines[0])) is not None:
-            return position
-        if not parts or declines(reply) or breaks_off(reply):
+            if position is not None:
+                return position
+        if declines(reply) or breaks_off(reply) or re.fullmatch(r"\w+: \S+", lines[-1]):
             return None
         # With nothing to mark it, a choice counts only if the reply considers no other.
         chosen = set().union(*map(self._chosen, parts))
@@ -120,8 +133,12 @@ class Choices:
             return chosen.pop()
         return None
 
-    def _decides(self, sentence: str) -> bool:
-        return is_finished(sentence) and not (declines(sentence) or _UNDECIDED.search(sentence))
+    def _concluded(self, sentence: str) -> int | None:
+        if not _CONCLUSION.match(sentence) or not is_finished(sentence):
+            return None
+        chosen = self._chosen(without_reason(sentence))
+        is_decided = len(chosen) == 1 and not (declines(sentence) or _UNDECIDED.search(sentence))
+        return chosen.pop() if is_decided else None
 
     def _plain(self, text: str) -> str:
         text = without_markup(text[:_LONGEST])
@@ -138,7 +155,7 @@ class Choices:
 
     def _whole(self, text: str) -> int | None:
         """Read a text that is one choice and nothing else."""
-        if self.lettered and (letter := re.fullmatch(r"[(\[ ]*+([A-Za-z])[)\]. ]*+", text)):
+        if self.lettered and (letter := re.fullmatch(r"[(\[' ]*+([A-Za-z])[)\].' ]*+", text)):
             position = ord(letter[1].upper()) - ord("A")
             if position < len(self.names):
                 return position
@@ -154,14 +171,16 @@ class Choices:
         if self.lettered and (letter := _LEADING_LETTER.match(bare)):
             position = ord((letter[1] or letter[2]).upper()) - ord("A")
             further = _FURTHER_LETTER.match(bare, letter.end())
-            if _IS_WRONG.match(bare, letter.end()):
+            if _IS_WRONG.match(bare, letter.end()) or _IS_DESCRIBED.match(bare, letter.end()):
                 return None
             if position >= len(self.names) or (
                 further and not _IS_WRONG.match(bare, further.end())
             ):
                 raise NoAnswer
             return position
-        head, *rest = re.split(r"[,.;:!](?: |$)| [-\u2014(]", bare, maxsplit=2)
+        head, *rest = re.split(
+            r"[,.;:!](?: |$)| [-\u2014(]| (?=(?:it|I|they|he|she)\b)", bare, maxsplit=2
+        )
         if rest and self._named(_key(re.sub(r"^(?:or|and) ", "", rest[0]))) is not None:
             return None
         return self._named(_key(head))
@@ -179,11 +198,10 @@ class Choices:
                 chosen.add(position)
         # The article is no mention of a class named A, nor "no doubt" of one named no.
         words = _words(re.sub(r"\ba (?=\w)|^A (?!is\b|wins\b|or\b)(?=[a-z])", "an ", sentence))
-        lengths = sorted({len(key) for key in self.positions}, reverse=True)
         free = 0
         spoken = [k for k, word in enumerate(words) if word not in _PUNCTUATION]
         for at, start in enumerate(spoken):
-            for length in lengths if at >= free else ():
+            for length in self.lengths.get(words[start], ()) if at >= free else ():
                 key = tuple(words[k] for k in spoken[at : at + length])
                 if len(key) < length or (found := self._named(key)) is None:
                     continue

@@ -10,12 +10,15 @@ from .prose import (
     declines,
     first_sentence,
     is_finished,
+    is_unclosed,
     sentences,
     without_reason,
 )
 from .statements import Statement, block_at
 
 _MOST_WORDS = 12  # A longer reply with nothing to mark its answer is an explanation.
+_LONGEST_BARE = 100  # Characters of a formula that has neither delimiters nor a full stop.
+_TAIL = 2000
 _BOLD = re.compile(r"(?<![\w)])\*\*(?=\S)([^*\n]++)\*\*(?!\w)")
 _CODE = re.compile(r"`([^`\n]++)`")
 _MATH = re.compile(
@@ -30,6 +33,9 @@ _LEAD_IN = re.compile(
 _REMARK = re.compile(
     r"(?:not|because|based|that|in the|as|correct|incorrect|wrong|right|consistent|reasonable"
     r"|supported|found|given|obtained|derived|unclear|unknown|to|what|an? (?:integer|number))\b"
+)
+_RESULT_FOLLOWS = re.compile(
+    r"(?:^|:|\b(?:is|are|be|equals?|gets?|gives|have|obtain|to|therefore|thus|hence|so))\W*$", re.I
 )
 _STEP = re.compile(r"\W*+(?:first|next|now|then|let|step|we (?:need|must|should)|wait)\b", re.I)
 _CIRCUMSTANCE = re.compile(
@@ -50,7 +56,18 @@ def _affirmed(statement: Statement) -> str | None:
     answer = without_reason(first_sentence(text))
     if declines(answer) or re.match(r"either\b", answer):
         raise NoAnswer
+    if statement.sequel and _STEP.match(text) and len(answer.split()) > 2:
+        return None
     return None if not text or (statement.passing and _REMARK.match(text)) else text
+
+
+def _opens_work(statement: Statement) -> bool:
+    """Tell whether what follows "Answer:" is a first step, with more arithmetic to come."""
+    sentence = first_sentence(statement.text)
+    is_step = len(re.findall(r"[a-zA-Z]{2,}", _MATH.sub("", sentence))) > 2 or re.search(
+        r"\d ?[-+*/x] ?\$?\d[^=]{0,80}=", sentence
+    )
+    return bool(is_step and re.search(r"\d", statement.sequel))
 
 
 def _unwrapped(text: str) -> str:
@@ -86,7 +103,7 @@ class Numbers:
     """Reads a number, and writes it with no units or separators."""
 
     def stated(self, statement: Statement) -> str | None:
-        if (text := _affirmed(statement)) is None:
+        if (text := _affirmed(statement)) is None or _opens_work(statement):
             return None
         sentence = first_sentence(text)[:LONGEST]
         if found := sole_number(sentence):
@@ -133,14 +150,14 @@ class Formulas:
     """Reads a formula, as it was written."""
 
     def stated(self, statement: Statement) -> str | None:
-        if (text := _affirmed(statement)) is None:
+        if (text := _affirmed(statement)) is None or _opens_work(statement):
             return None
         if statement.text.startswith("[[") and statement.passing:
             return None
         if not statement.enclosed:
             text = without_reason(first_sentence(text))
         text = _unwrapped(text)
-        if text.count("{") != text.count("}") or breaks_off(text):
+        if breaks_off(text) or (is_unclosed(text) and not statement.enclosed):
             raise NoAnswer
         formulas = [a or b for a, b in _MATH.findall(text)]
         between = _MATH.sub("", text)
@@ -151,12 +168,19 @@ class Formulas:
         return text or None
 
     def unstated(self, reply: str) -> str | None:
-        if (last := _conclusion(reply)) is None:
+        # A displayed formula belongs to its sentence.
+        reply = re.sub(r"\s*+(\\\[|\\\]|\$\$)\s*+", r" \1 ", reply[-_TAIL:]).strip()
+        last = _conclusion(reply)
+        if last is None or is_unclosed(last) or "\\boxed" in last:
+            return None
+        if len(last) > _LONGEST_BARE and not is_finished(last):
             return None
         formulas = list(_MATH.finditer(last))
         if formulas and len(last[formulas[-1].end() :].split()) <= 1:
             formula = _unwrapped(formulas[-1][1] or formulas[-1][2])
-            return formula.rpartition("=")[2].strip() if "," not in formula else formula
+            if "=" in formula and "," not in formula:
+                return formula.rpartition("=")[2].strip()
+            return formula if _RESULT_FOLLOWS.search(last[: formulas[-1].start()]) else None
         ending = _unwrapped(re.split(r"\b(?:is|are|equals|get):? ", last)[-1])
         if not re.search(r"(?<![\\\w])[a-zA-Z]{3,}\b(?!\()|^[A-Z][a-z]\b", ending):
             return self.stated(Statement(ending, enclosed=True))
@@ -176,9 +200,12 @@ class Texts:
             text = marked[1] if marked else without_reason(first_sentence(text))
             if breaks_off(text):
                 raise NoAnswer
+            if statement.sequel and len(text.split()) > _MOST_WORDS:
+                return None
         return _unwrapped(text) or None
 
     def unstated(self, reply: str) -> str | None:
+        reply = re.split(r"\n[ *]{0,4}(?:Explanation|Reason|Reasoning|Confidence)\**:", reply)[0]
         parts = sentences(reply)
         if not parts or declines(reply) or breaks_off(reply) or parts[-1].endswith("?"):
             return None
@@ -190,19 +217,28 @@ class Texts:
         return self.stated(Statement(re.sub(r"^It(?:'s| is| was) ", "", parts[0])))
 
 
+def _asserted(code: str) -> str | None:
+    """Return the value that a line such as ``assert f(1) == 2`` expects, or else the text."""
+    if code.startswith("assert ") and "\n" not in code:
+        code = code.partition(") == ")[2] or code
+    return code if code.strip() else None
+
+
 class Verbatim:
     """Reads text in which every character counts, such as a program's output."""
 
     def stated(self, statement: Statement) -> str | None:
         if statement.enclosed:
-            nested_list = statement.passing and statement.text.startswith("[[")
-            return None if nested_list or not statement.text.strip() else statement.text
+            # [[1]] and {'answer': 1} are values here, and not ways to mark one.
+            return None if statement.passing else _asserted(statement.text)
         if (text := _affirmed(statement)) is None:
             return None
         if marked := _CODE.match(text) or _BOLD.match(text):
             return marked[1].strip("`")
         if quoted := re.match(r"""(['"])(?:(?!\1)[^\\]|\\.)*+\1(?=[.,]? [a-zA-Z]|\.?$)""", text):
             return quoted[0]
+        if re.match(r"[\[({]", text) and not re.search(r"[\])}]", text):
+            raise NoAnswer
         if statement.passing:
             return without_reason(first_sentence(text)).removesuffix(".")
         return re.sub(r"(?<=[\d\])}])\.$", "", text)
@@ -210,7 +246,7 @@ class Verbatim:
     def unstated(self, reply: str) -> str | None:
         if reply.count("```") in (1, 2):
             before = reply[: reply.index("```")]
-            return None if declines(before) else block_at(reply, len(before)).text or None
+            return None if declines(before) else _asserted(block_at(reply, len(before)).text)
         if marked := _CODE.fullmatch(reply.removesuffix(".")):
             return marked[1]
         is_prose = re.search(r"(?:\b[A-Za-z']++,? ){5}", reply) or declines(reply)

@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from typing import Any
 
 from .texts import plain_characters, text_key
 
@@ -21,7 +22,13 @@ NUMBER = re.compile(
     rf"(?: (?P<scale>{'|'.join(_SCALES)})\b)?",
     re.IGNORECASE | re.ASCII,
 )
-_LATEX = [
+
+
+def _without_spaces(number: re.Match[str]) -> str:
+    return number[0].replace(" ", "")
+
+
+_LATEX: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(pattern), plain)
     for pattern, plain in (
         (r"\\\\(?=[a-zA-Z]{2})", r"\\"),  # Escaped once too often, as in JSON.
@@ -32,6 +39,7 @@ _LATEX = [
         (r"\\([$%])", r"\1"),
         (r"(?<=[a-z]) ?\^\{?[23]\}?(?![\d{])", "²"),  # Square and cubic units.
         (r"\s+", " "),
+        (r"(?<![\d.,] )(?<![\d.,])[1-9]\d{0,2}(?: \d{3})++(?![\d/])", _without_spaces),
         (r"(?<!\w)- (?=\d)", "-"),
     )
 ]

@@ -7,7 +7,7 @@ from .choices import Choices
 from .free_form import Formulas, Numbers, Texts, Verbatim
 from .matching import Match, check_match
 from .prose import NoAnswer
-from .statements import Statement, final_part, statements
+from .statements import Statement, after_retraction, final_part, statements
 
 _Answer = TypeVar("_Answer", covariant=True)
 
@@ -97,7 +97,7 @@ def _find(reply: str | None, kind: _Kind[_Answer]) -> _Answer | None:
             return None
         raise TypeError(f"A reply must be one text, or None, but got {reply!r:.80}.")
     try:
-        text = final_part(reply)
+        text = after_retraction(final_part(reply))
         for statement in statements(text):
             if (answer := kind.stated(statement)) is not None:
                 return answer

@@ -21,12 +21,13 @@ _DECLINES = re.compile(
     r"|(?:not enough|insufficient|need more) (?:information|context|data|details)"
     r"|(?:cannot|can't) (?:be (?:determined|answered)|tell|say|decide|determine)"
     r"|(?:unable|impossible|hard|not possible) to (?:tell|say|answer|determine|decide)"
-    r"|(?:could|can) you (?:please )?(?:provide|clarify)|please (?:provide|clarify)|no idea)\b",
+    r"|(?:could|can) you (?:please )?(?:provide|clarify)|please (?:provide|clarify)|no idea"
+    r"|^sorry,|would rather not|I refuse|^N/A$)\b",
     re.IGNORECASE,
 )
 _DANGLING = re.compile(
     r"(?:\b(?:the|an|of|to|is|are|was|be|and|or|but|so|we|that|which|by|with|for|from|if|then"
-    r"|because|whether|as|at|has|have)| a|[,:;=+(\[{\\-])$"
+    r"|because|whether|as|at|has|have)| a|\\(?:d?frac|sqrt|cdot|times|left)|[,:;=+(\[{\\-])$"
 )
 _COURTESY = re.compile(
     r"(?:I )?hope (?:this|that|it)|let me know|feel free|would you like|is there any|if you ",
@@ -68,6 +69,13 @@ def declines(text: str) -> bool:
 def breaks_off(text: str) -> bool:
     """Tell whether a text ends where no sentence can."""
     return _DANGLING.search(text.rstrip()[-12:]) is not None and len(text.split(None, 1)) > 1
+
+
+def is_unclosed(text: str) -> bool:
+    """Tell whether a formula stops before its braces or its dollar signs close."""
+    dollars = len(re.findall(r"(?<!\\)\$++", text))
+    is_price = re.search(r"\$\d[^$\\]*+$", text) is not None
+    return text.count("{") > text.count("}") or (dollars % 2 == 1 and not is_price)
 
 
 def is_finished(sentence: str) -> bool:

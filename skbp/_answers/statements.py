@@ -6,9 +6,10 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .prose import NoAnswer
+from .prose import NoAnswer, first_sentence
 
 _KEPT = 50_000  # Characters at each end of a reply; answers do not hide in the middle of more.
+_NEARBY = 2000
 _MOST_STATEMENTS = 20
 _THINKING = "think|thinking|thought|reasoning|scratchpad"
 _THINKING_ENDS = re.compile(
@@ -26,7 +27,7 @@ _ANSWER_WORDS = (
 )
 _OTHER_WORDS = (
     "label|class|classification|category|sentiment|rating|score|grade|choice|option|prediction"
-    "|decision|winner|judge?ment|conclusion|result|output|solution"
+    "|decision|winner|judge?ment|conclusion|result|output"
 )
 _FIELD = r"""["'](?:final[_ ]?|correct_|predicted_)?(?:{})["']\s*+:\s*+"""
 _ANSWER_FIELD = re.compile(_FIELD.format(_ANSWER_WORDS), re.IGNORECASE)
@@ -36,12 +37,12 @@ _COLON = r"[ *_]{0,4}+[:\uff1a](?:[*_]{2}(?=\s|$))?"
 _CUE = re.compile(
     r"(?P<box>\\(?:boxed|fbox|framebox)(?![a-z]))"
     r"|(?P<brackets>\[\[(?=[^\[\],\n]{1,40}\]\]))"
-    rf"|\b(?:{_ANSWER_WORDS}){_COLON}|(?:答案|答え|정답)(?:[是为為は은]{_COLON}|[是为為は은]|{_COLON})"
+    rf"|\b(?:{_ANSWER_WORDS})(?:{_COLON}| ?= ?| - )|故选|(?:答案|答え|정답)(?:[是为為は은]{_COLON}|[是为為は은]|{_COLON})"
     r"|^[ #*]{0,8}(?:final )?answer[ *]{0,4}$"
     r"|(?<!#)#### ?(?=[-$]?[\d.,/]++[^\n]{0,12}$|\S++ ?$)"
     r"|(?P<passing>\b(?:the|my|our|final|correct|right|best|likely|appropriate|die|la|^) ?"
-    rf"(?:{_ANSWER_WORDS}|(?<=correct )(?:option|choice)|(?<=best )(?:option|choice))"
-    r"(?: (?:to|for) (?:the|this|your) \w{1,12}| here| therefore|, then,)?"
+    rf"(?:{_ANSWER_WORDS}|(?<=correct )(?:option|choice)|(?<=best )(?:option|choice|guess))"
+    r"(?: (?:to|for) (?:the|this|your) \w{1,12}| here| therefore|, then,| corr[a-z]{3,5})?"
     rf" (?:is|(?:would|must|should|will) be|seems to be|ist|lautet|est|es)\b(?:{_COLON})?"
     r"|\bI(?:'d|'ll| would| will)? (?:choose|pick|select|go with)\b)",
     re.IGNORECASE | re.MULTILINE,
@@ -52,6 +53,11 @@ _OTHER_CUE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _SUPPOSING = re.compile(r"\b(?:if|whether|maybe|perhaps|suppose|assume|assuming|what)\W*$", re.I)
+_RETRACTION = re.compile(
+    r"\b(?:wait,? no|no,? wait|I made a mistake|I was wrong|on second thought|scratch that)\b\W*+"
+    r"(?:actually\W*+)?",
+    re.IGNORECASE,
+)
 _BRACE = re.compile(r"\\.|[{}]")
 _BETWEEN_BOXES = re.compile(
     r"(?:[\s$,]|\\[()\[\], ]|\\q?quad|(?:\\text\{ ?)?(?:and|or)(?: ?\})?)++"
@@ -66,11 +72,20 @@ class Statement(NamedTuple):
 
     ``enclosed`` says that it is nothing else, as in a box; otherwise prose may follow the answer.
     ``passing`` says that it follows words such as "the answer is", which need not announce one.
+    ``below`` is the start of the lines that follow.
     """
 
     text: str
     enclosed: bool = False
     passing: bool = False
+    below: str = ""
+
+    @property
+    def sequel(self) -> str:
+        """What follows the first sentence. After "Answer:" may come all the work, not its end."""
+        if self.enclosed or self.passing:
+            return ""
+        return f"{self.text[len(first_sentence(self.text)) :]}\n{self.below}"[:_NEARBY].strip()
 
 
 def final_part(reply: str) -> str:
@@ -89,6 +104,13 @@ def final_part(reply: str) -> str:
         if (cue := _CUE.search(text)) and (question := _NEXT_QUESTION.search(text, cue.end())):
             return text[: question.start()].rstrip()
     return text
+
+
+def after_retraction(text: str) -> str:
+    """Return what follows words such as "Wait, no", if they come after the last stated answer."""
+    cues = _last(_CUE, text)
+    retraction = _RETRACTION.search(text, cues[0].end()) if cues else None
+    return text[retraction.end() :] if retraction else text
 
 
 def statements(text: str) -> Iterator[Statement]:
@@ -131,7 +153,8 @@ def _fields(text: str, names: re.Pattern[str]) -> Iterator[Statement]:
                 raise NoAnswer from None
         if "\\boxed" in inner:
             yield from _cued(inner, _CUE)
-        yield Statement(inner, enclosed=True)
+        # With single quotes it may be a dictionary that a program printed.
+        yield Statement(inner, enclosed=True, passing=name[0].startswith("'"))
 
 
 def _unescaped(text: str) -> str:
@@ -164,7 +187,9 @@ def block_at(text: str, start: int) -> Statement:
     assert block is not None
     if block[2] is not None:
         raise NoAnswer
-    return Statement(block[3].strip()) if block[1] is None else Statement(block[1], enclosed=True)
+    if block[1] is not None:
+        return Statement(block[1], enclosed=True)
+    return Statement(block[3].strip(), below=text[block.end() : block.end() + _NEARBY])
 
 
 def _boxes(text: str, cues: list[re.Match[str]]) -> str:

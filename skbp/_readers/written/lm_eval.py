@@ -42,7 +42,7 @@ def _question(task: str, record: dict[str, Any]) -> Question:
     fields = [v for x in doc.values() for v in (x.values() if isinstance(x, dict) else [x])]
     gold = next((v for v in fields if isinstance(v, list) and str(v) == gold), gold)
     if str(gold).isdecimal() and isinstance(doc.get("choices"), list):
-        gold = chr(ord("A") + int(gold))
+        gold = chr(ord("A") + int(str(gold)))
     options = listed_options(str(prompt), gold)
 
     def field(meaning: str) -> str | None:

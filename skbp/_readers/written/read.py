@@ -23,7 +23,7 @@ from .layouts import check_columns, find_header, is_long
 # Each has is_log(path), which is cheap, and read(paths), which yields entries.
 _TOOLS = (helm, inspect_ai, opencompass, lm_eval, openai_batch)
 _WANTED = "a column per model, or the columns model and answer (or reply)"
-_SCORES = re.compile(r"logit|logp|prob(?!lem)|score|loglik", re.IGNORECASE)
+_SCORES = re.compile(r"logit|logp|prob(?!lem)|score|loglik|^option$", re.IGNORECASE)
 
 
 def read_answers(
