@@ -18,12 +18,13 @@ _FUNCTIONS = "sqrt|pi|(?:arc)?(?:sin|cos|tan|cot|sec|csc)|log|ln|exp"
 _WORD = re.compile(rf"(?<![\\a-zA-Z{{])(?!(?:{_FUNCTIONS}|and)\b)[a-zA-Z]{{3,}}")
 # What may stand around a plain number: words and signs of units, but no variable.
 _UNITS = re.compile(r"(?:[\s$€£¥₹°.,:]|[A-Za-z']{2,}(?= ))*+\0(?:[$°.]| +|(?<= )[a-zA-Z]{2,}²?)*+")
+_LOOSE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 _TO_LATEX = [
     (re.compile(pattern), latex)
     for pattern, latex in (
         (r"\\\\(?=[a-zA-Z]{2})", r"\\"),
         (r"\\?\$|\\[()\[\]]|\\(?:displaystyle|left|right|[bB]igg?[lr]?)(?![a-zA-Z])", ""),
-        (r"(?<!\\)\\[,;: ]|\\q?quad", " "),
+        (r"(?<!\\)\\(?:[,;: ]|(?=[-\d])|$)|\\q?quad", " "),
         (r"\\[dt]frac", r"\\frac"),
         (r"\*\*", "^"),
         (r"\^(-?\d+)(?![\d.])", r"^{\1}"),
@@ -90,11 +91,16 @@ def equivalent(gold: str | Formula | Prose, answer: str | Formula | Prose) -> bo
     if isinstance(gold, Prose) or isinstance(answer, Prose):
         words = [key.words if isinstance(key, Prose) else _words(key) for key in (gold, answer)]
         return words[0] == words[1]
-    first, second = _value(gold), _value(answer)
+    if _LOOSE_SPACE.sub("", _latex(gold)) == _LOOSE_SPACE.sub("", _latex(answer)):
+        return True
+    first, second = _values(gold), _values(answer)
     if first is False or second is False:
         return False
-    if first is not None and second is not None and not _close(first, second):
-        return False
+    # Most pairs differ in value, which is far cheaper to see than to prove.
+    if first is not True and second is not True:
+        for some, others in ((first, second), (second, first)):
+            if not all(any(_close(value, other) for other in others) for value in some):
+                return False
     return _verify(_latex(gold), _latex(answer))
 
 
@@ -107,18 +113,19 @@ def _latex(key: str | Formula) -> str:
 
 
 @lru_cache(_REMEMBERED)
-def _value(key: str | Formula) -> complex | bool | None:
-    """Return the value at a fixed point; None if it has none, and False if it cannot be read."""
+def _values(key: str | Formula) -> list[complex] | bool:
+    """Return its members' values at a fixed point; True if it has none, False if unreadable."""
     if isinstance(key, str):
         value = Fraction(key)
-        return complex(value) if abs(value) < 1e300 else cmath.inf
-    reply = ask("value", key.latex)
-    return complex(*reply) if isinstance(reply, list) else None if reply else False
+        return [complex(value) if abs(value) < 1e300 else cmath.inf]
+    reply = ask("values", key.latex)
+    return [complex(*value) for value in reply] if isinstance(reply, list) else bool(reply)
 
 
 def _close(first: complex, second: complex) -> bool:
-    if not (cmath.isfinite(first) and cmath.isfinite(second)):
-        return cmath.isfinite(first) == cmath.isfinite(second)
+    finite = [abs(value.real) + abs(value.imag) < 1e299 for value in (first, second)]
+    if not all(finite):
+        return not any(finite)
     # Rounding to six places alone would make all tiny numbers equal.
     size = max(abs(first), abs(second))
     return abs(first - second) <= min(1e-3 * size, 2 * 10**-_ROUNDED_PLACES + 1e-9 * size)

@@ -54,7 +54,7 @@ class _Verifier:
             bufsize=0,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
         )
-        if not self.exchange(("value", "1")):
+        if not self.exchange(("values", "1")):
             raise RuntimeError("Math-Verify did not start. Check that `import math_verify` works.")
 
     def exchange(self, request: tuple[str, ...]) -> bytes:

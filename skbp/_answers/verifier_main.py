@@ -31,21 +31,39 @@ def _parse(latex: str) -> list[Any]:
     return list(found)
 
 
-def _value(latex: str) -> list[float] | bool:
-    """Return the value at a fixed point or, if there is none, whether the formula was read."""
-    from sympy import Expr
-
+def _values(latex: str) -> list[list[float]] | bool:
+    """Return the values of its members at a fixed point; failing that, whether it was read."""
     if not (found := _parse(latex)):
         return False
-    formula = found[0]
-    if not isinstance(formula, Expr) or "%" in latex or "\\text" in latex:
+    # Math-Verify lets 9% be 9, and a word be the product of its letters.
+    if "%" in latex or ("\\text" in latex and found[0].free_symbols):
         return True
     try:
-        point = {s: 1 + zlib.crc32(str(s).lower().encode()) / 2**32 for s in formula.free_symbols}
-        value = complex(formula.evalf(20, subs=point, chop=1e-300))
-    except Exception:  # SymPy raises many kinds on what is not a number.
+        values = [complex(m.evalf(20, subs=_point(m), strict=True)) for m in _members(found[0])]
+    except Exception:  # SymPy raises many kinds on what is no number, or cancels.
         return True
-    return [value.real, value.imag]
+    return [[value.real, value.imag] for value in values]
+
+
+def _members(formula: Any) -> list[Any]:
+    from sympy import Eq, FiniteSet, Interval, MatrixBase, Tuple
+
+    if isinstance(formula, Eq) and formula.lhs.is_Symbol and not formula.rhs.free_symbols:
+        return _members(formula.rhs)
+    if isinstance(formula, Interval):
+        return [formula.start, formula.end]
+    if isinstance(formula, FiniteSet | Tuple | MatrixBase):
+        parts = formula if isinstance(formula, MatrixBase) else formula.args
+        return [member for part in parts for member in _members(part)]
+    return [formula]
+
+
+def _point(formula: Any) -> dict[Any, float]:
+    from sympy import Expr
+
+    if not isinstance(formula, Expr):
+        raise TypeError(formula)
+    return {s: 1 + zlib.crc32(str(s).lower().encode()) / 2**32 for s in formula.free_symbols}
 
 
 def _verify(gold: str, answer: str) -> bool:
@@ -73,7 +91,7 @@ def _limited(name: str, *formulas: str) -> Any:
         return None
 
 
-_REQUESTS: dict[str, Any] = {"value": _value, "verify": _verify}
+_REQUESTS: dict[str, Any] = {"values": _values, "verify": _verify}
 
 
 def main() -> None:

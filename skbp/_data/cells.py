@@ -77,10 +77,11 @@ def as_text(answer: Any) -> str:
 
 def distinct_answers(answers: AnyArray) -> tuple[Ints, AnyArray]:
     """Return a code for each answer, -1 for a null or a blank, and the answer for each code."""
-    codes, distinct = pd.factorize(answers)
+    # Given only texts, some versions of pandas compare them up to the first NUL.
+    codes, distinct = pd.factorize(np.append(answers, np.array(None)))
     blank = np.array([isinstance(a, str) and (not a or a.isspace()) for a in distinct], bool)
     renumbered = np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)
-    return renumbered[codes], object_column(distinct[~blank])
+    return renumbered[codes[:-1]], object_column(distinct[~blank])
 
 
 def only_counts(labels: "pd.Index[Any]") -> bool:

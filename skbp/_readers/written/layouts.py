@@ -78,15 +78,13 @@ def check_columns(columns: Mapping[str, str | Sequence[str]] | None) -> Layout:
 
 
 def find_header(chosen: Layout, grid: Grid) -> tuple[int, list[str]] | None:
-    """Return the first full row with a known name or, as models may be all it names, the first."""
+    """Return the first row with two known names or, as all may be models', the first full one."""
     head = grid.rows[:HEADER_SEARCH_ROWS]
     sizes = [sum(map(bool, row)) for row in head]
-    full = [k for k, size in enumerate(sizes) if size > 1 and 2 * size > max(sizes)]
+    full = [k for k, size in enumerate(sizes) if 2 * size > max(sizes)]
     known = (_KNOWN - {""}) | {squeezed(name) for names in chosen.values() for name in names}
-    named = [
-        k for k in full[:3] if known & set(map(squeezed, head[k])) and sizes[k] >= max(sizes) - 1
-    ]
-    return ((named or full)[0] + 1, head[(named or full)[0]]) if full else None
+    named = [k for k in full[:3] if len(known & set(map(squeezed, head[k]))) > 1]
+    return next(((k + 1, head[k]) for k in named or full), None)
 
 
 def is_long(names: Iterable[str]) -> bool:

@@ -1,7 +1,9 @@
 """Tables of answers or replies: long, with a row per answer, or wide, with a column per model."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -78,12 +80,12 @@ def _confidence(table: Table, row: int, column: str | None) -> float | None:
     if is_blank(value):
         return None
     text = str(value).strip().replace(",", ".")
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise table.error(
-            row, f"the confidence {brief(value)} is no number. Correct it, or leave it empty."
-        ) from None
+    with suppress(ValueError):
+        if 0 <= (number := float(text.removesuffix("%"))) < math.inf:
+            return number / 100 if text.endswith("%") else number
+    raise table.error(
+        row, f"the confidence {brief(value)} is no number from 0 up. Correct it, or leave it empty."
+    )
 
 
 def _samples(table: Table, row: int, column: str) -> list[Any]:
