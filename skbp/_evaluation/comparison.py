@@ -13,8 +13,8 @@ from .._data.arrays import Bools, Floats, Ints
 from .._data.logits import Logits, model_names
 from .._data.stored import Stored
 from .._data.text import printable
+from .._estimators.economy.pool import Costs
 from .._estimators.economy.savings import Savings, estimate_savings
-from .._estimators.economy.subsets import Costs
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
 from .._estimators.refitting import fit_copy
 from .._estimators.training import Folds, Training
