@@ -75,6 +75,8 @@ def tasks(draw):
     return Logits(values, **fields), [draw(st.sampled_from([None, *range(c)])) for c in counts]
 
 
+@pytest.mark.filterwarnings("ignore::skbp.SkbpWarning")
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(task=tasks())
 def test_a_round_trip_loses_nothing(tmp_path_factory, task):

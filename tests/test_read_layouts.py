@@ -239,6 +239,14 @@ def test_pairs_to_judge(verdicts):
     assert gold(table) == ["B", "A", "tie"]
 
 
+def test_options_that_are_the_classes_say_what_a_number_means():
+    rows = [{"text": "Hi", "options": ["Spam", "Ham", "Eggs"], "label": 0}]
+    table = read_questions(rows, classes=["eggs", "ham", "spam"])
+    assert (gold(table), "options" in table) == (["spam"], False)
+    with pytest.raises(ReadError, match="options of their own"):
+        read_questions(rows, classes=["up", "down"])
+
+
 def test_the_intents_of_a_real_data_set(shared):
     path = shared / "labels/banking77_texts.csv"
     right = pd.read_csv(path)["category"]

@@ -169,14 +169,6 @@ def test_logs_renamed_after_their_models_are_not_taken_for_two_tasks(tmp_path):
         read_logits(tmp_path)
 
 
-def test_files_whose_paths_name_no_model_are_refused(tmp_path):
-    for path in (tmp_path / a / b for a in "xy" for b in ("m.csv", "n.csv")):
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(ONE_MODEL["letters"].format(-1))
-    with pytest.raises(ReadError, match=r"m\.csv: whose scores.*named model"):
-        read_logits(tmp_path)
-
-
 @pytest.mark.parametrize("extra", ["answer", "score", "p"])
 def test_a_quiz_whose_options_are_numbers_is_not_read_as_scores(tmp_path, extra):
     (tmp_path / "quiz.csv").write_text(f"id,question,A,B,{extra}\n1,2 + 2?,3,4,1\n")
@@ -220,7 +212,8 @@ def test_columns_that_mean_something_else_are_not_misread(tmp_path):
     with pytest.raises(ReadError, match="looks like a loss"):
         read_logits(path)
     path.write_text("id,model,A,B,correct,truth\n1,m,-1,-2,0,B\n")
-    assert read_logits(path)[1] is None
+    with pytest.warns(UserWarning, match="'truth' is not used"):
+        assert read_logits(path)[1] is None
     assert read_logits(path, columns={"answer": "Truth"})[1].tolist() == [1]
     with pytest.raises(ReadError, match="no column 'gold'"):
         read_logits(path, columns={"answer": "gold"})

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,19 +15,26 @@ from skbp import ReadError, load_ensemble, read_logits, read_questions
 from .test_read_logits import ONE_MODEL, TABLES, sample
 from .test_read_questions import LAYOUTS, SAVED, records
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::skbp.SkbpWarning")]
 LOG = sample(0, ["x", "y"], [-1, -2], 0)
 FILES = [
     content if isinstance(content, bytes) else content.encode()
     for content in [*SAVED.values(), *TABLES.values(), *ONE_MODEL.values(), json.dumps(LOG)]
 ] + [(Path(skbp.__file__).parent / "datasets/demo_logits.npz").read_bytes()]
+FILES += [path.read_bytes() for path in sorted(Path(__file__).parent.glob("frozen/format_2/*"))]
 RECORDS = [
     LOG,
     json.loads(TABLES["lists"].splitlines()[0]),
     {"id": 1, "model": "m", "option": "A", "score": -1},
     {"question": "?", "correct_answer": "x", "incorrect_answers": ["y", "z"], "id": 1},
+    {"context": "c", "questions": [{"question": "?", "answer": "yes"}], "id": 1},
+    {"article": "a", "questions": ["?"], "options": [["x", "y"]], "answers": ["A"]},
+    {"text": "?", "label": "x", "hint": "h", "other": "o", "answers": ["x"]},
+    {"question": "?", "context": "c", "choices": ["x", "y"], "logits": [-1, -2], "y": "x"},
     *(records(make)[0] for make in LAYOUTS.values()),
 ]
+READERS = [read_questions, read_logits, load_ensemble]
+READERS += [partial(read, classes=["x", "y"]) for read in READERS[:2]]
 KEYS = st.sampled_from(
     [
         "text",
@@ -61,7 +69,7 @@ def read_all(tmp_path_factory):
     def read(content):
         for name in ("x.jsonl", "x.npz"):
             (folder / name).write_bytes(content)
-            for reader in (read_questions, read_logits, load_ensemble):
+            for reader in READERS:
                 with suppress(ReadError):
                     assert reader(folder / name) is not None
 

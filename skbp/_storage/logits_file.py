@@ -126,7 +126,7 @@ def _format_2(arrays: dict[str, AnyArray], about: dict[str, Any]) -> Scores:
             raise ValueError(f"{name} has the wrong length")
         return np.asarray(object_column(about[name])[arrays[name]])
 
-    fields = {name: about.get(name) for name in _NAMES}
+    fields: dict[str, Any] = {name: about.get(name) for name in _NAMES}
     fields |= {name: arrays.get(name) for name in PER_ANSWER}
     fields |= {name: decoded(name, n_questions) for name in _LABELS if name in arrays}
     if "options" in arrays:

@@ -1,11 +1,11 @@
 """Names that differ only in case or spacing."""
 
-import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from ..._data.fields import spelling_key
 from ..._storage.errors import brief
 from ..._warnings import ReadWarning
 
@@ -17,7 +17,7 @@ def one_spelling(names: Iterable[Any], what: str, source: object) -> list[Any]:
     changes = {}
     for name, _ in Counter(names).most_common():
         if isinstance(name, str):
-            key = "".join(unicodedata.normalize("NFKC", name).casefold().split())
+            key = spelling_key(name)
             if usual.setdefault(key, name) != name:
                 changes[name] = usual[key]
     if not changes:

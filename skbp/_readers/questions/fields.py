@@ -51,7 +51,7 @@ def parse_question(record: Mapping[str, Any], layout: Layout) -> tuple[str, Opti
         if len(options.texts[0]) <= 3:
             question, options = with_texts_for_letters(question, options)
     elif layout.distractors:
-        wrong = [record.get(name) for name in layout.distractors]
+        wrong: list[Any] = [record.get(name) for name in layout.distractors]
         if layout.distractors[0] in NAMES["distractors"] or isinstance(wrong[0], LISTS):
             wrong = parse_options(wrong[0], fewest=1).texts
         options, gold = shuffled(question, _right_option(record, layout.answer), wrong)

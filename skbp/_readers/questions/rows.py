@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..._storage.errors import brief
+from ..._storage.errors import ReadError, brief
 from ..parsing.odd_rows import OddRows, refuse_many, warn_unlabelled
 from ..parsing.tables import is_blank
 from .agreement import Resolver, agreed_positions, agreed_texts
@@ -14,7 +14,7 @@ from .doubts import check_free_form, unused_answers, unused_texts
 from .fields import as_passage, label, own_text, parse_question, with_context
 from .gold import resolve_answers
 from .inline import are_letters, split_inline, without_closing_stop
-from .labels import implied_options, resolve_classes
+from .labels import class_finder, implied_options, resolve_classes
 from .options import OddOptions, Options
 from .sheet import Sheet, spread
 
@@ -39,7 +39,8 @@ def read_rows(sheet: Sheet, classes: list[Any] | None, allowed: list[str]) -> Ro
     refuse_many(sheet.odd, len(questions), place)
     if origin == "none" and may_have_options and (implied := _implied(sheet)):
         origin, options = "implied", [Options(implied)] * len(questions)
-    resolve = _resolver(sheet, options, classes, allowed)
+    as_classes = _options_as_classes(sheet, options, classes)
+    resolve = _resolver(sheet, options, None if as_classes else classes, allowed)
     gold: list[Any]
     if layout.distractors and not layout.options:
         gold, resolve = known, None
@@ -53,8 +54,10 @@ def read_rows(sheet: Sheet, classes: list[Any] | None, allowed: list[str]) -> Ro
         gold[row] = None
     warn_unlabelled(sheet.odd, place)
     sheet.doubts += [*unused_texts(sheet, questions), *unused_answers(sheet, gold, resolve)]
-    if origin == "none":
-        return Rows(questions, None, gold, origin)
+    if as_classes:
+        gold = [k if k is None else row[k] for row, k in zip(as_classes, gold, strict=True)]
+    if as_classes or origin == "none":
+        return Rows(questions, None, gold, "none")
     texts = [list(option.texts) if origin == "implied" else option.texts for option in options]
     if all(map(are_letters, spread(texts))) and "options" not in sheet.chosen:
         sheet.doubts.append(
@@ -140,13 +143,31 @@ def _holds_numbers(sheet: Sheet, name: str) -> bool:
     return all(str(cell).lstrip("-").isdecimal() for cell in cells)
 
 
+def _options_as_classes(
+    sheet: Sheet, options: list[Options], classes: list[Any] | None
+) -> list[list[int | None]]:
+    """Return the class of every option, unless the options are a pair to judge."""
+    if classes is None or not options:
+        return []
+    find = class_finder(classes)
+    found = [[find(text) for text in row.texts] for row in options]
+    whole = [row for k, row in enumerate(found) if k not in sheet.odd]
+    if all(None not in row for row in whole):
+        return found
+    if len(classes) < 2 or any(len(row) != 2 for row in whole):
+        raise ReadError(
+            f"{sheet.table.name}: its questions have options of their own, which are not the "
+            "classes. Leave out classes, or say columns={'options': []} (--column options=)."
+        )
+    return []
+
+
 def _resolver(
     sheet: Sheet, options: Sequence[Options], classes: list[Any] | None, allowed: list[str]
 ) -> Resolver | None:
     place = sheet.table.place
     if classes is not None:
-        paired = bool(options) and len(classes) > 1 and len(options[0].texts) == 2
-        resolve = partial(resolve_classes, classes=classes, paired=paired)
+        resolve = partial(resolve_classes, classes=classes, paired=bool(options))
     elif options:
         resolve = partial(resolve_answers, options=options)
     else:

@@ -1,16 +1,32 @@
 """Recognising which columns of a table hold scores, and whose."""
 
 import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ..._storage.errors import brief
 from ..parsing.tables import squeezed
-from ..questions.columns import NAMES, option_columns
+from ..questions.columns import NAMES, name_it, option_columns
+from ..questions.labels import class_finder
 
+MEANINGS = (
+    "model",
+    "option",
+    "score",
+    "id",
+    "question",
+    "context",
+    "options",
+    "answer",
+    "domain",
+    "group",
+)
 _MODEL = ("model", "modelname", "modelid", "llm", "system")
 _OPTION = ("option", "choice", "letter", "optionindex", "optionid")
 _LOGS = ("logit", "logprob", "logprobability", "logprobabilities", "loglikelihood", "logp")
 _PROBABILITIES = ("probability", "probabilities", "prob", "proba", "p")
+# Best first.
 _SCALE_OF = {
     name + plural: scale
     for names, scale in (
@@ -21,7 +37,15 @@ _SCALE_OF = {
     for name in names
     for plural in ("", "s")
 }
-_MODEL_AND_OPTION = re.compile(r"(.+?)[\s_:./|-]+([A-Za-z]|[0-9]{1,3})")
+_QUALIFIER = (
+    "(?:norm|normed|normali[sz]ed|unnormali[sz]ed|raw|softmax|calibrated|avg|average|mean|sum|total"
+    "|token|option|choice|class|label|pred|predicted)*"
+)
+_MEASURE = re.compile(f"{_QUALIFIER}({'|'.join(_SCALE_OF)}){_QUALIFIER}")
+_GAP = re.compile(r"[\s_:./|-]+")
+_MARK = re.compile(r"[A-Za-z]|[0-9]{1,3}")
+
+_Family = dict[str, tuple[str, str]]  # Each column, with the two parts of its name
 
 
 class ScoreLayout(NamedTuple):
@@ -30,52 +54,160 @@ class ScoreLayout(NamedTuple):
     model: str | None
     option: str | None
     scores: dict[str, tuple[str | None, str | None]]  # column: the model and option it stands for
+    scale: str | None = None  # "logits" or "probabilities", where the header says which
 
 
-def recognise_scores(names: list[str]) -> ScoreLayout | None:
-    """Return the layout. For one unnamed model, its model column is one that the table lacks."""
+def recognise_scores(
+    names: Sequence[str], chosen: Mapping[str, list[str]], classes: Sequence[Any] | None
+) -> ScoreLayout | None:
+    """Return the layout. For one unnamed model, its model column is one that the table lacks.
+
+    Raise ValueError if a chosen column is absent, or several could hold the scores.
+    """
     by_name = {squeezed(name): name for name in names}
-    model, option, score = (
-        next((by_name[name] for name in known if name in by_name), None)
-        for known in (_MODEL, _OPTION, _SCALE_OF)
+    model, option = (
+        next(iter(named_columns(by_name, chosen.get(meaning), known)), None)
+        for meaning, known in (("model", _MODEL), ("option", _OPTION))
     )
-    families = _families(names)
-    measures = [name for name in _SCALE_OF if name in families]  # As in logit_A, which is no model.
-    if not model and len(measures) < len(families) and not (score and option):
-        return ScoreLayout(None, None, {n: x for family in families.values() for n, x in family})
-    has_id, has_question = (by_name.keys() & set(NAMES[m]) for m in ("id", "question"))
-    if not (model or has_id or has_question or measures):  # A title may read "Scores".
+    taken = {squeezed(n) for meaning, group in chosen.items() if meaning != "score" for n in group}
+    free = {key: name for key, name in by_name.items() if key not in taken}
+    families = _families(list(free.values()), classes)
+    if "score" in chosen:
+        return _as_chosen(chosen["score"], by_name, families, model, option, classes)
+    # As in logit_A beside tokens_A, where neither is a model.
+    measure, score = _best_measure(families), _best_measure(free)
+    if families and not (model or measure or (score and option)):
+        return _wide(families)
+    has_id, has_question = (
+        m in chosen or by_name.keys() & set(NAMES[m]) for m in ("id", "question")
+    )
+    run = _class_columns(list(free.values()), classes)
+    if not (model or has_id or has_question or measure or run):  # A title may read "Scores".
         return None
     owner = model or "model"
-    if score and (option or squeezed(score).endswith("s")):  # One score a row, or a list of them
-        return ScoreLayout(owner, option, {score: (None, None)})
-    if measures:
-        return ScoreLayout(owner, None, {n: (None, k) for n, (_, k) in families[measures[0]]})
-    if has_question and not model:  # A, B, ... are then its options, even if they are numbers.
+    if score and (option or score.endswith("s")):  # One score a row, or a list of them
+        return ScoreLayout(owner, option, {free[score]: (None, None)}, _scale(score))
+    if measure:
+        return ScoreLayout(owner, None, _of_one_model(families[measure]), _scale(measure))
+    if not run and has_question and not model:  # A, B, ... are then its options, even if numbers.
         return None
     with suppress(ValueError):
-        if run := option_columns(by_name):
-            return ScoreLayout(owner, None, {by_name[n]: (None, str(k)) for k, n in enumerate(run)})
+        run = run or {free[name]: str(k) for k, name in enumerate(option_columns(free))}
+    if run:
+        return ScoreLayout(owner, None, {name: (None, mark) for name, mark in run.items()})
     if families:
-        columns = {n: (None, mark) for family in families.values() for n, (_, mark) in family}
-        return ScoreLayout(owner, None, dict(columns))
-    return ScoreLayout(owner, None, {score: (None, None)}) if score else None
+        return ScoreLayout(owner, None, _of_one_model(families[_only(list(families))]))
+    return ScoreLayout(owner, None, {free[score]: (None, None)}, _scale(score)) if score else None
 
 
-def stated_scale(layout: ScoreLayout) -> str | None:
-    """Return "logits" or "probabilities" if a header such as logprob or p_A says which."""
-    name = next(iter(layout.scores))
-    match = _MODEL_AND_OPTION.fullmatch(name.strip()) if layout.model else None
-    return _SCALE_OF.get(squeezed(name)) or _SCALE_OF.get(squeezed(match[1] if match else ""))
+def named_columns(
+    by_name: Mapping[str, str], chosen: list[str] | None, known: Sequence[str]
+) -> list[str]:
+    """Return the columns that the user chose or, failing a choice, those with a known name."""
+    if absent := [name for name in chosen or () if squeezed(name) not in by_name]:
+        raise ValueError(f"no column {brief(absent[0])} in {brief(list(by_name.values()))}.")
+    names = known if chosen is None else map(squeezed, chosen)
+    return [by_name[name] for name in names if name in by_name]
 
 
-def _families(names: list[str]) -> dict[str, list[tuple[str, tuple[str, str]]]]:
-    """Group names such as llama_A and llama_B, each with its two parts, by their squeezed start."""
-    groups: dict[str, list[tuple[str, tuple[str, str]]]] = {}
+def _as_chosen(
+    chosen: list[str],
+    by_name: dict[str, str],
+    families: dict[str, _Family],
+    model: str | None,
+    option: str | None,
+    classes: Sequence[Any] | None,
+) -> ScoreLayout:
+    """The user names one column, one column per option, or what several names start with."""
+    owner, first = model or "model", squeezed("".join(chosen[:1]))
+    if len(chosen) == 1 and first in families and first not in by_name:
+        return ScoreLayout(owner, None, _of_one_model(families[first]), _scale(first))
+    columns = named_columns(by_name, chosen or ["score"], ())
+    if len(columns) == 1:
+        return ScoreLayout(owner, option, {columns[0]: (None, None)}, _scale(first))
+    own = _families(columns, classes)
+    if sum(map(len, own.values())) == len(columns):
+        if len(own) > 1 and not model:
+            return _wide(own)
+        start = _only(list(own))
+        return ScoreLayout(owner, None, _of_one_model(own[start]), _scale(start))
+    marks = _class_columns(columns, classes) or {name: f"#{k}" for k, name in enumerate(columns)}
+    return ScoreLayout(owner, None, {name: (None, mark) for name, mark in marks.items()})
+
+
+def _scale(name: str) -> str | None:
+    return _SCALE_OF[match[1]] if (match := _MEASURE.fullmatch(name)) else None
+
+
+def _best_measure(names: Mapping[str, Any]) -> str | None:
+    """Return logprob before prob, and either before a variant such as norm_logprob."""
+    if plain := [name for name in _SCALE_OF if name in names]:
+        return plain[0]
+    variants = list(filter(_MEASURE.fullmatch, names))
+    logs = [name for name in variants if _scale(name) == "logits"]
+    return _only(logs or variants) if variants else None
+
+
+def _only(candidates: list[str]) -> str:
+    if len(candidates) > 1:
+        raise ValueError(
+            f"any of {brief(candidates)} could hold the scores. Choose with {name_it('score')}."
+        )
+    return candidates[0]
+
+
+def _of_one_model(family: _Family) -> dict[str, tuple[str | None, str | None]]:
+    return {name: (None, mark) for name, (_, mark) in family.items()}
+
+
+def _wide(families: dict[str, _Family]) -> ScoreLayout:
+    """Each family is a model, but llama_logit and llama_prob are one model measured twice."""
+    by_model: dict[str, dict[str, _Family]] = {}
+    for family in families.values():
+        start, _ = next(iter(family.values()))
+        splits = (
+            (start[: gap.start()], squeezed(start[gap.end() :])) for gap in _GAP.finditer(start)
+        )
+        model, measure = next((s for s in splits if _MEASURE.fullmatch(s[1])), (start, ""))
+        by_model.setdefault(model, {})[measure] = family
+    scores: dict[str, tuple[str | None, str | None]] = {}
+    scales = set()
+    for model, measures in by_model.items():
+        best = _best_measure(measures) or ""
+        scales.add(_scale(best))
+        for name, (start, mark) in measures[best].items():
+            scores[name] = (model if len(measures) > 1 else start, mark)
+    if {"logits", "probabilities"} <= scales:
+        raise ValueError("some models have logits and others probabilities. Put them in two files.")
+    return ScoreLayout(None, None, scores, scales.pop() if len(scales) == 1 else None)
+
+
+def _class_columns(names: Sequence[str], classes: Sequence[Any] | None) -> dict[str, str]:
+    find = class_finder(classes or ())
+    found = {name: name for name in names if find(name) is not None}
+    return found if len(found) > 1 else {}
+
+
+def _families(names: Sequence[str], classes: Sequence[Any] | None) -> dict[str, _Family]:
+    """Group names such as llama_A and llama_B, or p_spam and p_ham, by their squeezed start."""
+    find = class_finder(classes or ())
+    groups: dict[str, _Family] = {}
     for name in names:
-        if match := _MODEL_AND_OPTION.fullmatch(name.strip()):
-            groups.setdefault(squeezed(match[1]), []).append((name, (match[1], match[2])))
-    texts = (*_OPTION, "answer")
-    return {
-        start: group for start, group in groups.items() if len(group) > 1 and start not in texts
-    }
+        if classes and find(name) is not None:
+            continue
+        text = name.strip()
+        splits = [(text[: gap.start()], text[gap.end() :]) for gap in _GAP.finditer(text, 1)]
+        found = (
+            [split for split in splits if classes and find(split[1]) is not None]
+            or [split for split in splits[-1:] if _MARK.fullmatch(split[1])]
+            or [  # As in A_logprob
+                (measure, mark)
+                for mark, measure in splits
+                if _MEASURE.fullmatch(squeezed(measure))
+                and (_MARK.fullmatch(mark) or find(mark) is not None)
+            ]
+        )
+        if found:
+            groups.setdefault(squeezed(found[0][0]), {})[name] = found[0]
+    texts = (*_OPTION, "answer", "unnamed")
+    return {start: x for start, x in groups.items() if len(x) > 1 and start not in texts}

@@ -80,6 +80,16 @@ def question_ids(X: Logits) -> list[str] | None:
     ]
 
 
+def path_steps(parts: Sequence[Part]) -> list[tuple[str, ...]]:
+    """Return each file's name, then its folder's, and so on outwards."""
+    return [(stem(file), *file.absolute().parent.parts[::-1]) for file, _ in parts]
+
+
+def varying_steps(paths: list[tuple[str, ...]]) -> list[int]:
+    """Return the steps at which the paths differ, outermost first."""
+    return [k for k, names in enumerate(zip(*paths, strict=False)) if len(set(names)) > 1][::-1]
+
+
 def task_name(parts: Sequence[str], models: Sequence[str]) -> str:
     """Return what is left of some parts of a path without the models' names."""
     for model in models:
@@ -99,15 +109,16 @@ def _keys(parts: Sequence[Part]) -> list[list[str]]:
         ids.append(own)
     if _answered_once(parts, ids):
         return ids
-    by_task = []
-    for (file, (X, _, _)), own in zip(parts, ids, strict=True):
-        task = task_name([stem(file)], X.models or ()) or file.absolute().parent.name
+    by_task, paths = [], path_steps(parts)
+    steps = varying_steps(paths)
+    for (_, (X, _, _)), own, path in zip(parts, ids, paths, strict=True):
+        task = task_name([path[k] for k in steps], X.models or ())
         tasks = [task] * len(X) if X.domain is None else X.domain
         by_task.append([f"{task}/{key}" for task, key in zip(tasks, own, strict=True)])
     # Two runs of one model are no tasks: only the names that other models have too are.
     owners: dict[str, set[str]] = {}
     for part, keys in zip(parts, by_task, strict=True):
-        owners.setdefault(keys[0], set()).update(part.scores.X.models or ())
+        owners.setdefault("".join(keys[:1]), set()).update(part.scores.X.models or ())
     shared = sum(len(models) > 1 for models in owners.values()) > 1
     return by_task if shared and _answered_once(parts, by_task) else ids
 

@@ -1,6 +1,6 @@
 """Collecting scores that arrive one question and model at a time."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,27 +29,28 @@ class ScoreSheet:
         self.models: dict[str, None] = {}
 
     def add(
-        self, place: str, key: Hashable, model: str, scores: Sequence[float], **facts: Any
+        self, place: str, key: Hashable, answers: Mapping[str, Sequence[float]], **facts: Any
     ) -> None:
-        """Record one answer, with any of its question's id, domain, gold, text and options."""
-        question = self.questions.setdefault(key, _Question(place, {}))
-        for name, value in facts.items():
-            if value is not None and question.facts.setdefault(name, value) != value:
-                other = "another model's" if place == question.place else question.place
+        """Record models' scores, with any of the id, domain, group, gold, text and options."""
+        question = self.questions.setdefault(key, _Question(place, facts))
+        for name, value in facts.items() if question.facts is not facts else ():
+            if question.facts.get(name) is None:
+                question.facts[name] = value
+            elif value is not None and question.facts[name] != value:
                 raise ReadError(
-                    f"{place}: question {brief(key)} of {brief(model)} differs in its {name} from "
-                    f"{other}, so the two cannot be fused. Score the same questions and options."
+                    f"{place}: question {brief(key)} differs in its {name} from {question.place}, "
+                    "so the two cannot be fused. Score the same questions and options."
                 )
-        self.models[model] = None
-        limits.check_shape(place, 1, len(self.models), len(scores))
-        if len(scores) == 0:
-            return
-        if model in question.scores:
-            raise ReadError(
-                f"{place}: model {brief(model)} answers question {brief(key)} a second time. "
-                "Remove one, or give them different ids or model names."
-            )
-        question.scores[model] = scores
+        for model, scores in answers.items():
+            self.models[model] = None
+            if model in question.scores:
+                raise ReadError(
+                    f"{place}: model {brief(model)} answers question {brief(key)} a second time. "
+                    "Remove one, or give them different ids or model names."
+                )
+            if len(scores):
+                question.scores[model] = scores
+        limits.check_shape(place, 1, len(self.models), max(map(len, answers.values())))
 
     def finish(self, name: str) -> tuple[Logits, Ints]:
         """Return the logits, with a missing answer wherever a model lacks a question."""
@@ -64,15 +65,18 @@ class ScoreSheet:
         values = np.full((len(questions), len(columns), width), np.nan)
         for row, question in enumerate(questions):
             for model, scores in question.scores.items():
-                values[row, columns[model], : len(scores)] = scores
-                values[row, columns[model], len(scores) :] = -np.inf
+                values[row, columns[model]] = [*scores, *[-np.inf] * (width - len(scores))]
 
         def fact(key: str) -> list[Any] | None:
             column = [question.facts.get(key) for question in questions]
             return None if all(value is None for value in column) else column
 
         try:
-            X = Logits(values, fact("domain"), list(columns), fact("id"), text_hashes=fact("text"))
+            options = fact("options")
+            X = Logits(
+                values, fact("domain"), list(columns), fact("id"), text_hashes=fact("text"),
+                groups=fact("group"), options=options if options and all(options) else None,
+            )  # fmt: skip
         except ValueError as error:
             raise ReadError(f"{name}: {error}") from None
         warn_if_unjoined(name, X)

@@ -1,246 +1,281 @@
 """Long and wide tables of scores or probabilities."""
 
-import math
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from string import ascii_lowercase
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from ..._data.labels import UNLABELLED
-from ..._data.logits import Logits
 from ..._data.questions import text_hash
 from ..._storage import limits
 from ..._storage.errors import ReadError, brief
 from ..._storage.logits_file import Scores
+from ..._warnings import ReadWarning
 from ..parsing.grids import HEADER_SEARCH_ROWS, Grid
-from ..parsing.tables import Table, is_blank, read_tables, squeezed
-from ..questions.columns import NAMES, option_columns
+from ..parsing.spellings import one_spelling
+from ..parsing.tables import Table, read_tables, squeezed
+from ..questions.columns import NAMES, name_it
 from ..questions.fields import label
-from ..questions.gold import resolve_answers
-from ..questions.options import Options, parse_options
-from .columns import ScoreLayout, recognise_scores, stated_scale
+from ..questions.labels import class_finder
+from .columns import ScoreLayout, recognise_scores
+from .facts import About, describing_columns, facts_of, gold_of
+from .scale import as_number, to_logits
 from .sheet import ScoreSheet
 
+UNNAMED = "(the file's model)"
 _LOSS = re.compile(r"(?i)(^|[\W_])(nll|loss|ppl|perplexity)([\W_]|$)")
+_SHORT = re.compile(r"[a-z]|\d+")
 _WANTED = (
     "A table of scores has the columns id, model, option and score; or id, model, A, B, ...; or "
-    "one per model and option, such as llama_A. For a file of questions, name models (--model)."
+    f"one per model and option, such as llama_A. Name others with {name_it('score')}, and classes "
+    "with classes= (--classes). For a file of questions, name models (--model)."
 )
 
 
-def read_score_table(
-    path: Path,
-    model: str | None,
-    scale: str | None,
-    chosen: dict[str, list[str]],
-    allowed: list[str],
-    encoding: str | None,
-) -> Iterator[Scores]:
-    """Yield the scores of each table. ``model`` serves if it names none."""
-    tables = read_tables(path, _find_header, _WANTED, encoding)
-    for table in tables:
-        layout = recognise_scores(table.columns)
-        if layout is None:
-            raise ReadError(f"{table.name}: no scores among {brief(table.columns)}. {_WANTED}")
-        if layout.model and layout.model not in table.columns:
-            if model is None or len(tables) > 1:
-                raise ReadError(f"{table.name}: whose scores are these? Add a column named model.")
-            for record in table.records:
-                record[layout.model] = model
-        if loss := next((name for name in layout.scores if _LOSS.search(name)), None):
-            raise ReadError(
-                f"{table.name}: {brief(loss)} looks like a loss, where lower is better. Negate "
-                "these scores and rename their columns."
-            )
-        scores = _read(table, layout, _describing(table, layout, chosen), allowed)
-        _to_logits(scores.X, scale or stated_scale(layout), table.name)
-        yield scores
+class TableSettings(NamedTuple):
+    """What the user has said about the tables."""
+
+    chosen: dict[str, list[str]]
+    allowed: list[str]  # The readings of the gold answers
+    scale: str | None
+    classes: list[Any] | None
 
 
-def _find_header(grid: Grid) -> tuple[int, list[str]] | None:
-    head = enumerate(grid.rows[:HEADER_SEARCH_ROWS], 1)
-    return next(((start, row) for start, row in head if recognise_scores(row)), None)
-
-
-@dataclass
+@dataclass(slots=True)
 class _Question:
     """What a table's rows say of one question."""
 
     first_row: int
-    facts: dict[str, str] = field(default_factory=dict)
+    facts: dict[str, Any]
     scores: dict[str, dict[str, float]] = field(default_factory=dict)  # By model, then option mark
 
-    def add(self, facts: dict[str, str | None], cells: Iterator[tuple[str, str, float]]) -> None:
-        for meaning, value in facts.items():
-            if value is not None and self.facts.setdefault(meaning, value) != value:
-                raise ValueError(
-                    f"this row and an earlier one of its question differ in the {meaning}."
-                )
-        for model, mark, score in cells:
-            if mark in self.scores.setdefault(model, {}):
-                raise ValueError(f"a second score from {brief(model)} for this option. Remove one.")
-            self.scores[model][mark] = score
+
+def score_tables(path: Path, settings: TableSettings, encoding: str | None) -> list[Table]:
+    return read_tables(path, partial(_find_header, settings), _WANTED, encoding)
 
 
-def _describing(
-    table: Table, layout: ScoreLayout, chosen: dict[str, list[str]]
-) -> dict[str, list[str]]:
-    """Return the columns of each question's id, text, domain, gold answer and options."""
-    spare = {squeezed(name): name for name in table.columns if name not in layout.scores}
-    about = {}
-    for meaning in ("id", "question", "domain", "answer"):
-        # Beside scores, "correct" says whether the model was right.
-        names = chosen.get(meaning, [n for n in NAMES[meaning] if n in spare and n != "correct"])
-        if absent := [name for name in names if squeezed(name) not in spare]:
-            raise ReadError(
-                f"{table.name}: no column {brief(absent[0])} in {brief(table.columns)}."
-            )
-        about[meaning] = [spare[squeezed(name)] for name in names]
-    about["options"] = [spare[name] for name in NAMES["options"] if name in spare][:1]
-    with suppress(ValueError):
-        about["options"] = about["options"] or [spare[name] for name in option_columns(spare)]
-    if len(about["answer"]) > 1:
-        raise ReadError(
-            f"{table.name}: any of {about['answer']} could be the gold answer. Choose with "
-            "columns={'answer': ...} (--column answer=...)."
-        )
-    if layout.model and not (about["id"] or about["question"]):
-        raise ReadError(f"{table.name}: no column tells the questions apart. Add one named id.")
-    return about
-
-
-def _gather(table: Table, layout: ScoreLayout, about: dict[str, list[str]]) -> dict[Any, _Question]:
-    questions: dict[Any, _Question] = {}
-    for index, record in enumerate(table.records):
+def _find_header(settings: TableSettings, grid: Grid) -> tuple[int, list[str]] | None:
+    for start, row in enumerate(grid.rows[:HEADER_SEARCH_ROWS], 1):
         try:
-            facts = {meaning: _fact(record, meaning, names) for meaning, names in about.items()}
-            key = (facts["id"] or facts["question"]) if layout.model else index
-            if key is None:
-                raise ValueError("the id is empty. Fill it in.")
-            questions.setdefault(key, _Question(index)).add(facts, _cells(record, layout))
-        except ValueError as error:
-            raise table.error(index, error) from None
-    return questions
-
-
-def _fact(record: dict[str, Any], meaning: str, names: list[str]) -> str | None:
-    if meaning != "options" or not names:
-        return label(record, names[:1])
-    cells = [record.get(name) for name in names]
-    with suppress(ValueError):  # The options serve only to check that all models saw one order.
-        return "\n".join(parse_options(cells if len(cells) > 1 else cells[0]).texts)
+            found = bool(recognise_scores(row, settings.chosen, settings.classes))
+        except ValueError:  # A header with a fault, which reading it will name.
+            found = len(row) > 2 and not {"model", *NAMES["id"]}.isdisjoint(map(squeezed, row))
+        if found:
+            return start, row
     return None
 
 
-def _read(
-    table: Table, layout: ScoreLayout, about: dict[str, list[str]], allowed: list[str]
-) -> Scores:
-    gathered, sheet = _gather(table, layout, about), ScoreSheet()
-    questions = list(gathered.values())
-    marks = {mark for q in questions for scores in q.scores.values() for mark in scores}
-    position = _positions(marks, table.name)
-    for key, question in gathered.items():
-        place, facts = table.place(question.first_row), question.facts
-        for model, scores in question.scores.items():
-            given = {position[mark]: x for mark, x in scores.items() if not math.isnan(x)}
-            if len(given) <= max(given, default=-1):
-                raise ReadError(f"{place}: model {brief(model)} lacks the score of an option.")
-            sheet.add(
-                place, key, model, [given[k] for k in range(len(given))],
-                id=facts.get("id"), domain=facts.get("domain"), options=len(given) or None,
-                text=text_hash(facts["question"]) if "question" in facts else None,
-            )  # fmt: skip
+def read_scores(table: Table, settings: TableSettings) -> Scores:
+    """Return a table's scores. A model that the table does not name is called ``UNNAMED``."""
+    try:
+        layout = recognise_scores(table.columns, settings.chosen, settings.classes)
+        if layout is None:
+            raise ValueError(f"no scores among {brief(table.columns)}. {_WANTED}")
+        if loss := next((name for name in layout.scores if _LOSS.search(name)), None):
+            raise ValueError(
+                f"{brief(loss)} looks like a loss, where lower is better. Negate these scores and "
+                "rename their columns."
+            )
+        about = describing_columns(table, layout, settings.chosen)
+    except ValueError as error:
+        raise ReadError(f"{table.name}: {error}") from None
+    questions, faults = _gather(table, layout, about)
+    marks = {mark for q in questions.values() for scores in q.scores.values() for mark in scores}
+    sheet = _fill(table, questions, faults, _Order(marks, settings.classes))
     X, _ = sheet.finish(table.name)
     if X.shape[2] < 2:
         raise ReadError(f"{table.name}: each question has only one score. {_WANTED}")
+    if settings.classes is not None:
+        if X.shape[2] != len(settings.classes):
+            raise ReadError(
+                f"{table.name}: {X.shape[2]} scores a row, for {len(settings.classes)} classes. "
+                "Declare the classes that were scored."
+            )
+        X.options, X.classes = None, settings.classes
+    to_logits(X, settings.scale or layout.scale, table.name)
+    allowed = settings.allowed
     if len(allowed) > 1 and layout.option and "1" in marks:  # Answers are numbered as options are.
         allowed = ["zero-based" if "0" in marks else "one-based"]
-    gold = resolve_answers(
-        [question.facts.get("answer") for question in questions],
-        [Options([""] * count) for count in X.has_option.sum(axis=1)],
-        lambda row: table.place(questions[row].first_row),
-        [reading for reading in allowed if reading != "text"] or ["letter"],
-    )
-    positions = np.array([UNLABELLED if k is None else k for k in gold], dtype=np.int64)
-    texts = [question.facts.get("options", "").split("\n") for question in questions]
-    if list(map(len, texts)) == X.has_option.sum(axis=1).tolist():
-        X.options = np.fromiter(texts, object)
-    return Scores(X, positions)
+    rows = [question.first_row for question in questions.values()]
+    answers = [question.facts.get("answer") for question in questions.values()]
+    return Scores(X, gold_of(X, answers, lambda row: table.place(rows[row]), allowed))
 
 
-def _cells(record: dict[str, Any], layout: ScoreLayout) -> Iterator[tuple[str, str, float]]:
-    """Yield (model, option mark, score) for every score in a row."""
-    row_model, row_mark = (label(record, [name] if name else []) for name in layout[:2])
+def _gather(
+    table: Table, layout: ScoreLayout, about: About
+) -> tuple[dict[Any, _Question], dict[tuple[Any, str], str]]:
+    """Return the questions by key, and what is wrong with any model's scores of one."""
+    rows, owners, marks = [], [], []
+    owner = [layout.model] if layout.model in table.columns else []
+    try:
+        for record in table.records:
+            facts = facts_of(record, about)
+            owners.append(label(record, owner) if owner else UNNAMED)
+            if layout.option:
+                marks.append(label(record, [layout.option]))
+            rows.append(facts)
+    except ValueError as error:
+        raise table.error(len(rows), error) from None
+    owners = one_spelling(owners, "models' names", table.name)
+    if "domain" in about:
+        domains = one_spelling((facts.get("domain") for facts in rows), "domains", table.name)
+        for facts, domain in zip(rows, domains, strict=True):
+            facts.update({"domain": domain} if domain else {})
+    keys = _keys(rows, owners, marks) if layout.model else range(len(rows))
+    questions: dict[Any, _Question] = {}
+    faults: dict[tuple[Any, str], str] = {}
+    for index, (record, facts, key) in enumerate(zip(table.records, rows, keys, strict=True)):
+        if key is None or owners[index] is None or (marks and marks[index] is None):
+            raise table.error(index, "the id, the model or the option is empty. Fill it in.")
+        if (question := questions.get(key)) is None:
+            question = questions[key] = _Question(index, facts)
+        elif facts != question.facts:
+            for meaning, value in facts.items():
+                if question.facts.setdefault(meaning, value) != value and not _alike(
+                    value, question.facts[meaning]
+                ):
+                    problem = (
+                        f"this row and an earlier one of its question differ in the {meaning}."
+                    )
+                    raise table.error(index, f"{problem} Check {name_it(meaning)}.")
+        for model, mark, cell in _cells(record, layout, owners[index], marks and marks[index]):
+            scores = question.scores.setdefault(model, {})
+            if mark in scores:
+                problem = f"a second score from {brief(model)} for this option. Remove one."
+                raise table.error(index, problem)
+            try:
+                scores[mark] = as_number(cell)
+            except ValueError as error:
+                scores[mark] = float("nan")
+                faults.setdefault((key, model), f"{table.place(index)}: {error}")
+    return questions, faults
+
+
+def _alike(value: Any, other: Any) -> bool:
+    return isinstance(value, str) and value.casefold().split() == other.casefold().split()
+
+
+def _keys(rows: list[dict[str, Any]], owners: list[Any], marks: list[Any]) -> list[Any]:
+    """Tell the questions apart by id, or else by all their text."""
+    keys = [
+        facts.get("id")
+        or (
+            facts.get("question")
+            and (facts["question"], facts.get("context"), facts.get("options"))
+        )
+        for facts in rows
+    ]
+    cells = [owners, marks] if marks else [owners]
+    if all("id" in x and "domain" in x for x in rows) and len(
+        {*zip(keys, *cells, strict=True)}
+    ) < len(keys):
+        qualified = [f"{facts['domain']}/{facts['id']}" for facts in rows]
+        if len({*zip(qualified, *cells, strict=True)}) == len(keys):  # Ids restart in each domain.
+            for facts, key in zip(rows, qualified, strict=True):
+                facts["id"] = key
+            return qualified
+    return keys
+
+
+def _cells(
+    record: dict[str, Any], layout: ScoreLayout, row_model: str, row_mark: Any
+) -> Iterator[tuple[str, str, Any]]:
+    """Yield (model, option mark, cell) for every score in a row."""
     for column, (model, mark) in layout.scores.items():
-        value = record.get(column)
-        if not (model := model or row_model) or (layout.option and not row_mark):
-            raise ValueError("the model or the option is empty. Fill it in.")
+        value, model = record.get(column), model or row_model
         if mark := mark or row_mark:
-            yield model, mark.strip("().").lower(), _number(value)
+            yield model, _plain(mark), value
         elif isinstance(value, dict):
             for key, item in value.items():
-                yield model, key.strip("(). ").lower(), _number(item)
+                yield model, _plain(str(key)), item
         else:  # One cell lists the scores of all options.
             items = re.split(r"[\s,]+", value.strip("[] ")) if isinstance(value, str) else value
-            for k, item in enumerate((items or [None]) if isinstance(items, list) else [value]):
-                yield model, str(k), _number(item)
+            is_list = hasattr(items, "__len__")
+            for k, item in enumerate((list(items) or [None]) if is_list else [value]):
+                yield model, f"#{k}", item
 
 
-def _number(value: Any) -> float:
-    text = "" if is_blank(value) else str(value).strip().replace("\u2212", "-").replace(",", ".")
-    if text.lower() in ("", "na", "n/a", "null", "none"):
-        return math.nan
-    try:
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        raise ValueError(
-            f"the score {brief(value)} is not a number. Mend it, or leave it empty. {_WANTED}"
-        ) from None
+def _plain(mark: str) -> str:
+    """Return "(B)" as "b", and an option's text as it is."""
+    short = mark.strip("(). ").lower()
+    return short if len(short) <= 3 and _SHORT.fullmatch(short) else mark.strip()
 
 
-def _positions(marks: set[str], name: str) -> dict[str, int]:
-    limits.check_shape(name, 1, 1, len(marks))
-    numbers = [str(n) for n in range(0 if "0" in marks else 1, limits.MAX_OPTIONS + 1)]
-    for series in (list(ascii_lowercase), numbers):
-        if marks == set(series[: len(marks)]):
-            return {mark: position for position, mark in enumerate(series)}
-    raise ReadError(
-        f"{name}: the options are {brief(sorted(marks))}. Use A, B, ... or 0, 1, ... with no gap."
-    )
+class _Order:
+    """Places options, which may be marked by letter, number, class or text."""
+
+    def __init__(self, marks: set[str], classes: list[Any] | None) -> None:
+        find = class_finder(classes or ())
+        self.classes, self.places = classes, dict[str, int]()
+        if classes and all(find(mark) is not None for mark in marks):
+            self.places = {mark: find(mark) or 0 for mark in marks}
+            return
+        numbers = [str(n) for n in range(0 if "0" in marks else 1, limits.MAX_OPTIONS + 2)]
+        for series in (ascii_lowercase, numbers, [f"#{k}" for k in range(len(marks))]):
+            self.places |= {mark: k for k, mark in enumerate(series)}
+        self.strays = sorted(marks - self.places.keys())
+        if self.strays:
+            self.places = {}
+
+    def of(self, question: _Question) -> dict[str, int]:
+        """Return the place of each mark. Texts stand as listed, or as they first appear."""
+        if self.places:
+            return self.places
+        if self.classes:
+            stray = next(x for x in self.strays if class_finder(self.classes)(x) is None)
+            raise ValueError(f"{brief(stray)} is not one of the classes. Add it to classes.")
+        texts = list({mark: None for scores in question.scores.values() for mark in scores})
+        listed = question.facts.setdefault("options", tuple(texts))
+        places = {_plain(text): k for k, text in enumerate(listed)}
+        if not places.keys() >= set(texts):
+            raise ValueError(f"the scores are for {brief(texts)}, but the options {brief(listed)}.")
+        return places
 
 
-def _to_logits(X: Logits, scale: str | None, name: str) -> None:
-    """Take logs in place if the scores are probabilities."""
-    finite = np.isfinite(X.values)
-    scores = np.where(finite, X.values, 0.0)
-    totals = scores.sum(axis=2)[X.answered]
-    in_range = scores.min() >= 0 and scores.max() <= 1
-    if scale is None and scores.min() >= 0:
-        if in_range and np.allclose(totals, 1, atol=0.02):
-            scale = "probabilities"
-            warnings.warn(
-                f"{name}: the scores sum to 1, so they are read as probabilities. "
-                "Say so with scale='probabilities' (--scale).",
-                stacklevel=2,
-            )
-        elif in_range or np.allclose(totals, 100, atol=2):
-            raise ReadError(
-                f"{name}: the scores could be logits or probabilities. "
-                "Choose with scale='logits' or 'probabilities' (--scale)."
-            )
-    if scale == "probabilities":
-        if scores.min() < 0:
-            raise ReadError(
-                f"{name}: question {scores.min(axis=(1, 2)).argmin()} has a negative probability. "
-                "For logs use scale='logits' (--scale)."
-            )
-        # A written 0 is a rounded one: as -inf for every model, it would delete the option.
-        X.values[finite] = np.log(
-            np.where(scores > 0, scores, min(np.exp(-20), scores[scores > 0].min(initial=1)))
-        )[finite]
+def _fill(
+    table: Table, questions: dict[Any, _Question], faults: dict[tuple[Any, str], str], order: _Order
+) -> ScoreSheet:
+    """Enter every whole answer. A few faulty ones become missing; many are an error."""
+    sheet, n_answers = ScoreSheet(), 0
+    for key, question in questions.items():
+        place, facts = table.place(question.first_row), question.facts
+        try:
+            places = order.of(question)
+        except ValueError as error:
+            raise ReadError(f"{place}: {error}") from None
+        given = {
+            model: {places[mark]: x for mark, x in scores.items() if x == x}
+            for model, scores in question.scores.items()
+        }
+        width = len(order.classes or ()) or 1 + max(max(x, default=-1) for x in given.values())
+        answers = {}
+        for model, scores in given.items():
+            if scores and (len(scores) != width or max(scores) >= width):
+                problem = (
+                    f"model {brief(model)} lacks the score of an option, or differs in its options."
+                )
+                faults.setdefault((key, model), f"{place}: {problem} Give it {width} scores.")
+            whole = scores and (key, model) not in faults
+            answers[model] = [scores[k] for k in range(width)] if whole else []
+        n_answers += len(answers)
+        options = facts.get("options") if width in (0, len(facts.get("options", ()))) else None
+        text = "\n".join(facts[name] for name in ("context", "question") if name in facts)
+        hashed = (
+            text_hash(text, () if order.classes else facts.get("options", ()))
+            if "question" in facts
+            else None
+        )
+        sheet.add(
+            place, key, answers, id=facts.get("id"), domain=facts.get("domain"),
+            group=facts.get("group"), options=options, text=hashed,
+        )  # fmt: skip
+    first = next(iter(faults.values()), None)
+    if 5 * len(faults) > n_answers:
+        raise ReadError(first)
+    if first:
+        others = f", as are {len(faults) - 1:,} more" * (len(faults) > 1)
+        warnings.warn(f"{first} It is read as a missing answer{others}.", ReadWarning, stacklevel=2)
+    return sheet

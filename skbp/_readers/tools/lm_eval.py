@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
@@ -14,18 +15,22 @@ from ..._data.logits import Logits
 from ..._data.questions import text_hash
 from ..._storage.contents import load_bytes
 from ..._storage.errors import ReadError
+from ..._warnings import ReadWarning
 from ..parsing.files import decode, stem
 from ..parsing.json_records import json_records
+from ..parsing.odd_rows import OddRows, warn_unlabelled
 from ..parsing.tables import Table
-from ..questions.columns import recognise
+from ..questions.columns import NAMES, Layout, recognise
 from ..questions.fields import flattened, label, parse_question
 from ..questions.gold import READINGS, resolve_answers
-from ..questions.options import Options
+from ..questions.inline import are_letters
+from ..questions.options import LISTS, Options
 from ..scores.sheet import ScoreSheet
 
 _NEW_NAME = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d.:-]+)")
 # Up to 0.4.2: the model's arguments with "__" for "/" and "=", then "_" and the task.
 _OLD_NAME = re.compile(r"(?:pretrained__)?(.*__[^_]*(?:_\d[^_]*)*|[^_]+)_(?!_)(.+)")
+_POSITIONS = re.compile(r"\s*(\d+|\[[\d, ]*\])\s*")
 
 
 class _Sample(NamedTuple):
@@ -40,6 +45,7 @@ class _Sample(NamedTuple):
     target: Any
     doc_answer: Any
     was_right: bool | None  # The log's own verdict, "acc"
+    several_right: bool
 
 
 class _Generative(ReadError):
@@ -59,7 +65,7 @@ def read_logs(paths: Sequence[Path], per_character: bool) -> tuple[Logits, Ints]
     sheet, refusals = ScoreSheet(), []
     reference: dict[str, tuple[str, _Sample]] = {}
     renamed: dict[tuple[str, str], Path] = {}
-    for (model, task), path in _latest_runs(paths).items():
+    for (model, task), path in latest_runs(paths).items():
         table = Table(str(path), *json_records(str(path), decode(path, load_bytes(path), None)))
         try:
             samples = _samples(table)
@@ -79,20 +85,21 @@ def read_logs(paths: Sequence[Path], per_character: bool) -> tuple[Logits, Ints]
             key = f"{task}/{sample.doc_id}"
             order = _alignment(sample, place, *reference.setdefault(key, (place, sample)))
             first = reference[key][1]
+            facts: dict[str, Any] = {"id": key, "gold": None if gold is None else order.index(gold)}
+            if sample is first:
+                texts = None if are_letters(first.options) else first.options
+                hashed = text_hash(first.question or first.doc, texts or ())
+                facts |= {"domain": first.subject or task, "options": texts, "text": hashed}
             sizes = [max(len(text), 1) if per_character else 1 for text in sample.shown]
-            sheet.add(
-                place, key, model, [sample.scores[k] / sizes[k] for k in order],
-                id=key, domain=first.subject or task, text=text_hash(first.question or first.doc),
-                gold=None if gold is None else order.index(gold),
-            )  # fmt: skip
+            sheet.add(place, key, {model: [sample.scores[k] / sizes[k] for k in order]}, **facts)
     if refusals and not sheet.questions:
         raise refusals[0]
     for refusal in refusals:
-        warnings.warn(f"Skipped {refusal}", stacklevel=3)
+        warnings.warn(f"Skipped {refusal}", ReadWarning, stacklevel=3)
     return sheet.finish(str(paths[0]))
 
 
-def _latest_runs(paths: Sequence[Path]) -> dict[tuple[str, str], Path]:
+def latest_runs(paths: Sequence[Path]) -> dict[tuple[str, str], Path]:
     runs: dict[tuple[str, str], list[tuple[str, Path]]] = {}
     for path in paths:
         name, model, time = stem(path), path.absolute().parent.name, ""
@@ -108,6 +115,7 @@ def _latest_runs(paths: Sequence[Path]) -> dict[tuple[str, str], Path]:
             warnings.warn(
                 f"{len(found)} runs of {task} by {model}; only the latest, {max(found)[1]}, is "
                 "read. To fuse them all, put each in a folder with its own name.",
+                ReadWarning,
                 stacklevel=4,
             )
     return {key: max(found)[1] for key, found in runs.items()}
@@ -115,7 +123,7 @@ def _latest_runs(paths: Sequence[Path]) -> dict[tuple[str, str], Path]:
 
 def _samples(table: Table) -> dict[int, _Sample]:
     """Return the samples by row. A question is logged once per filter, with the same scores."""
-    samples, seen = {}, dict[tuple[str, str], int]()
+    samples, first_rows = {}, dict[tuple[str, str], int]()
     for row, record in enumerate(table.records):
         try:
             sample = _sample(record)
@@ -133,7 +141,7 @@ def _samples(table: Table) -> dict[int, _Sample]:
                 f"not an lm-eval sample ({type(error).__name__}: {str(error)[:80]}). Log it again."
             )
             raise table.error(row, problem) from None
-        if seen.setdefault((sample.doc_id, sample.doc), row) == row:
+        if first_rows.setdefault((sample.doc_id, sample.doc), row) == row:
             samples[row] = sample
     return samples
 
@@ -146,7 +154,7 @@ def _sample(record: dict[str, Any]) -> _Sample:
     if len(requests) < 2 or not all(isinstance(request[1], str) for request in requests):
         raise _Generative(
             "a generative or perplexity task's log holds no scores of options. Run a task whose "
-            "output_type is multiple_choice."
+            "output_type is multiple_choice, or read its replies with read_answers."
         )
     replies = (
         [reply[0] for reply in record["resps"]] if "resps" in record else record["filtered_resps"]
@@ -174,16 +182,34 @@ def _sample(record: dict[str, Any]) -> _Sample:
         options,
         scores,
         record.get("target"),
-        record["doc"].get("answer"),
+        next((record["doc"][n] for n in NAMES["answer"] if n in record["doc"]), None),
         {"1": True, "0": False}.get(str(record.get("acc")).removesuffix(".0")),
+        _several_right(record, options),
     )
+
+
+def _several_right(record: dict[str, Any], options: list[str]) -> bool:
+    """Tell a task such as truthfulqa_mc2, which adds up the belief in all its true options."""
+    if isinstance(share := record.get("acc"), str | float) and 0 < float(share) < 1:
+        return True
+    flags = (
+        part.get("labels")
+        for part in record["doc"].values()
+        if isinstance(part, dict) and part.get("choices") == options
+    )
+    return any(isinstance(marks, LISTS) and list(marks).count(1) > 1 for marks in flags)
+
+
+@lru_cache(maxsize=64)
+def _layout(names: tuple[str, ...]) -> Layout:
+    return recognise(names, {})
 
 
 def _about(doc: dict[str, Any]) -> tuple[str | None, str | None, list[str]]:
     """Return the question, subject and options of a task's record, if its layout is known."""
     try:
         record = flattened(doc)
-        layout = recognise(record, {})
+        layout = _layout(tuple(record))
         question, options, shuffled = parse_question(record, layout)
         return question, label(record, layout.domain), options.texts if shuffled is None else []
     except ValueError:
@@ -192,28 +218,43 @@ def _about(doc: dict[str, Any]) -> tuple[str | None, str | None, list[str]]:
 
 def _golds(table: Table, samples: dict[int, _Sample]) -> list[int | None]:
     logged = list(samples.values())
-    targets = [sample.target for sample in logged]
-    if all(len(set(sample.shown)) == 1 for sample in logged):  # The target is their common ending.
-        targets, readings = [sample.doc_answer for sample in logged], [list(READINGS)]
-    elif all(str(target).strip().isdecimal() for target in targets if target is not None):
-        readings = [["zero-based"], ["text"]]  # Positions are logged as text, just as options are.
-    else:
-        readings = [["text"], ["letter"]]
-    options, fits = [Options(sample.shown) for sample in logged], []
-    for allowed in readings:
+    options, rows = [Options(sample.shown) for sample in logged], list(samples)
+    several = any(sample.several_right for sample in logged)
+    fits = []
+    for targets, allowed in [] if several else _readings(logged):
+        odd = OddRows()
         with suppress(ReadError):
-            fits.append(resolve_answers(targets, options, table.place, allowed))
+            fits.append((resolve_answers(targets, options, table.place, allowed, odd), odd))
 
-    def agreement(golds: list[int | None]) -> int:
-        pairs = zip(logged, golds, strict=True)
-        return sum(s.was_right == (s.scores.index(max(s.scores)) == gold) for s, gold in pairs)
+    def merit(fit: tuple[list[int | None], OddRows]) -> tuple[int, int]:
+        pairs = zip(logged, fit[0], strict=True)
+        agreed = sum(s.was_right == (s.scores.index(max(s.scores)) == gold) for s, gold in pairs)
+        return -len(fit[1]), agreed
 
-    golds: list[int | None] = max(fits, key=agreement) if fits else [None] * len(logged)
+    golds, odd = max(fits, key=merit, default=([None] * len(logged), {}))
+    warn_unlabelled(odd, lambda row: table.place(rows[row]))
     if all(gold is None for gold in golds):
+        reason = (
+            "its questions have several right options" if several else "its targets name no option"
+        )
         warnings.warn(
-            f"{table.name}: its targets name no option, so it has no gold answers.", stacklevel=4
+            f"{table.name}: {reason}, so it has no gold answers.", ReadWarning, stacklevel=4
         )
     return golds
+
+
+def _readings(logged: list[_Sample]) -> list[tuple[list[Any], list[str]]]:
+    """Return the gold answers as the log has them, with each way in which they could be meant."""
+    if all(len(set(sample.shown)) == 1 for sample in logged):  # The target is their common ending.
+        answers = [sample.doc_answer for sample in logged]
+        has_verdicts = any(sample.was_right is not None for sample in logged)
+        bases = [["zero-based"], ["one-based"]] if has_verdicts else []
+        return [(answers, allowed) for allowed in (list(READINGS), *bases)]
+    targets = [sample.target for sample in logged]
+    if all(_POSITIONS.fullmatch(str(target)) for target in targets if target is not None):
+        # Positions are logged as text, just as options are.
+        return [(targets, ["zero-based"]), (targets, ["text"])]
+    return [(targets, ["text"]), (targets, ["letter"])]
 
 
 def _alignment(sample: _Sample, place: str, first_place: str, first: _Sample) -> list[int]:

@@ -10,7 +10,7 @@ from ..parsing.files import decode
 from ..parsing.json_records import json_records
 from ..parsing.tables import Table, squeezed
 from ..questions.columns import NAMES
-from ..tools.lm_eval import _latest_runs
+from ..tools.lm_eval import latest_runs
 from .entries import Entry, Question, json_head, listed_options
 
 
@@ -22,7 +22,7 @@ def is_log(path: Path) -> bool:
 
 
 def read(paths: list[Path]) -> Iterator[Entry]:
-    for (model, task), path in _latest_runs(paths).items():
+    for (model, task), path in latest_runs(paths).items():
         table = Table(str(path), *json_records(str(path), decode(path, load_bytes(path), None)))
         done = set()
         for row, record in enumerate(table.records):
