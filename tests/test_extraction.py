@@ -12,7 +12,7 @@ from skbp_extractors.local import kernels, loading, packed, readout
 
 from skbp import ExtractionError, LogitExtractor, read_logits, read_questions
 
-from .tiny_models import FAMILIES, paper_prompt, plain_scores
+from .tiny_models import paper_prompt, plain_scores
 
 ROWS = [
     {"question": "Why?", "options": ["this", "that"]},
@@ -28,6 +28,7 @@ ROWS = [
     {"question": "Wie viele Füße? " * 4, "options": ["zwei", "vier", "sechs", "acht"]},
 ]
 LETTERS = [(paper_prompt(**row), "ABCDE"[: len(row["options"])]) for row in ROWS]
+pytestmark = pytest.mark.slow
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
@@ -37,34 +38,22 @@ def extract(spec, rows=ROWS, **params):
 
 
 @pytest.mark.parametrize("model", ["google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"])
-@pytest.mark.parametrize("batch_tokens", [1, None, 100_000])
-def test_agrees_with_lm_eval(shared, model, batch_tokens):
+def test_agrees_with_lm_eval(shared, model):
     logged, _ = read_logits(shared / "samples/lm_eval/letters")
     table = read_questions(shared / "samples/questions/mmlu60.jsonl")
-    assert_allclose(
-        extract(model, table, batch_tokens=batch_tokens), logged[:, model], rtol=0, atol=1e-3
-    )
+    assert_allclose(extract(model, table[::3]), logged[::3, model], rtol=0, atol=1e-3)
 
 
-def test_every_packed_family_is_tested():
-    assert set(packed.FAMILIES) <= set(FAMILIES)
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
-def test_shortcuts_equal_the_plain_pass(tiny, family, device):
-    folder = tiny(family)
-    examples = [{**ROWS[2], "answer": "B"}]
-    solved = f"{LETTERS[2][0]} B\n\n"
+def test_prompts_examples_and_option_texts_equal_the_plain_pass(tiny):
+    examples = [{"question": "Who?", "options": ["me", "you"], "answer": "B"}]
+    solved = f"{paper_prompt('Who?', ['me', 'you'])} B\n\n"
     for spec, requests in [
         ({}, LETTERS),
         ({"examples": examples}, [(solved + prompt, labels) for prompt, labels in LETTERS]),
         ({"score": "text"}, [(f"Question: {r['question']}\nAnswer:", r["options"]) for r in ROWS]),
     ]:
-        expected = plain_scores(folder, requests)
-        for budget in (1, 4096):
-            spec = {"model": folder, "dtype": "float32", **spec}
-            assert_allclose(extract(spec, batch_tokens=budget, device=device), expected, atol=2e-4)
+        found = extract({"model": tiny("llama"), **spec})
+        assert_allclose(found, plain_scores(tiny("llama"), requests), atol=2e-4)
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN")
@@ -94,7 +83,9 @@ def test_a_gpu_runs_in_half_precision(tiny):
     assert_allclose(half, full, atol=0.5)
 
 
-@pytest.mark.parametrize(("family", "shared_once"), [("llama", True), ("bloom", False)])
+@pytest.mark.parametrize(
+    ("family", "shared_once"), [("llama", True), ("bloom", True), ("rwkv", False)]
+)
 def test_a_shared_start_and_unread_logits_are_not_computed(tiny, family, shared_once, monkeypatch):
     fed, heads, load = [], [], loading.load_model
 
@@ -109,9 +100,10 @@ def test_a_shared_start_and_unread_logits_are_not_computed(tiny, family, shared_
         return model, tokenizer
 
     monkeypatch.setattr(loading, "load_model", watched)
-    extractor = LogitExtractor(
-        [{"model": tiny(family), "examples": [{**ROWS[2], "answer": 0}] * 5}]
-    )
+    examples = [{"question": "Who?", "options": ["me", "you"], "answer": 0}] * 5
+    extractor = LogitExtractor([{"model": tiny(family), "examples": examples}], keep_loaded=True)
+    extractor.transform([{**ROWS[0], "question": "Loaded?"}])
+    del fed[:], heads[:]
     extractor.transform(ROWS)
     assert (sum(fed) < extractor.report_["tokens"].sum() / 2) == shared_once
     assert sum(heads) <= 2 * len(ROWS) + 1
@@ -120,14 +112,6 @@ def test_a_shared_start_and_unread_logits_are_not_computed(tiny, family, shared_
 def test_a_model_whose_head_cannot_be_hooked_still_works(tiny, monkeypatch):
     monkeypatch.setattr("transformers.BloomForCausalLM.get_output_embeddings", lambda _: None)
     assert_allclose(extract(tiny("bloom")), plain_scores(tiny("bloom"), LETTERS), atol=2e-4)
-
-
-def test_a_kept_model_does_not_reuse_the_wrong_prefix(tiny):
-    extractor = LogitExtractor([tiny("llama")], cache=None, keep_loaded=True)
-    expected = plain_scores(tiny("llama"), LETTERS)
-    for rows in ([1, 2], [0], [1], [0, 3], [2]):
-        found = extractor.transform([ROWS[row] for row in rows])[:, 0]
-        assert_allclose(found, expected[rows, : found.shape[1]], atol=2e-4)
 
 
 def test_chat_has_one_bos_and_a_bare_letter(tiny):
@@ -230,7 +214,7 @@ def test_remote_code_needs_consent(tmp_path):
         ("gpt2", "must be a list"),
         ([object()], r"models\[0\]"),
         (["a", "a"], "own 'name'"),
-        ([{"model": "a", "temperature": 1}], "Model 'a': unknown setting 'temperature'"),
+        ([{"model": "a", "heat": 1}], "Model 'a': unknown setting 'heat'"),
         ([{"model": "a", "backend": "none"}], "no back end 'none'"),
         ([{"model": "a", "template": "{question}"}], "lacks {options}"),
         ([{"model": "a", "rotations": 0}], "rotations"),

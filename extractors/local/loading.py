@@ -1,56 +1,125 @@
 """Loading a model and its tokenizer for inference."""
 
+import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 import transformers
 from huggingface_hub.utils.tqdm import are_progress_bars_disabled, enable_progress_bars
+from transformers.quantizers import AutoQuantizationConfig
 
+from skbp.backends import import_extra
+
+from .checkpoint import Checkpoint
 from .kernels import use_fast_kernels
 
 # from_pretrained patches torch globally while it runs, so threads must take turns.
 _LOADING = threading.Lock()
+_UNSET_LENGTH = 10**9  # Tokenizers give a huge number when they know no limit.
 
 
 def load_model(
-    source: str, *, revision: str | None, dtype: str, device_map: Any, trust_remote_code: bool
+    source: str,
+    *,
+    revision: str | None,
+    dtype: str,
+    device_map: Any,
+    trust_remote_code: bool,
+    headed: bool = False,
+    quantization: Mapping[str, Any] | None = None,
+    adapter: Checkpoint | None = None,
+    tokenizer_from: Checkpoint,
 ) -> tuple[Any, Any]:
     """Return the model in evaluation mode, and its tokenizer."""
     where: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
-    try:
-        with _LOADING, _without_loading_bars():
-            config = transformers.AutoConfig.from_pretrained(source, **where)
-            family: Any = (
-                transformers.AutoModelForSeq2SeqLM
-                if config.is_encoder_decoder
-                else transformers.AutoModelForCausalLM
-            )
-            # The fused attention kernel cannot apply Gemma 2's cap on attention logits.
-            capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
-            model, loading = family.from_pretrained(
-                source,
-                dtype=getattr(torch, dtype),
-                device_map=device_map,
-                attn_implementation="eager" if capped else None,
-                output_loading_info=True,
-                **where,
-            )
-            tokenizer = transformers.AutoTokenizer.from_pretrained(source, **where)
-    except Exception as error:
-        raise OSError(
-            f"it could not be loaded ({' '.join(str(error).split())}). Check that it is a causal "
-            "or encoder-decoder model saved with its tokenizer, and that its device exists."
-        ) from error
+    with _loading():
+        config = transformers.AutoConfig.from_pretrained(source, **where)
+        if quantization:
+            where["quantization_config"] = AutoQuantizationConfig.from_dict(dict(quantization))
+        # The fused attention kernel cannot apply Gemma 2's cap on attention logits.
+        capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
+        model, loading = _family(config, headed).from_pretrained(
+            source,
+            dtype=getattr(torch, dtype),
+            device_map=device_map,
+            attn_implementation="eager" if capped else None,
+            output_loading_info=True,
+            **where,
+        )
     if loading["missing_keys"]:
         raise OSError(
             f"its checkpoint lacks {sorted(loading['missing_keys'])[0]}, so its scores would be "
-            "random. Use a checkpoint saved with its language-model head."
+            f"random. Use a checkpoint saved with its {'' if headed else 'language-model '}head."
         )
+    tokenizer = load_tokenizer(tokenizer_from, trust_remote_code)
+    if adapter:
+        model = _adapted(model, adapter, len(tokenizer))
     use_fast_kernels(model)
     return model.eval(), tokenizer
+
+
+def load_tokenizer(checkpoint: Checkpoint, trust_remote_code: bool) -> Any:
+    with _loading():
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            checkpoint.source, revision=checkpoint.commit, trust_remote_code=trust_remote_code
+        )
+        # Older multimodal checkpoints keep the template with their processor.
+        multimodal = "vision_config" in checkpoint.config and not tokenizer.chat_template
+        if multimodal and (path := checkpoint.file("chat_template.json")):
+            tokenizer.chat_template = json.loads(path.read_bytes())["chat_template"]
+    return tokenizer
+
+
+def context_length(config: Any, tokenizer: Any) -> int:
+    for name in ("max_position_embeddings", "n_positions", "max_seq_len"):
+        if (length := getattr(config.get_text_config(), name, None) or 0) > 0:
+            return int(length)
+    return int(min(tokenizer.model_max_length, _UNSET_LENGTH))
+
+
+def _family(config: Any, headed: bool) -> Any:
+    if headed:
+        return transformers.AutoModelForSequenceClassification
+    if config.is_encoder_decoder:
+        return transformers.AutoModelForSeq2SeqLM
+    kind = type(config)
+    if (
+        kind not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        and kind in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    ):
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
+def _adapted(model: Any, adapter: Checkpoint, vocabulary: int) -> Any:
+    """Put an adapter's layers into the model. They are not merged, which would round them."""
+    peft = import_extra("peft", extra="peft", purpose="Running an adapter")
+    with _loading():
+        if vocabulary > model.get_input_embeddings().num_embeddings:
+            model.resize_token_embeddings(vocabulary, mean_resizing=False)
+        wrapped = peft.PeftModel.from_pretrained(model, adapter.source, revision=adapter.commit)
+    config = wrapped.active_peft_config
+    if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
+        raise ValueError(
+            "its adapter works on the prompt, and only those that change the weights, such as "
+            "LoRA, can be run here. Put it behind a server."
+        )
+    return wrapped.get_base_model()
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    try:
+        with _LOADING, _without_loading_bars():
+            yield
+    except Exception as error:
+        raise OSError(
+            f"it could not be loaded ({' '.join(str(error).split())}). Check that it is a language "
+            "model or a classifier saved with its tokenizer, and that its device exists."
+        ) from error
 
 
 @contextmanager

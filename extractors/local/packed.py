@@ -1,144 +1,42 @@
 """Forward passes that compute no token twice, for the model families that are tested with them.
 
-Requests lie end to end in one row, without padding and without the start that they share. Each
-attends to that start's stored keys and values and to itself; its labels share its context.
+Requests lie end to end in one row, without padding. Each leaves out the start that it shares with
+the request before it, which may be the last of the pass before. Its labels form a tree.
 """
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import torch
-from transformers import AttentionInterface
 
-from .padded import PaddedPass, depends_on_batch, take_packed
+from .attention import KeysAndValues, Row, Span, attending
+from .padded import PaddedPass
 from .readout import Readout, logits_at
+from .resumed import STORED_PER_FED
+from .tensors import on
 from .tokens import Encoded, Tokens, shared_start
+from .tree import tree_of
 
-# Their attention is plainly causal, but for a sliding window and a cap on its logits.
-FAMILIES = ("gemma", "gemma2", "gemma3_text", "gpt2", "llama", "mistral", "phi3", "qwen2", "qwen3")
+# Only attention mixes their tokens. It is plainly causal, but for a window, a cap and sinks.
+FAMILIES = (
+    *("cohere2", "gemma", "gemma2", "gemma3_text", "gpt2", "gpt_oss", "granite", "llama"),
+    *("mistral", "mixtral", "olmo2", "olmo3", "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"),
+)
+MULTIMODAL_FAMILIES = ("gemma3", "llava", "mistral3")  # They hand text on to one of those.
 
-_KeysAndValues = dict[torch.nn.Module, tuple[torch.Tensor, torch.Tensor]]
+_LABEL_TOKENS_AT_ONCE = 256  # Attention within a request grows with the square of this.
 
 
 def can_pack(model: Any) -> bool:
-    native = type(model).__module__.startswith("transformers.")
-    causal = not getattr(model.config, "use_bidirectional_attention", False)
-    return native and causal and model.config.model_type in FAMILIES and not depends_on_batch(model)
-
-
-class _Row:
-    """The layout of one pass. With ``keep``, it is the prefix, and fills ``stored``."""
-
-    def __init__(
-        self, items: Sequence[Encoded], skipped: int, stored: _KeysAndValues, keep: bool
-    ) -> None:
-        self.skipped, self.stored, self.keep = skipped, stored, keep
-        self.tokens: list[int] = []
-        self.positions: list[int] = []
-        self.branches: list[int] = []  # 0 in a context, otherwise the branch's number from 1
-        self.spans: list[slice] = []
-        self.starts: list[list[int]] = []  # Where each request's branches begin
-        self._masks: dict[Any, list[torch.Tensor]] = {}
-        for item in items:
-            first, starts = len(self.tokens), []
-            self._append(item.context[skipped:], skipped, 0)
-            for number, branch in enumerate(item.branches, 1):
-                starts.append(len(self.tokens))
-                self._append(branch, len(item.context), number)
-            self.spans.append(slice(first, len(self.tokens)))
-            self.starts.append(starts)
-
-    def _append(self, tokens: Tokens, position: int, branch: int) -> None:
-        self.tokens += tokens
-        self.positions += range(position, position + len(tokens))
-        self.branches += [branch] * len(tokens)
-
-    def locate(self, item: int, branch: int, step: int) -> tuple[int, int]:
-        return 0, self.starts[item][branch if step else 0] + step - 1
-
-    def masks(self, window: int | None, like: torch.Tensor) -> list[torch.Tensor]:
-        """Return each request's additive mask over the prefix and itself."""
-        key = (window, like.device, like.dtype)
-        if key not in self._masks:
-            self._masks[key] = [self._mask(span, window).to(like) for span in self.spans]
-        return self._masks[key]
-
-    def _mask(self, span: slice, window: int | None) -> torch.Tensor:
-        positions = torch.tensor([*range(self.skipped), *self.positions[span]])
-        branches = torch.tensor([0] * self.skipped + self.branches[span])
-        distance = positions[self.skipped :, None] - positions
-        visible = (distance >= 0) & ((branches == 0) | (branches == branches[self.skipped :, None]))
-        return torch.where(visible & (distance < (window or len(positions))), 0.0, -torch.inf)
-
-
-_ROW: ContextVar[_Row] = ContextVar("row")
-
-
-def _attention(
-    module: torch.nn.Module,
-    query: torch.Tensor,
-    key: torch.Tensor,
-    value: torch.Tensor,
-    _mask: Any,
-    scaling: float | None = None,
-    sliding_window: int | None = None,
-    softcap: float | None = None,
-    **_: Any,
-) -> tuple[torch.Tensor, None]:
-    """Attend within each request. Tensors are (1, heads, tokens, width)."""
-    row = _ROW.get()
-    if row.keep:
-        row.stored[module] = key, value
-    output = query.new_empty(1, query.shape[2], query.shape[1], value.shape[3])
-    for span, mask in zip(row.spans, row.masks(sliding_window, query), strict=True):
-        keys, values = key[:, :, span], value[:, :, span]
-        if row.skipped:
-            earlier_keys, earlier_values = row.stored[module]
-            keys, values = (
-                torch.cat([earlier_keys, keys], 2),
-                torch.cat([earlier_values, values], 2),
-            )
-        attended = _attend(query[:, :, span], keys, values, mask, scaling, softcap)
-        output[:, span] = attended.transpose(1, 2)
-    return output, None
-
-
-def _attend(
-    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor,
-    scaling: float | None, softcap: float | None,
-) -> torch.Tensor:  # fmt: skip
-    # Only the CPU's fused kernel takes a mask together with fewer key heads than query heads.
-    grouped = query.device.type == "cpu" and softcap is None
-    if not grouped:
-        key, value = (x.repeat_interleave(query.shape[1] // x.shape[1], 1) for x in (key, value))
-    if softcap is None:
-        return torch.nn.functional.scaled_dot_product_attention(
-            query, key, value, attn_mask=mask, scale=scaling, enable_gqa=grouped
-        )
-    scores = query @ key.mT * (scaling or query.shape[3] ** -0.5)
-    weights = (torch.tanh(scores / softcap) * softcap + mask).softmax(-1, dtype=torch.float32)
-    return weights.to(value.dtype) @ value
-
-
-AttentionInterface.register("skbp_packed", _attention)
-
-
-@contextmanager
-def _only_at(layer: torch.nn.Module, columns: list[int], width: int) -> Iterator[None]:
-    """Run a position-wise layer at some columns alone, where no later layer reads the others."""
-
-    def widen(_: Any, __: Any, narrow: torch.Tensor) -> torch.Tensor:
-        wide = narrow.new_zeros(1, width, narrow.shape[2])
-        wide[:, columns] = narrow
-        return wide
-
-    with (
-        layer.register_forward_pre_hook(lambda _, given: (given[0][:, columns],)),
-        layer.register_forward_hook(widen),
-    ):
-        yield
+    text = model.config.get_text_config()
+    return (
+        type(model).__module__.startswith("transformers.")
+        and model.config.model_type in FAMILIES + MULTIMODAL_FAMILIES
+        and text.model_type in FAMILIES
+        and getattr(text, "is_causal", True)
+        and not getattr(text, "use_bidirectional_attention", False)
+    )
 
 
 class PackedPass(PaddedPass):
@@ -146,38 +44,89 @@ class PackedPass(PaddedPass):
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        model.set_attn_implementation("skbp_packed")
-        if model.config._attn_implementation != "skbp_packed":  # A refusal is only logged.
-            raise NotImplementedError("this model keeps its own attention")
-        body = model.base_model
+        body = getattr(model.base_model, "language_model", model.base_model)
+        self.configs = [body.config]
         self.last_feed_forward = (body.h if hasattr(body, "h") else body.layers)[-1].mlp
-        self.prefix: Tokens = ()
-        self.stored: _KeysAndValues = {}
+        self.latest: Tokens = ()  # The context whose keys and values are stored
+        self.stored: KeysAndValues = {}
 
-    def prepare(self, items: Sequence[Encoded]) -> None:
-        """Compute the start that the requests share, unless the stored one serves."""
-        prefix = shared_start([item.context[:-1] for item in items])
-        if prefix == self.prefix or (len(items) == 1 and prefix[: len(self.prefix)] == self.prefix):
-            return
-        self.prefix, self.stored = (), {}
-        if prefix and len(items) > 1:
-            self._run([Encoded(prefix, [(0,)], [()])], keep=True)
-            self.prefix = prefix
+    def rank(self, item: Encoded) -> Any:
+        """On a CPU, where nothing is padded, put together the requests that share the most."""
+        return (super().rank(item) if self.accelerated else 0, item.context)
+
+    def labels_at_once(self, item: Encoded, budget: int) -> int:
+        nodes = len(tree_of(item.branches).tokens)
+        return len(item.labels) * min(budget, _LABEL_TOKENS_AT_ONCE) // max(nodes, 1)
 
     def take(self, queue: Sequence[Encoded], budget: int) -> tuple[int, int]:
-        return take_packed([item.packed_length - len(self.prefix) for item in queue], budget)
+        previous, total, most_fed, most_read = self.latest, 0, 0, 0
+        for size, item in enumerate(queue):
+            read = len(item.context) + len(tree_of(item.branches).tokens)
+            fed = read - _shared(previous, item.context)
+            most_fed, most_read = max(most_fed, fed), max(most_read, read)
+            padding = (size + 1) * max(most_fed / 2, most_read / STORED_PER_FED)
+            if size and max(total + fed, padding if self.accelerated else 0) > budget:
+                return size, total
+            previous, total = item.context, total + fed
+        return len(queue), total
 
     def __call__(self, items: Sequence[Encoded]) -> list[list[float]]:
-        return self._run(items, keep=False)
+        tokens, positions, spans = _lay_out(items, self.latest)
+        row = Row(spans, self.stored, spans[-1].keys[: len(items[-1].context)], self.accelerated)
+        trees = [tree_of(item.branches) for item in items]
 
-    def _run(self, items: Sequence[Encoded], keep: bool) -> list[list[float]]:
-        row = _Row(items, len(self.prefix), self.stored, keep)
-        readout = Readout(items, row.locate)
-        ids, positions = torch.tensor([[row.tokens], [row.positions]], device=self.model.device)
-        token = _ROW.set(row)
-        try:
-            with _only_at(self.last_feed_forward, readout.index[1], len(row.tokens)):
-                logits = logits_at(self.model, readout.index, ids, position_ids=positions)
-        finally:
-            _ROW.reset(token)
-        return readout.label_scores(logits)
+        def locate(i: int, branch: int, step: int) -> tuple[int, int]:
+            root = spans[i].columns.stop - len(trees[i].tokens)
+            return 0, root + (trees[i].paths[branch][step - 1] if step else -1)
+
+        readout = Readout(items, locate, self.device)
+        ids, position_ids = on(self.device, [[tokens], [positions]])
+        with (
+            attending(self.configs, row),
+            _only_at(self.last_feed_forward, readout.index[1], len(tokens)),
+        ):
+            logits = logits_at(self.model, readout.index, ids, position_ids=position_ids)
+        scores = readout.label_scores(logits)
+        self.latest, self.stored = items[-1].context, row.kept
+        return scores
+
+
+def _shared(previous: Tokens, context: Tokens) -> int:
+    """Count the tokens that need not be fed again. The last is fed for its logits."""
+    return len(shared_start([previous, context[:-1]]))
+
+
+def _lay_out(items: Sequence[Encoded], stored: Tokens) -> tuple[list[int], list[int], list[Span]]:
+    """Return the row's tokens, their positions, and each request's span."""
+    tokens: list[int] = []
+    positions: list[int] = []
+    spans = []
+    previous, keys = stored, list(range(len(stored)))
+    for item in items:
+        tree, length = tree_of(item.branches), len(item.context)
+        shared, first = _shared(previous, item.context), len(tokens)
+        own_positions = [*range(length), *(length + depth for depth in tree.depths)]
+        tokens += [*item.context[shared:], *tree.tokens]
+        positions += own_positions[shared:]
+        keys = [*keys[:shared], *range(len(stored) + first, len(stored) + len(tokens))]
+        ends = [len(keys)] * length + [length + end for end in tree.ends]
+        spans.append(Span(range(first, len(tokens)), keys, own_positions, ends))
+        previous = item.context
+    return tokens, positions, spans
+
+
+@contextmanager
+def _only_at(layer: torch.nn.Module, columns: torch.Tensor, width: int) -> Iterator[None]:
+    """Run a position-wise layer at some columns alone, where no later layer reads the others."""
+
+    def narrow(_: Any, given: tuple[torch.Tensor]) -> tuple[torch.Tensor]:
+        return (given[0].index_select(1, columns.to(given[0].device)),)
+
+    def widen(_: Any, __: Any, output: Any) -> Any:
+        if isinstance(output, tuple):  # A mixture of experts may add its router's scores.
+            return widen(_, __, output[0]), *output[1:]
+        wide = output.new_zeros(1, width, output.shape[2])
+        return wide.index_copy_(1, columns.to(output.device), output)
+
+    with layer.register_forward_pre_hook(narrow), layer.register_forward_hook(widen):
+        yield

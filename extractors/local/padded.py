@@ -1,23 +1,14 @@
 """Forward passes over padded batches, which any model can run."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
-import torch
-
 from .readout import Readout, logits_at
-from .tokens import Encoded, Tokens
+from .tensors import is_accelerator, mask_of, on, padded
+from .tokens import Encoded
 
 _MOST_PADDING = 0.1  # The share of a batch's width by which its shortest prompt may be padded.
-_LENGTH_DEPENDENT_ROPE = ("dynamic", "longrope")
-
-
-def depends_on_batch(model: Any) -> bool:
-    """Tell whether the position encoding changes with the longest sequence in a pass."""
-    rope = str(getattr(model.config.get_text_config(), "rope_parameters", ""))
-    return any(kind in rope for kind in _LENGTH_DEPENDENT_ROPE)
 
 
 class PaddedPass:
@@ -30,30 +21,49 @@ class PaddedPass:
     cpu_budget = 1024  # Larger batches fall out of the processor's cache.
 
     def __init__(self, model: Any) -> None:
-        self.model = model
-        self.one_at_a_time = depends_on_batch(model)
+        self.model, self.device = model, model.device
+        self.accelerated = is_accelerator(model.device)
 
     def prepare(self, items: Sequence[Encoded]) -> None:
         """Do the work that all of these requests share."""
 
+    def try_out(self, items: Sequence[Encoded]) -> list[list[float]]:
+        """Score a few requests in a way that uses all that this pass asks of a model."""
+        self.prepare(items)
+        return self(items)
+
+    def rank(self, item: Encoded) -> Any:
+        """Order the queue: longest first, so that a lack of memory shows at once."""
+        return -item.length
+
+    def labels_at_once(self, item: Encoded, budget: int) -> int:
+        """Return how many of a request's labels one batch may take."""
+        return budget // item.length
+
     def take(self, queue: Sequence[Encoded], budget: int) -> tuple[int, int]:
-        """Return how many of the longest-first requests go in one batch, and its tokens."""
-        width, size, rows = queue[0].length, 1, len(queue[0].branches)
-        for item in () if self.one_at_a_time else queue[1:]:
-            too_short = item.length < width * (1 - _MOST_PADDING)
-            if too_short or (rows + len(item.branches)) * width > budget:
-                break
-            size, rows = size + 1, rows + len(item.branches)
-        return size, rows * width
+        """Return how many of the ordered requests go in one batch, and its tokens."""
+        return take_padded([(len(item.branches), item.length) for item in queue], budget)
 
     def __call__(self, items: Sequence[Encoded]) -> list[list[float]]:
-        rows = [item.context + branch for item in items for branch in item.branches]
-        first = first_rows(items)
+        return self._continue(items, 0)
+
+    def _continue(self, items: Sequence[Encoded], skipped: int, **inputs: Any) -> list[list[float]]:
+        """Feed a row for each branch, without the first ``skipped`` tokens."""
+        rows = [item.context[skipped:] + branch for item in items for branch in item.branches]
+        first = _first_rows(items)
         readout = Readout(
-            items, lambda i, b, step: (first[i] + b, len(items[i].context) - 1 + step)
+            items,
+            lambda i, branch, step: (
+                first[i] + (branch if step else 0),
+                len(items[i].context) - skipped - 1 + step,
+            ),
+            self.device,
         )
-        ids, _ = padded(rows, self.model.device)
-        return readout.label_scores(logits_at(self.model, readout.index, ids))
+        ids = padded(rows, self.device)
+        mask = ids.new_ones(len(rows), skipped + ids.shape[1])
+        return readout.label_scores(
+            logits_at(self.model, readout.index, ids, attention_mask=mask, **inputs)
+        )
 
 
 class EncoderDecoderPass(PaddedPass):
@@ -62,36 +72,39 @@ class EncoderDecoderPass(PaddedPass):
     cpu_budget = 4096  # The decoder sees one token per prompt, so it gains from many prompts.
 
     def __call__(self, items: Sequence[Encoded]) -> list[list[float]]:
-        device = self.model.device
-        ids, mask = padded([item.context for item in items], device)
+        contexts = [item.context for item in items]
+        ids, mask = padded(contexts, self.device), mask_of(contexts, self.device)
+        start = (decoder_start(self.model),)
+        rows = padded([start + b for item in items for b in item.branches], self.device)
+        owners = on(self.device, [i for i, item in enumerate(items) for _ in item.branches])
+        first = _first_rows(items)
+        readout = Readout(items, lambda i, branch, step: (first[i] + branch, step), self.device)
         states = self.model.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state
-        start = (self.model.generation_config.decoder_start_token_id,)
-        rows = [start + branch for item in items for branch in item.branches]
-        owners = [number for number, item in enumerate(items) for _ in item.branches]
         logits = self.model(
-            encoder_outputs=(states[owners],),
+            encoder_outputs=(states.to(self.device)[owners],),
             attention_mask=mask[owners],
-            decoder_input_ids=padded(rows, device)[0],
+            decoder_input_ids=rows,
             use_cache=False,
         ).logits
-        first = first_rows(items)
-        readout = Readout(items, lambda i, branch, step: (first[i] + branch, step))
-        return readout.label_scores(logits[readout.index])
+        return readout.label_scores(logits.to(self.device)[readout.index])
 
 
-def take_packed(sizes: Sequence[int], budget: int) -> tuple[int, int]:
-    """Do as ``PaddedPass.take`` for requests that lie end to end."""
-    totals = list(accumulate(sizes))
-    count = max(bisect_right(totals, budget), 1)
-    return count, totals[count - 1]
+def decoder_start(model: Any) -> int:
+    """Return the token that an encoder-decoder model's reply starts from."""
+    config = model.generation_config
+    start = config.decoder_start_token_id
+    return int(config.bos_token_id if start is None else start)
 
 
-def first_rows(items: Sequence[Encoded]) -> list[int]:
+def take_padded(shapes: Sequence[tuple[int, int]], budget: int) -> tuple[int, int]:
+    """Do as ``PaddedPass.take``, given each request's rows and width, the widest first."""
+    (rows, width), size = shapes[0], 1
+    for more, length in shapes[1:]:
+        if length < width * (1 - _MOST_PADDING) or (rows + more) * width > budget:
+            break
+        size, rows = size + 1, rows + more
+    return size, rows * width
+
+
+def _first_rows(items: Sequence[Encoded]) -> list[int]:
     return list(accumulate((len(item.branches) for item in items), initial=0))
-
-
-def padded(rows: Sequence[Tokens], device: Any) -> tuple[torch.Tensor, torch.Tensor]:
-    width = max(map(len, rows))
-    ids = torch.tensor([row + (0,) * (width - len(row)) for row in rows], device=device)
-    lengths = torch.tensor([len(row) for row in rows], device=device)
-    return ids, (torch.arange(width, device=device) < lengths[:, None]).long()

@@ -1,0 +1,55 @@
+"""Cutting a queue into batches under a budget, which shrinks when memory runs out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import torch
+
+from .tensors import is_accelerator
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_GPU_BATCH_TOKENS = 8192
+
+
+class Budget:
+    """The most tokens in a batch."""
+
+    def __init__(self, tokens: int | None, device: torch.device, on_a_cpu: int) -> None:
+        self.tokens = int(tokens or (_GPU_BATCH_TOKENS if is_accelerator(device) else on_a_cpu))
+
+    def run(
+        self,
+        queue: Sequence[Item],
+        take: Callable[[Sequence[Item], int], tuple[int, int]],
+        compute: Callable[[Sequence[Item]], Sequence[Result]],
+    ) -> Iterator[dict[int, Result | Exception]]:
+        """Yield each batch's results by position. ``take`` gives its size and its tokens."""
+        done = 0
+        while done < len(queue):
+            size, tokens = take(queue[done:], self.tokens)
+            results = unless_out_of_memory(compute, queue[done : done + size])
+            if results is None and size > 1:
+                self.tokens = min(tokens, self.tokens) // 2
+                continue
+            if results is None:
+                yield {done: MemoryError("out of memory. Use device_map or a smaller dtype.")}
+            else:
+                yield dict(enumerate(results, done))
+            done += size
+
+
+def unless_out_of_memory(compute: Callable[[Sequence[Item]], Any], items: Sequence[Item]) -> Any:
+    """Return the result of a pass, or None if memory ran out."""
+    try:
+        with torch.inference_mode():
+            return compute(items)
+    except (MemoryError, RuntimeError) as error:
+        # Only CUDA has an exception class for this; the CPU and MPS allocators have messages.
+        signs = ("out of memory", "can't allocate memory", "not enough memory")
+        typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        if not typed and not any(sign in str(error).lower() for sign in signs):
+            raise
+    torch.cuda.empty_cache()
+    return None

@@ -1,0 +1,96 @@
+"""Written replies from local models."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import chisquare
+from skbp_extractors.local.sampling import draw_tokens
+
+from skbp.backends import Draw
+
+from .tiny_models import FAMILIES, backend, outcomes, plain_model
+
+pytestmark = pytest.mark.slow
+
+PROMPTS = ["Why?", "Which of these is longer than the window of twelve tokens?"]
+
+
+def draws(samples, temperature=1.0, max_tokens=8, stop=None):
+    return [
+        Draw(prompt, 100 * number + sample, temperature, max_tokens, stop)
+        for number, prompt in enumerate(PROMPTS)
+        for sample in range(samples)
+    ]
+
+
+def texts(model, requests):
+    return [reply.text for reply in outcomes(model.generate(requests))]
+
+
+@pytest.mark.parametrize("family", sorted(set(FAMILIES) - {"gemma", "olmo2", "qwen2", "granite"}))
+def test_greedy_replies_equal_those_of_generate(tiny, family):
+    (model, tokenizer), ours = plain_model(tiny(family)), backend(tiny(family))
+    limit = 30 if family == "longrope" else 6  # Past the length at which its positions change
+    for prompt, text in zip(PROMPTS, texts(ours, draws(1, 0.0, limit)), strict=True):
+        ids = torch.tensor([tokenizer.encode(prompt)])
+        written = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=limit)
+        start = 0 if model.config.is_encoder_decoder else ids.shape[1]
+        assert text == tokenizer.decode(written[0, start:], skip_special_tokens=True)
+    assert ours._loaded.writer.can_batch == (family not in ("mamba", "rwkv"))
+
+
+@pytest.mark.parametrize("family", ["llama", "t5", "lfm2", "rwkv"])
+def test_a_sample_depends_on_its_seed_and_not_on_its_company(tiny, family):
+    model = backend(tiny(family))
+    heat = 30.0 if family == "t5" else 1.0  # A random T5 is very sure of itself.
+    requests = [x._replace(max_tokens=4 + x.seed % 5) for x in draws(5, heat)]
+    together = texts(model, requests)
+    assert len(set(together)) == len(together)
+    assert [texts(model, [request])[0] for request in requests[::3]] == together[::3]
+    model._loaded.writer.longest_batched = 0  # Leaves the work to generate
+    assert texts(model, requests) == together
+
+
+def test_samples_follow_the_distribution_at_their_temperature():
+    logits = torch.tensor([0.5, -1, 2, -torch.inf, 1, 0, 1.5]).expand(4000, -1)
+    streams = [np.random.default_rng(seed) for seed in range(len(logits))]
+    counts = np.bincount(draw_tokens(logits, [2.0] * len(logits), streams))
+    expected = (logits[0].double() / 2).softmax(0).numpy() * len(logits)
+    assert counts[3] == 0
+    assert chisquare(np.delete(counts, 3), np.delete(expected, 3)).pvalue > 0.01
+    with pytest.raises(ValueError, match="float32"):
+        draw_tokens(torch.tensor([[0, torch.nan]]), [0.0], streams[:1])
+
+
+def test_samples_share_the_work_on_their_prompt(tiny):
+    model, fed = backend(tiny("llama")), []
+    texts(model, draws(1))
+    embeddings = model._loaded.model.get_input_embeddings()
+    embeddings.register_forward_hook(lambda _, given, __: fed.append(tuple(given[0].shape)))
+    replies = outcomes(model.generate(draws(8, max_tokens=3)))
+    lengths = model.count_tokens(PROMPTS)
+    assert fed == [(2, max(lengths)), (16, 1), (16, 1)]
+    assert sum(reply.prompt_tokens for reply in replies) == sum(lengths)
+
+
+def test_a_reply_ends_stops_or_is_cut_off(tiny):
+    model = backend(tiny("llama"))
+    free = outcomes(model.generate(draws(10, 5.0, 100)))
+    stopped = outcomes(model.generate(draws(10, 5.0, 100, stop=lambda text: len(text) > 5)))
+    assert {(reply.cut_off, reply.tokens == 100) for reply in free} == {
+        (True, True),
+        (False, False),
+    }
+    broken = [(a, b) for a, b in zip(free, stopped, strict=True) if "\n" in a.text[5:]]
+    assert broken
+    for whole, part in broken:
+        assert part.text == whole.text[: whole.text.index("\n", 5) + 1]
+        assert not part.cut_off
+
+
+def test_the_context_limits_a_reply_and_refuses_a_prompt(tiny):
+    model = backend(tiny("gpt2"))
+    prompts = ["Why?", "?" * 1020, "?" * 1024]
+    short, full, long = outcomes(model.generate([Draw(p, 0, 0.0, 9) for p in prompts]))
+    assert (short.tokens, full.tokens, full.cut_off) == (9, 4, True)
+    assert "1025 tokens" in str(long)
