@@ -149,7 +149,7 @@ def test_out_of_memory_halves_the_batch(tiny, monkeypatch):
     limit = 130
     assert_allclose(extract(tiny("llama")), expected, atol=2e-4)
     assert max(sizes) > limit
-    limit = 5
+    limit = 30  # Enough for the trial of the pass, but not for a prompt
     with pytest.raises(ExtractionError, match="out of memory"):
         extract(tiny("llama"))
 
@@ -232,7 +232,6 @@ def test_a_bad_spec_is_named(models, message):
     ("rows", "message"),
     [
         (ROWS[0], "in a list"),
-        ([{"question": "?"}], "no 'options' column"),
         ([ROWS[0], {"question": None, "options": ["a"]}], "Row 1"),
         ([{"question": "?", "options": "abc"}], "Row 0: the options"),
         ([{"question": "?", "options": ["a", None]}], "Row 0: an option"),

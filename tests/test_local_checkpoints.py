@@ -45,7 +45,7 @@ def test_an_adapters_key_covers_its_base(tmp_path):
     save_tiny_model(base, "llama", seed=1)
     assert backend(tmp_path / "adapter").identity() != before
     shutil.rmtree(base)
-    with pytest.raises(OSError, match="an adapter for .*base"):
+    with pytest.raises(OSError, match=r"an adapter for .*base"):
         backend(tmp_path / "adapter")
 
 
@@ -57,18 +57,21 @@ def test_an_adapter_that_would_be_left_out_is_refused(tiny, tmp_path):
 
 
 @pytest.mark.parametrize("family", ["llama", "t5"])
-def test_quantised_weights_equal_their_plain_pass(tiny, tmp_path, family):
+def test_quantised_weights_equal_their_plain_pass(tmp_path, family):
     pytest.importorskip("bitsandbytes")
     settings = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4"}
-    model, tokenizer = plain_model(tiny(family))
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "head_dim": 16}  # Whole blocks
+    sizes = {"d_model": 64, "d_ff": 64, "d_kv": 16} if family == "t5" else sizes
+    full = save_tiny_model(tmp_path / "full", family, **sizes)
+    model, tokenizer = plain_model(full)
     quantised = type(model).from_pretrained(
-        tiny(family), quantization_config=transformers.BitsAndBytesConfig(**settings)
+        full, quantization_config=transformers.BitsAndBytesConfig(**settings)
     )
     for part in (quantised, tokenizer):
         part.save_pretrained(tmp_path)
     expected = plain_scores((quantised, tokenizer), REQUESTS)
     assert not np.allclose(expected, plain_scores((model, tokenizer), REQUESTS), atol=0.01)
-    for ours in (backend(tmp_path), backend(tiny(family), quantization=settings)):
+    for ours in (backend(tmp_path), backend(full, quantization=settings)):
         assert_allclose(scores_of(ours.score(REQUESTS)), expected, atol=1e-3)
         assert type(ours._loaded.scorer.fast).__name__.startswith("Packed")
 

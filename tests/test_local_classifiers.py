@@ -27,6 +27,7 @@ def save_headed(folder, kind, labels, sizes):
     config = transformers.AutoConfig.for_model(
         kind, **TOKENS | sizes, id2label=dict(enumerate(labels))
     )
+    config.label2id = {label: k for k, label in enumerate(labels)}
     torch.manual_seed(0)
     model = transformers.AutoModelForSequenceClassification.from_config(config).eval()
     for part in (model, tokenizer(config.is_encoder_decoder)):

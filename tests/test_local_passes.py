@@ -26,7 +26,8 @@ CLASSES = [" ".join(words) for words in product("abcde", "uvwxyz", ["in", "on", 
 PACKED = packed.FAMILIES + packed.MULTIMODAL_FAMILIES
 PASSES = {
     **dict.fromkeys([*PACKED, "longrope"], "PackedPass"),
-    "t5": "PackedT5Pass", "mt5": "EncoderDecoderPass",
+    "t5": "PackedT5Pass",
+    "mt5": "EncoderDecoderPass",
     **dict.fromkeys(["jamba", "mamba", "rwkv"], "PaddedPass"),
 }
 
@@ -92,7 +93,7 @@ def test_a_class_list_is_read_once(tiny, family, together):
     requests = [(f"{listed}\nText {n}:", CLASSES[:3]) for n in range(8)]
     fed = count_fed(model)
     calls = [requests] if together else [[request] for request in requests]
-    length = [outcomes(model.score_names(call)) for call in calls][0][0][1]
+    length = max(length for call in calls for _, length in outcomes(model.score_names(call)))
     assert length < sum(fed) < (1.5 if together or family == "llama" else 2.5) * length
 
 

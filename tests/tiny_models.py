@@ -131,7 +131,9 @@ def tokenizer(encoder_decoder):
     texts = [*load_demo_questions()["question"].str.lower(), "is A is B " * 500]
     core.train_from_iterator(texts, trainer)
     core.post_processor = processors.TemplateProcessing(
-        single="$A </s>" if encoder_decoder else "<s> $A", special_tokens=[("<s>", 0), ("</s>", 1)]
+        single="$A </s>" if encoder_decoder else "<s> $A",
+        pair="$A </s> $B </s>",
+        special_tokens=[("<s>", 0), ("</s>", 1)],
     )
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=core, bos_token="<s>", eos_token="</s>", chat_template=CHAT
@@ -146,9 +148,9 @@ def auto_class(config):
     return transformers.AutoModelForCausalLM
 
 
-def save_tiny_model(folder, family, seed=0):
+def save_tiny_model(folder, family, seed=0, **changes):
     kind, sizes = FAMILIES[family]
-    config = transformers.AutoConfig.for_model(kind, **TOKENS, **copy.deepcopy(sizes))
+    config = transformers.AutoConfig.for_model(kind, **TOKENS, **copy.deepcopy(sizes | changes))
     torch.manual_seed(seed)
     auto_class(config).from_config(config).save_pretrained(folder)
     tokenizer(config.is_encoder_decoder).save_pretrained(folder)

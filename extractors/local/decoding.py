@@ -1,12 +1,11 @@
 """A batch of replies under way, which grows by a token a step."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from .padded import decoder_start
+from .padded import decoder_start, placed
 from .readout import run_narrowed
 from .tensors import mask_of, on, padded
 from .tokens import Tokens
@@ -21,7 +20,6 @@ class CausalDecoding:
         self._read(contexts)
 
     def _read(self, contexts: Sequence[Tokens]) -> None:
-        self.takes_positions = "position_ids" in inspect.signature(self.model.forward).parameters
         self.mask = mask_of(contexts, self.device, left=True)
         self._feed(padded(contexts, self.device, left=True))
 
@@ -36,12 +34,10 @@ class CausalDecoding:
         self._feed(on(self.device, tokens)[:, None])
 
     def _feed(self, ids: torch.Tensor) -> None:
-        inputs = {"attention_mask": self.mask, "cache": self.cache, "use_cache": True}
-        if self.takes_positions:
-            inputs["position_ids"] = (self.mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
+        inputs = placed(self.model, self.mask, ids)
         rows = torch.arange(len(ids), device=self.device)
         last = rows, torch.full_like(rows, ids.shape[1] - 1)
-        self.logits, output = run_narrowed(self.model, last, ids, **inputs)
+        self.logits, output = run_narrowed(self.model, last, ids, cache=self.cache, **inputs)
         self.cache = output.cache
 
 

@@ -1,8 +1,11 @@
 """Forward passes over padded batches, which any model can run."""
 
+import inspect
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
+
+import torch
 
 from .readout import Readout, logits_at
 from .tensors import is_accelerator, mask_of, on, padded
@@ -60,10 +63,9 @@ class PaddedPass:
             self.device,
         )
         ids = padded(rows, self.device)
-        mask = ids.new_ones(len(rows), skipped + ids.shape[1])
-        return readout.label_scores(
-            logits_at(self.model, readout.index, ids, attention_mask=mask, **inputs)
-        )
+        if skipped:
+            inputs |= placed(self.model, ids.new_ones(len(rows), skipped + ids.shape[1]), ids)
+        return readout.label_scores(logits_at(self.model, readout.index, ids, **inputs))
 
 
 class EncoderDecoderPass(PaddedPass):
@@ -87,6 +89,14 @@ class EncoderDecoderPass(PaddedPass):
             use_cache=False,
         ).logits
         return readout.label_scores(logits.to(self.device)[readout.index])
+
+
+def placed(model: Any, mask: torch.Tensor, ids: torch.Tensor) -> dict[str, Any]:
+    """Return the inputs that put ``ids`` after cached tokens. ``mask`` covers both."""
+    inputs = {"attention_mask": mask, "use_cache": True}
+    if "position_ids" in inspect.signature(model.forward).parameters:
+        inputs["position_ids"] = (mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
+    return inputs
 
 
 def decoder_start(model: Any) -> int:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .padded import PaddedPass, take_padded
+from .padded import PaddedPass, placed, take_padded
 from .readout import run_narrowed
 from .tensors import on
 from .tokens import Encoded, Tokens, shared_start
@@ -77,7 +77,7 @@ class ResumedPass(PaddedPass):
             return super().__call__(items)
         cache = self._cache_of(start)
         cache.reorder_cache(on(self.device, [0] * rows))
-        return self._continue(items, len(start), cache=cache, use_cache=True)
+        return self._continue(items, len(start), cache=cache)
 
     def _cache_of(self, start: Tokens) -> Any:
         """Return a cache of one's own for tokens that begin with the stored prefix."""
@@ -85,5 +85,7 @@ class ResumedPass(PaddedPass):
         if len(start) == len(self.prefix):
             return cache
         ids = on(self.device, [start[len(self.prefix) :]])
-        inputs = {"attention_mask": ids.new_ones(1, len(start)), "cache": cache, "use_cache": True}
-        return run_narrowed(self.model, (ids.new_zeros(1),) * 2, ids, **inputs)[1].cache
+        inputs = placed(self.model, ids.new_ones(1, len(start)), ids)
+        return run_narrowed(self.model, (ids.new_zeros(1),) * 2, ids, cache=cache, **inputs)[
+            1
+        ].cache
