@@ -3,9 +3,9 @@
 import re
 import unicodedata
 
-_ARTICLE = re.compile(r"(?<![\w'-])(?:an?|the)\s+(?=[\"'(]?\w)")
+_ARTICLE = re.compile(r"(?:a(?<![\w'-]a)n?|the(?<![\w'-]the))\s+(?=[\"'(]?\w)")
 # Punctuation is meaningless in words, but not in -3, 3.5, 3/5 or a list such as 3, 5.
-_NUMBER = re.compile(r"((?:(?<!\w)-)?(?:(?<![\w.])\.)?\d+(?:[./:]\d+)*)")
+_NUMBER = re.compile(r"(?=[-.\d])((?:(?<!\w)-)?(?:(?<![\w.])\.)?\d+(?:[./:]\d+)*)")
 _THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!\d|,\d)")
 _SUPERSCRIPTS = re.compile("[⁻⁰¹²³⁴-⁹]+")
 _VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
@@ -37,8 +37,11 @@ def text_key(text: str) -> str:
     if text.isascii() and text.isalnum() and (text.isalpha() or text.isdigit()):
         return text.lower()
     text = plain_characters(text).casefold()
-    bare = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), _ARTICLE.sub("", text))
+    bare = _ARTICLE.sub("", text)
+    if "," in bare:
+        bare = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), bare)
     pieces = _NUMBER.split(bare)
-    pieces[::2] = [words.translate(_WITHOUT_PUNCTUATION) for words in pieces[::2]]
+    for k in range(0, len(pieces), 2):
+        pieces[k] = pieces[k].translate(_WITHOUT_PUNCTUATION)
     # An answer made of punctuation alone, such as "[]", is kept.
     return " ".join(filter(None, pieces)) or "".join(text.split())

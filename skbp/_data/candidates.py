@@ -19,13 +19,12 @@ def group_answers(
     A candidate is spelled as it most often was. Ties, and the order of candidates, go by length and
     then by alphabet, so that a position tells nothing about who voted or how many did.
     """
-    order = sorted(range(len(texts)), key=texts.__getitem__)
-    order.sort(key=[len(text) for text in texts].__getitem__)
-    sorted_texts = object_column(texts)[order]
+    order = np.array(sorted(range(len(texts)), key=texts.__getitem__), int)
+    order = order[np.fromiter(map(len, texts), int, len(texts))[order].argsort(kind="stable")]
     base = max(len(texts), 1)
     pairs, pair_of = np.unique(rows * base + np.argsort(order)[codes], return_inverse=True)
     pair_rows, spellings = np.divmod(pairs, base)
-    groups = pair_rows * base + _group_labels(pair_rows, spellings, sorted_texts, match)
+    groups = pair_rows * base + _group_labels(pair_rows, order[spellings], texts, match)
 
     by_votes = np.lexsort((-np.bincount(pair_of, votes, len(pairs)).round(6), groups))
     starts = np.diff(groups[by_votes], prepend=-1) != 0
@@ -35,11 +34,11 @@ def group_answers(
     chosen = commonest == np.arange(len(pairs))
     bounds = np.searchsorted(pair_rows[chosen], np.arange(n_rows + 1))
     columns = (np.cumsum(chosen) - 1)[commonest] - bounds[pair_rows]
-    names = sorted_texts[spellings[chosen]].tolist()
+    names = object_column(texts)[order[spellings[chosen]]].tolist()
     return columns[pair_of], object_column([names[a:b] for a, b in pairwise(bounds.tolist())])
 
 
-def _group_labels(rows: Ints, spellings: Ints, texts: AnyArray, match: Match) -> Ints:
+def _group_labels(rows: Ints, spellings: Ints, texts: Sequence[str], match: Match) -> Ints:
     """Return labels below ``len(texts)`` that are equal, within a row, for equal answers."""
     keys = list(map(matcher(match).key, texts))
     numbers: dict[Hashable, int] = {}

@@ -225,15 +225,19 @@ class Logits(Stored, NDArrayOperatorsMixin):
                 models = answers.columns.tolist()
             if ids is None and not only_counts(answers.index):
                 ids = answers.index.to_flat_index()
-        return cls(
+        arguments, candidates = vote_fields(answers, options, classes, match)
+        X = cls(
             domain=domain,
             models=models,
             ids=ids,
             groups=groups,
             ordered=ordered,
             confidence=confidence,
-            **vote_fields(answers, options, classes, match),
+            **arguments,
         )
+        if candidates is not None:  # They need no check, which would copy them.
+            X.options, X.match = candidates, match
+        return X
 
     @classmethod
     def from_classifiers(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._answers.matching import Match, matcher
+from .._answers.matching import Match, check_match
 from .._answers.texts import text_key
 from .._warnings import MissingAnswerWarning
 from .arrays import AnyArray, Floats, Ints
@@ -22,9 +22,11 @@ from .fields import check_classes, object_column, option_counts
 _LETTER = re.compile(r"[\s(\[*]*([A-Za-z])[\s)\].:*]*")
 
 
-def vote_fields(answers: Any, options: Any, classes: Any, match: Match) -> dict[str, Any]:
-    """Return the values, the counts and the task, as arguments of ``Logits``."""
-    matcher(match)
+def vote_fields(
+    answers: Any, options: Any, classes: Any, match: Match
+) -> tuple[dict[str, Any], AnyArray | None]:
+    """Return arguments for ``Logits`` and, if the task is free-form, the candidates."""
+    check_match(match)
     if options is not None and classes is not None:
         raise ValueError("Give options, which differ by question, or classes, but not both.")
     samples = flat_samples(answers)
@@ -49,10 +51,10 @@ def vote_fields(answers: Any, options: Any, classes: Any, match: Match) -> dict[
             stacklevel=3,
         )
     valid = columns >= 0
-    return {**task, **_shares(samples.cells[valid], columns[valid], (*samples.shape, width))}
+    return {**task, **_shares(samples.cells[valid], columns[valid], (*samples.shape, width))}, None
 
 
-def _free_form(samples: Samples, match: Match) -> dict[str, Any]:
+def _free_form(samples: Samples, match: Match) -> tuple[dict[str, Any], AnyArray]:
     answers = samples.answers
     if pd.api.types.infer_dtype(answers) != "string":  # As keys, True and 1 would be one answer.
         answers = np.where(
@@ -64,7 +66,7 @@ def _free_form(samples: Samples, match: Match) -> dict[str, Any]:
         samples.rows[valid], codes[valid], [*map(str, texts)], None, match, samples.shape[0]
     )
     shape = (*samples.shape, int(columns.max(initial=0)) + 1)
-    return {"options": options, "match": match, **_shares(samples.cells[valid], columns, shape)}
+    return _shares(samples.cells[valid], columns, shape), options
 
 
 def _shares(cells: Ints, columns: Ints, shape: tuple[int, int, int]) -> dict[str, Any]:
