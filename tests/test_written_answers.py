@@ -80,6 +80,15 @@ def test_the_kind_of_task_is_told_from_the_answers(write, rows, match, answers):
     assert (X.match, X.answers.tolist(), y) == (match, answers, None)
 
 
+def test_a_wide_table_as_spreadsheets_leave_it(write):
+    text = "gold;m1;m1_correct;m2;remarks\n2,5;2.5;1;3;ok\nn/a;\u22124;1;-4;ok\n7;7;1;7;ok\n"
+    with pytest.warns(ReadWarning) as caught:
+        X, y = read_answers(write("sheet.csv", f"Results;;;;\n{text}"))
+    assert (X.models, X.match, y.tolist()) == (["m1", "m2"], "number", ["2,5", None, "7"])
+    assert "['m1_correct', 'remarks']" in str(caught[0].message)
+    assert "decimal points" in str(caught[1].message)
+
+
 def test_digits_name_options_only_if_that_is_not_in_doubt(write):
     path = write("wide.csv", "question,A,B,C,small,large\nWhich?,x,y,z,1,2\n")
     with pytest.raises(ReadError, match="answer_format"):

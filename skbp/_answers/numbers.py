@@ -45,7 +45,7 @@ _LATEX: list[tuple[re.Pattern[str], Any]] = [
 ]
 # Beside these a number is only a part of the answer.
 _OPERATIONS = re.compile(
-    r"[\d\\^+*<>√π∞±≤≥]|(?<=\0)!|\b(?:sqrt|pi|sin|cos|tan|log|ln|exp|not|than|negative|minus)\b"
+    r"[\d\\^+*<>√π∞±≤≥]|(?<=\0)(?:!|-$)|\b(?:sqrt|pi|sin|cos|tan|log|ln|exp|not|than|negative|minus)\b"
 )
 
 

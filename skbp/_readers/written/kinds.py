@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any
 
-from ..._answers.numbers import NUMBER, sole_number
+from ..._answers.numbers import NUMBER, sole_number, without_latex
 from ..._answers.parsing import find_choice, parse_answer
 from ..parsing.tables import is_blank
-from .entries import Entry, Question, letter_position
+from .entries import Entry, Question, is_null, letter_position
 
+DECIMAL_COMMA = re.compile(r" *-?\d+,(?:\d{1,2}|\d{4,}) *")
 _LOOKED_AT = 2000
 _USUAL_LETTERS = 10
 
@@ -32,11 +33,13 @@ def _spread(items: Sequence[Any]) -> Sequence[Any]:
 
 def option_letters(questions: list[Question], entries: list[Entry]) -> list[str] | None:
     """Return the letters of the options, if the questions are multiple choice."""
-    golds = [letter_position(gold) for q in questions for gold in bare_gold(q.gold)]
+    golds = [
+        letter_position(gold) for q in questions for gold in bare_gold(q.gold) if not is_null(gold)
+    ]
     if None in golds:
         return None
     letters = list(ascii_uppercase[:_USUAL_LETTERS])
-    written = [entry for entry in entries if not is_blank(entry.written)]
+    written = [entry for entry in entries if not is_null(entry.written)]
     given = [
         find_choice(str(e.written), letters) if e.is_reply else letter_position(e.written)
         for e in written
@@ -55,9 +58,8 @@ def option_letters(questions: list[Question], entries: list[Entry]) -> list[str]
 def likely_match(questions: list[Question], entries: list[Entry]) -> str:
     """Judge from the gold answers or, without them, from the models' own."""
     texts = [gold for question in _spread(questions) for gold in bare_gold(question.gold)]
-    from_gold = bool(texts)
-    if not from_gold:
-        written = [e for e in _spread(entries) if not is_blank(e.written)]
+    if not (texts := [text for text in texts if not is_null(text)]):
+        written = [e for e in _spread(entries) if not is_null(e.written)]
         found = [parse_answer(str(e.written)) if e.is_reply else e.written for e in written]
         texts = [str(text) for text in found if text is not None]
         numbers = [parse_answer(str(e.written), match="number") for e in written if e.is_reply]
@@ -73,5 +75,9 @@ def likely_match(questions: list[Question], entries: list[Entry]) -> str:
         return "exact"  # Values in a programming language.
     if share(r"\\[a-zA-Z]{2}|[√π^]") > 0.02:
         return "math"
-    is_number = [bool(NUMBER.match(text.strip(" $")) and sole_number(text)) for text in texts]
-    return "number" if sum(is_number) > (0.9 if from_gold else 0.7) * len(texts) else "text"
+    return "number" if sum(map(_is_number, texts)) > 0.7 * len(texts) else "text"
+
+
+def _is_number(text: str) -> bool:
+    is_sole = sole_number(text) and NUMBER.match(without_latex(text).lstrip("$"))
+    return bool(is_sole or DECIMAL_COMMA.fullmatch(text))

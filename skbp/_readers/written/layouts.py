@@ -1,5 +1,6 @@
 """Which column of a table of answers holds what."""
 
+import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -66,6 +67,7 @@ _ABOUT = {
     "url",
 }
 _KNOWN = {name for names in NAMES.values() for name in names} | {*EITHER} | _ABOUT
+_ABOUT_A_MODEL = re.compile("(?:correct|tokens|latency|seconds|cost|explanation|rationale)$")
 _ROWS_LOOKED_AT = 500
 _REMEDY = "Name the columns, as in columns={'models': ['a', 'b'], 'gold': 'label'}."
 
@@ -188,14 +190,16 @@ def _model_columns(
 
     def is_model(column: str) -> bool:
         cells = [cell for cell in _cells(table, column) if not is_blank(cell)]
-        if any(isinstance(cell, dict) for cell in cells):
+        if _ABOUT_A_MODEL.search(squeezed(column)) or any(isinstance(c, dict) for c in cells):
             return False
         if holds_replies(table, column):
             return True
         if classes is not None:
             return any(text_key(str(cell)).removesuffix(".0") in names for cell in cells)
         peers = [name for name in [*gold, *others[:20]] if name != column]
-        return len(cells) < 10 or _agree(table, column, peers)
+        # A few answers may all differ from the others' by chance, unless they are all the same.
+        is_constant = len(cells) > 2 and len(set(map(str, cells))) == 1
+        return (len(cells) < 10 and not is_constant) or _agree(table, column, peers)
 
     models = list(filter(is_model, others))
     if len(models) < 2:

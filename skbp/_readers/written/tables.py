@@ -13,7 +13,7 @@ from ..._storage.errors import brief
 from ..parsing.files import stem
 from ..parsing.tables import Table, is_blank, squeezed
 from ..questions.options import parse_options
-from .entries import Entry, Question, stop_problem
+from .entries import Entry, Question, is_null, stop_problem
 from .layouts import Layout, holds_replies, layout_of
 
 
@@ -77,7 +77,7 @@ def _question(table: Table, row: int, layout: Layout, task: str | None, counted:
 
 def _confidence(table: Table, row: int, column: str | None) -> float | None:
     value = None if column is None else table.records[row].get(column)
-    if is_blank(value):
+    if is_null(value):
         return None
     text = str(value).strip().replace(",", ".")
     with suppress(ValueError):

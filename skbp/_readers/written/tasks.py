@@ -1,5 +1,6 @@
 """How an entry's answer and a question's gold are read, for each kind of task."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import lru_cache
@@ -15,14 +16,12 @@ from ..._data.cells import as_text
 from ..._data.fields import object_column
 from ..._data.votes import class_columns
 from ..._storage.errors import ReadError, brief
+from ..._warnings import ReadWarning
 from ..parsing.tables import is_blank
 from ..questions.gold import resolve_answers
 from ..questions.options import Options
-from .entries import CUT_OFF, Entry, Question, letter_position
-from .kinds import bare_gold
-
-# How tables and tools write "no answer".
-_NULLS = frozenset(("n/a", "na", "nan", "null", "#n/a", "<na>", "[invalid]"))
+from .entries import CUT_OFF, Entry, Question, is_null, letter_position
+from .kinds import DECIMAL_COMMA, bare_gold
 
 
 class Task(ABC):
@@ -58,25 +57,36 @@ class FreeForm(Task):
     def __init__(self, match: Match) -> None:
         self.match = match
         self.arguments = {"match": match}
+        self.warned = False
 
     def survives_cut(self, reply: str) -> bool:
         return ran_on(reply)
 
     def read(self, answer: Any, entry: Entry, row: int) -> str | None:
-        text = as_text(answer)
-        if self.match == "exact" or callable(self.match):
-            return text
-        return None if text.strip().lower() in _NULLS else text.strip()
+        return self._checked(as_text(answer), entry.place)
 
     def parse(self, reply: str, entry: Entry, row: int) -> Any:
         return parse_answer(reply, match=self.match)
 
     def gold(self, questions: list[Question], places: list[str]) -> Any:
         golds = [
-            [g if self.match == "exact" else g.strip() for g in bare_gold(q.gold)]
-            for q in questions
+            [text for gold in bare_gold(question.gold) if (text := self._checked(gold, place))]
+            for question, place in zip(questions, places, strict=True)
         ]
         return object_column([g if len(g) > 1 else next(iter(g), None) for g in golds])
+
+    def _checked(self, text: str, place: str) -> str | None:
+        if self.match == "exact" or callable(self.match):
+            return text
+        if self.match == "number" and not self.warned and DECIMAL_COMMA.fullmatch(text):
+            self.warned = True
+            warnings.warn(
+                f"{place}: {brief(text)} is read as two numbers. If it is one, save the table with "
+                "decimal points.",
+                ReadWarning,
+                stacklevel=2,
+            )
+        return None if is_null(text) else text.strip()
 
 
 class Classes(Task):
@@ -95,7 +105,7 @@ class Classes(Task):
         for question, place in zip(questions, places, strict=True):
             golds = bare_gold(question.gold)
             codes.append(self.position(golds[0]) if len(golds) == 1 else -1)
-            if golds and codes[-1] < 0 and golds[0].strip().lower() not in _NULLS:
+            if golds and codes[-1] < 0 and not is_null(golds[0]):
                 raise ReadError(
                     f"{place}: the gold answer {brief(question.gold)} is not one of the classes "
                     f"{brief(self.classes)}. Correct it, add it to classes, or leave it empty."
