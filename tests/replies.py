@@ -1,6 +1,6 @@
 """Model-written replies, each with the answer that a careful reader would take from it."""
 
-# ruff: noqa: RUF001
+# ruff: noqa: E501, RUF001
 
 METALS = ["copper", "iron", "silver", "tin"]
 TEN = ["2", "3", "5", "7", "11", "13", "17", "19", "23", "29"]
