@@ -63,7 +63,7 @@ CASES = [
             "copper": ["A", "a", "Answer: A", "The answer is A because it conducts.", "A: copper"],
             None: [
                 "", " \n", "A or B", "A, B", "Answer: A/B", "The answer is either A or B.",
-                "Answer: AB", "Answer: (A) and (C)", "\\boxed{A} or \\boxed{B}", "Answer:",
+                "The answer is probably A or maybe B.", "Answer: AB", "Answer: (A) and (C)", "\\boxed{A} or \\boxed{B}", "Answer:",
                 "The answer is a metal.",
                 "The answer is not B.",
                 "It is not iron.",
@@ -163,6 +163,17 @@ CASES = [
             "tie": ["It's a tie.", "A tie."],
         },
     ),
+    (
+        {"classes": ["toxic", "non-toxic"]},
+        {
+            "non-toxic": [
+                "nontoxic", "This does not appear to be toxic.", "I don't think it is toxic.",
+                "There is nothing toxic here.",
+            ],
+            "toxic": ["It is not only rude but toxic.", "It is not funny, it is toxic."],
+            None: ["Nobody would not find the remark toxic."],
+        },
+    ),
     ({"classes": [False, True]}, {True: ["True", '{"answer": true}'], False: ["That is false."]}),
     (
         {"match": "number"},
@@ -186,7 +197,7 @@ CASES = [
                 "<<9*2=18>>18\n#### 18",
                 "#### Step 1\nAdd 9 and 9.\n#### Result\nShe has 18 eggs.",
                 '{"steps": [9, 2], "answer": 18}',
-                "答案是18。",
+                "答案是18。", "She makes 9*2 = <<9*2=18>>18 dollars.", "So it is 18, not 9.",
                 "Answer: She has 16 eggs. She sells 9 of them. So she makes $18.",
                 "A: 16 - 7 = 9 eggs are left.\nThey bring 9 * 2 = 18 dollars.",
                 "Solution: She has 16 eggs.\nShe makes $18.",
@@ -226,7 +237,7 @@ CASES = [
             "\\{1, 2\\}": ["\\boxed{\\{1, 2\\}}"],
             "2, 3": ["The roots are $\\boxed{2}$ and $\\boxed{3}$."],
             "5": ["$\\boxed 5$", "Put it in \\boxed{}. So \\boxed{5}", "There are 5 ways."],
-            "x^2 + 1": ["Answer: x^2 + 1", "The answer is x^2 + 1."],
+            "x^2 + 1": ["Answer:\n$$\nx^2 + 1\n$$", "Answer: x^2 + 1", "The answer is x^2 + 1."],
             "[2, 5)": ["The answer is $[2, 5)$."],
             "5!": ["\\boxed{5!}"],
             None: [
@@ -239,7 +250,7 @@ CASES = [
         {"match": "text"},
         {
             "Paris": [
-                "Paris", "Paris.", '"Paris"', "**Paris**", "It is Paris.", "A: Paris",
+                "Paris", "Paris.", '"Paris"', "**Paris**", "It is Paris.", "A: Paris", "*Paris*", "Answer: Paris (France)",
                 "The answer is Paris, because it is the seat of government.",
                 "The answer is Paris. It lies on the Seine.",
                 "The capital of France is **Paris**. It lies on the Seine.",

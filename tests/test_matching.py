@@ -84,6 +84,13 @@ def test_a_formula_that_never_ends_is_given_up_off_the_main_thread():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+def test_huge_numbers_are_not_compared_with_each_other():
+    row = ["(10^{10})!", "2^{2^{40}}", "9^9^9", "3^{10^{9}}"]
+    assert Logits.from_answers([row], match="math").answers.tolist() == [row]
+
+
+@pytest.mark.slow
 def test_the_verifier_starts_again_after_it_died():
     assert verifier.ask("verify", "1+2", "3")
     verifier._VERIFIER.process.kill()

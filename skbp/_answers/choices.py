@@ -23,8 +23,15 @@ _WORD = re.compile(
     r"|[+#<>=^]|(?<=\b\w)-(?!\w)|[,.;:!?]"
 )
 _PUNCTUATION = frozenset(",.;:!?")
-_NEGATIONS = frozenset(("not", "non", "never", "neither", "nor", "no", "hardly", "不", "非"))
-_FILLERS = re.compile(r"an?|the|be|very|at|all|quite|really|so|option|choice|seem|look|\w+ly")
+_NEGATIONS = frozenset(
+    ("not", "non", "never", "neither", "nor", "no", "hardly", "nothing", "不", "非")
+)
+# A negation reaches a name across these, as in "I don't think that it is toxic".
+_FILLERS = re.compile(
+    r"an?|the|be|very|at|all|any|quite|option|choice|\w+ly|to|as|it|this|that|is|s|was"
+    r"|(?:seem|look|appear|contain)s?|think|believe|say|call|consider|classify"
+)
+_CLAUSE_STARTS = _PUNCTUATION | {"but", "so", "and", "because", "therefore", "only"}
 _LEAD_IN = re.compile(
     r"(?:(?:therefore|thus|so|then|clearly|definitely|probably|most likely|likely|indeed|option"
     r"|choice|letter|it is|it's|选项)\b[ ,:]*+|[-:>#] *+)*+",
@@ -38,14 +45,17 @@ _LETTER = (
     r"([A-Z](?![A-Za-z\d'+=^_]|[-.]\w| [=+])|[a-z](?= ?$|[.):,](?: |$))))"
 )
 _LEADING_LETTER = re.compile(_LETTER)
-_FURTHER_LETTER = re.compile(rf"\)?(?: ?(?:[,/&、和或]|and\b|or\b)){{1,2}} ?(?:option )?{_LETTER}")
+_FURTHER_LETTER = re.compile(
+    rf"\)?(?: ?(?:[,/&、和或]|and\b|or\b)){{1,2}} ?"
+    rf"(?:maybe |perhaps |possibly )?(?:option )?{_LETTER}"
+)
 _IS_WRONG = re.compile(r"\)? (?:is|are|was|would be) (?:not|incorrect|wrong|false)\b")
 _IS_DESCRIBED = re.compile(
     r" (?:is|was|would be|seems) (?!(?:the |my |\w+ly )*+(?:correct|right|best|most|answer|true))"
 )
 _NAMED_LETTER = re.compile(
     r"(?<![\w)])\(([A-Z])\)|\b(?i:option|choice|statement|answer|letter) ([A-Z])\b"
-    r"|\b([A-Z])(?= is (?:the )?(?:correct|right|best|most|answer))"
+    r"|\b([A-Z])(?= is (?:the )?(?:correct|right|best|most|answer)| fits best)"
     r"|\b(?:is|be|it's|It's|with|pick|say):? ([A-Z])(?= ?[.,)]| ?$)"
 )
 _LISTED = re.compile(r"\(?[A-Z][.):]")
@@ -78,7 +88,9 @@ class Choices:
             if not (self.lettered and name == chr(ord("A") + k)):
                 found.setdefault(_key(without_markup(name)), []).append(k)
         found.pop((), None)
-        return found
+        # "nontoxic" is "non-toxic", but 12 is not "1, 2".
+        joined = {("".join(key),): at for key, at in found.items() if "".join(key).isalpha()}
+        return joined | found
 
     @cached_property
     def lengths(self) -> dict[str, list[int]]:
@@ -208,9 +220,10 @@ class Choices:
                 free, after = at + length, [*words[start + 1 : start + 2], "."][0]
                 if key in (("no",), ("none",)) and after not in (*_PUNCTUATION, "or", "and"):
                     break
-                if not _negated(words[max(start - 5, 0) : start]):
+                negated = _negated(words[max(start - 10, 0) : start])
+                if negated is False or (negated is None and self.lettered):
                     chosen.add(found)
-                elif (opposite := self._opposite(found, key, words)) is not None:
+                elif negated and (opposite := self._opposite(found, key, words)) is not None:
                     chosen.add(opposite)
                 break
         return chosen
@@ -224,10 +237,13 @@ class Choices:
         return next((k for k in map(self._named, opposites) if k is not None), None)
 
 
-def _negated(before: list[str]) -> bool:
+def _negated(before: list[str]) -> bool | None:
+    """Tell whether the words before a name deny it; None if their negation may be of another."""
+    reaches = True
     for word in reversed(before):
         if word in _NEGATIONS or word.endswith("n't"):
-            return True
-        if word == "only" or not _FILLERS.fullmatch(word):
+            return reaches or None
+        if word in _CLAUSE_STARTS:
             break
+        reaches = reaches and _FILLERS.fullmatch(word) is not None
     return False

@@ -88,7 +88,11 @@ def _conclusion(reply: str) -> str | None:
     if declines(last) or _STEP.match(last) or last.endswith("?"):
         return None
     closed = is_finished(last) or is_finished(reply) or len(parts) == 1
-    return last if closed or len(last.split()) <= 2 or re.search(r"= ?\S++$", last) else None
+    return (
+        last
+        if closed or len(last.split()) <= 2 or re.search(r"= ?\S++(?: [a-z]++)?$", last)
+        else None
+    )
 
 
 def _written(number: re.Match[str]) -> str:
@@ -130,6 +134,7 @@ class Numbers:
         return None if last is None else self._concluded(last)
 
     def _concluded(self, sentence: str) -> str | None:
+        sentence = sentence.partition(", not ")[0]
         bold = _BOLD.findall(sentence)
         if found := (len(bold) == 1 and sole_number(bold[0])) or sole_number(sentence):
             return _written(found[0])
@@ -161,6 +166,8 @@ class Formulas:
             raise NoAnswer
         formulas = [a or b for a, b in _MATH.findall(text)]
         between = _MATH.sub("", text)
+        if not statement.enclosed and len(between.split()) > _MOST_WORDS:
+            return None
         if len(formulas) == 1 or (formulas and re.fullmatch(r"(?:[ ,]|and|or)*+", between)):
             return ", ".join(_unwrapped(formula) for formula in formulas)
         if not statement.enclosed and len(re.findall(r"(?<![\\\w])[a-zA-Z]{3,}\b(?!\()", text)) > 2:
@@ -197,7 +204,9 @@ class Texts:
             return None
         if not statement.enclosed:
             marked = _BOLD.match(text) or _CODE.match(text) or re.match(r'["“]([^"”]++)["”]', text)
+            marked = marked or re.match(r"\*(\w[^*]*+)\*(?!\w)", text)
             text = marked[1] if marked else without_reason(first_sentence(text))
+            text = re.sub(r" \([^()]*+\)\.?$", "", text)  # An aside, such as a year.
             if breaks_off(text):
                 raise NoAnswer
             if statement.sequel and len(text.split()) > _MOST_WORDS:

@@ -32,6 +32,7 @@ _LATEX: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(pattern), plain)
     for pattern, plain in (
         (r"\\\\(?=[a-zA-Z]{2})", r"\\"),  # Escaped once too often, as in JSON.
+        (r"<<[^<>]*+>>", ""),  # Calls to a calculator, as in GSM8K.
         (r"\{,\}|,\\!|(?<=\d)\\,(?=\d{3})", ","),
         (r"\\[dt]?frac(?:\{(-?\d+)\}|(\d))(?:\{(\d+)\}|(\d))", r" \1\2/\3\4"),
         (r"\\(?:text\w*|math(?:rm|bf)|mbox|boxed)\{([^{}]*)\}", r" \1 "),

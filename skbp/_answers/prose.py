@@ -33,9 +33,11 @@ _COURTESY = re.compile(
     r"(?:I )?hope (?:this|that|it)|let me know|feel free|would you like|is there any|if you ",
     re.IGNORECASE,
 )
-_MARKUP = re.compile(r"\\(?:text\w*|math(?:rm|bf)|boxed|q?quad|[,;:! ()\[\]])|[*`\"“”${}]|__")
+_MARKUP = re.compile(
+    r"\\(?:text\w*|math(?:rm|bf)|boxed|q?quad|[,;:! ()\[\]])|[*`\"“”${}]|\b_++|_\b"
+)
 _REASON = re.compile(
-    r",? (?:because|since) |, (?:as|which|so|but|given|and it)\b| [-\u2014] [a-z]{2}"
+    r",? (?:because|since) |, (?:as|which|who|so|but|not|given|and it)\b| [-\u2014] [a-z]{2}"
 )
 
 

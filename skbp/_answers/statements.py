@@ -41,7 +41,7 @@ _CUE = re.compile(
     rf"|(?:答案|答え|정답)(?:[是为為は은]{_COLON}|[是为為は은]|{_COLON})"
     r"|^[ #*]{0,8}(?:final )?answer[ *]{0,4}$"
     r"|(?<!#)#### ?(?=[-$]?[\d.,/]++[^\n]{0,12}$|\S++ ?$)"
-    r"|(?P<passing>\b(?:the|my|our|final|correct|right|best|likely|appropriate|die|la|^) ?"
+    r"|(?P<passing>\b(?:the|my|our|final|correct|right|best|likely|appropriate|die|richtige|la|^) ?"
     rf"(?:{_ANSWER_WORDS}|(?<=correct )(?:option|choice)|(?<=best )(?:option|choice|guess))"
     r"(?: (?:to|for) (?:the|this|your) \w{1,12}| here| therefore|, then,| corr[a-z]{3,5})?"
     rf" (?:is|(?:would|must|should|will) be|seems to be|ist|lautet|est|es)\b(?:{_COLON})?"
@@ -190,7 +190,9 @@ def block_at(text: str, start: int) -> Statement:
         raise NoAnswer
     if block[1] is not None:
         return Statement(block[1], enclosed=True)
-    return Statement(block[3].strip(), below=text[block.end() : block.end() + _NEARBY])
+    return Statement(
+        block[3].replace("\n", " ").strip(), below=text[block.end() : block.end() + _NEARBY]
+    )
 
 
 def _boxes(text: str, cues: list[re.Match[str]]) -> str:

@@ -14,6 +14,7 @@ from typing import Any
 _CPU_SECONDS = 2
 # Ends the process where a signal cannot interrupt it, or on a system that has none.
 _WALL_SECONDS = 60 if hasattr(signal, "setitimer") else 5
+_LARGEST = 10**4000  # Every proof about a larger number would run out of time.
 
 
 class _OutOfTime(BaseException):
@@ -39,7 +40,10 @@ def _values(latex: str) -> list[list[float]] | bool:
     if "%" in latex or ("\\text" in latex and found[0].free_symbols):
         return True
     try:
-        values = [complex(m.evalf(20, subs=_point(m), strict=True)) for m in _members(found[0])]
+        numbers = [m.evalf(20, subs=_point(m), strict=True) for m in _members(found[0])]
+        if any(number.is_finite and abs(number) > _LARGEST for number in numbers):
+            return False
+        values = [complex(number) for number in numbers]
     except Exception:  # SymPy raises many kinds on what is no number, or cancels.
         return True
     return [[value.real, value.imag] for value in values]
