@@ -1,6 +1,6 @@
 """The (questions, models, options) container."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 
@@ -367,11 +367,12 @@ class Logits(Stored, NDArrayOperatorsMixin):
         if not isinstance(rows, slice):
             rows = np.asarray(rows, dtype=None if len(rows) else np.intp)
         fields = {**vars(self), "values": self.values[(rows, *parts[1:])]}
-        for names, select in (
+        selectors: tuple[tuple[Iterable[str], Callable[[Any], Any]], ...] = (
             (PER_QUESTION, lambda column: column[rows]),
             (PER_ANSWER, lambda table: table[rows, models]),
             (("models", "sources"), lambda names: object_column(names)[models].tolist()),
-        ):
+        )
+        for names, select in selectors:
             fields.update({n: select(fields[n]) for n in names if fields.get(n) is not None})
         if len(parts) > 2:
             fields.update(self._column_fields(fields.get("options"), columns))
