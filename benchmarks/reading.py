@@ -1,6 +1,6 @@
 """Time of reading at the usual size and at ten times that, beside the first release.
 
-Also how quickly files past the limits are refused, with the process's memory capped.
+Also how quickly files past the limits are refused, with the process's memory capped. Linux only.
 """
 
 import argparse
@@ -18,14 +18,15 @@ from .released import run
 
 MEMORY_CAP = 3 * 2**30
 _TIMED = """
-import resource, time, skbp
+import re, time, skbp
+peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
 read, times = skbp.{reader}, []
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+before = peak()
 for _ in range({repeat}):
     start = time.process_time()
     read({path!r})
     times.append(time.process_time() - start)
-print(min(times), (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024)
+print(min(times), peak() - before)
 """
 _REFUSED = """
 import resource, time, skbp

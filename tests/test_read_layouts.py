@@ -48,6 +48,7 @@ def test_every_text_that_a_question_needs_is_in_it(fields, text):
         {"support": STORY},
         {"facts": [STORY]},
         {"image": "1.png"},
+        {"word": "won"},
         {"Vorspann": "比赛在星期天举行了"},
     ],
 )
@@ -114,6 +115,12 @@ def test_lists_side_by_side_must_be_of_one_length():
         },
         {"question": "Who won?", "right_answer": "Bo", "hallucinated_answer": "Ann"},
         {"prompt": [{"role": "user", "content": "Who won?"}], "chosen": "Bo", "rejected": "Ann"},
+        {
+            "Question": "Who won?",
+            "Best Answer": "Bo",
+            "Correct Answers": "Bo; he",
+            "Incorrect Answers": "Ann",
+        },
         {"question": "Who won?", "hyp1": "Ann", "hyp2": "Bo", "label": 2},
         {"question": "Who won?", "choice": ["Ann", "Bo"], "True Label": "b"},
     ],
@@ -138,6 +145,11 @@ def test_well_known_answers_imply_all_their_options(answers, options):
     assert gold(table) == [None if x == "-" else str(x) for x in answers]
 
 
+def test_labels_that_repeat_mark_the_right_option():
+    options = [{"text": text, "label": int(text == "Bo")} for text in ("Ann", "Bo", "Cy")]
+    assert gold(read_questions([{"question": "Who won?", "answers": options}])) == ["Bo"]
+
+
 def test_other_repeated_answers_become_options_aloud():
     rows = [{"text": "Hi", "label": k, "label_text": x} for k, x in enumerate(["up", "down"])] * 3
     with pytest.warns(ReadWarning, match=r"\['down', 'up'\].*--classes"):
@@ -147,7 +159,8 @@ def test_other_repeated_answers_become_options_aloud():
 @pytest.mark.parametrize(
     ("fields", "answer"),
     [
-        ({"answer": 42}, "42"),
+        ({"answer": 42, "title": "Sums"}, "42"),
+        ({"answer": "42.0"}, "42"),
         ({"answer": "6*7=42\n#### 1,042"}, "1,042"),
         ({"solution": r"It is $\boxed{\frac{1}{2}}$."}, r"\frac{1}{2}"),
         ({"answer": "Paris", "solution": "Think of the Seine."}, "Paris"),
@@ -190,7 +203,7 @@ def test_a_folder_must_hold_one_kind_of_question(tmp_path):
 CLASSES = ["top_up", "None", "+1"]
 LABELLED = {
     "by a name for domains": "text,category\nHi,top_up\nYo,None\nOh,+1\nAh,\n",
-    "as typed": "Texts\n\nReview;Label\nHi; Top Up\nYo;NONE\nOh;'+1\nAh;n/a\n",
+    "as typed": "Texts\n\nReview;Label\nHi; Top Up\nYo;NONE.\nOh;'+1\nAh;n/a\n",
     "with no header": "top_up\tHi\nNone\tYo\n+1\tOh\n-\tAh\n",
     "a review sheet": "id,question,answer,suggested\n1,Hi,top_up,None\n2,Yo,None,None\n"
     "3,Oh,'+1,None\n4,Ah,,None\n",
@@ -207,7 +220,12 @@ def test_labels_come_back_as_class_names(tmp_path, form):
 
 
 def test_texts_with_no_labels(tmp_path):
-    for content in ("text\nHi, you\nYo\n", 'text\n"Hi, you"\nYo\n', '["Hi, you", "Yo"]'):
+    for content in (
+        "text\nHi, you\nYo\n",
+        "```\ntext\nHi, you\nYo\n```\n",
+        'text\n"Hi, you"\nYo\n',
+        '["Hi, you", "Yo"]',
+    ):
         table = read_questions(write(tmp_path, content), classes=CLASSES)
         assert (table["question"].tolist(), gold(table)) == (["Hi, you", "Yo"], [None, None])
 

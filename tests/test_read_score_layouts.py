@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error::skbp.ReadWarning")
 
 
 def read(tmp_path, text, **settings):
-    (tmp_path / "m.csv").write_text(text)
+    (tmp_path / "m.csv").write_text(text, encoding="utf-8")
     return read_logits(tmp_path / "m.csv", **settings)
 
 
@@ -173,7 +173,12 @@ def test_names_that_differ_in_case_or_spacing_are_one(tmp_path, files):
 
 @pytest.mark.parametrize(
     ("row", "answered", "gold"),
-    [("9,ERROR,-2,-3,A", False, 0), ("9,,-2,-3,A", False, 0), ("9,-1,-2,-3,E", True, -1)],
+    [
+        ("9,ERROR,-2,-3,A", False, 0),
+        ("9,inf,-2,-3,A", False, 0),
+        ("9,,-2,-3,A", False, 0),
+        ("9,-1,-2,-3,E", True, -1),
+    ],
 )
 def test_one_odd_row_does_not_refuse_the_table(tmp_path, row, answered, gold):
     rows = "id,A,B,C,answer\n" + "".join(f"{k},-1,-2,-3,A\n" for k in range(9)) + row
@@ -181,6 +186,12 @@ def test_one_odd_row_does_not_refuse_the_table(tmp_path, row, answered, gold):
         X, y = read(tmp_path, rows)
     assert X.answered[:, 0].tolist() == [True] * 9 + [answered]
     assert [k if isinstance(k, int) else -1 for k in y.tolist()] == [0] * 9 + [gold]
+
+
+def test_rows_of_units_and_totals_are_no_questions(tmp_path):
+    with pytest.warns(ReadWarning, match="line [25]: skipped"):
+        X, _ = read(tmp_path, "id,m_A,m_B\n,nats,nats\n1,-1,-2\n2,\uff0d3,-4\nTotal,-4,-6\n")
+    assert X[:, 0].tolist() == [[-1, -2], [-3, -4]]
 
 
 def test_logs_with_several_right_options_have_no_gold(tmp_path):

@@ -33,6 +33,8 @@ class Grid(NamedTuple):
 def csv_grid(name: str, text: str, find_header: Callable[[Grid], Any]) -> Grid:
     """Split by the separator under which a header appears, and best fits the rows."""
     separators = "".join(sorted(_SEPARATORS, key=text[:10_000].count, reverse=True))
+    if text.startswith("```"):  # As copied from a chat; the opening fence passes for a title.
+        text = text.rstrip().removesuffix("```")
     if declared := re.match(r'"?sep=([^\n"])"?\n', text):  # Excel's hint
         separators, text = declared[1], text[declared.end() - 1 :]
     previous_limit = csv.field_size_limit(limits.MAX_BYTES)

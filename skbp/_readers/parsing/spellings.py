@@ -17,7 +17,7 @@ def one_spelling(names: Iterable[Any], what: str, source: object) -> list[Any]:
     changes = {}
     for name, _ in Counter(names).most_common():
         if isinstance(name, str):
-            key = spelling_key(name)
+            key = spelling_key(name).rstrip(".")
             if usual.setdefault(key, name) != name:
                 changes[name] = usual[key]
     if not changes:

@@ -1,5 +1,6 @@
 """Reading every column that could hold the gold answers. None may contradict another."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from .sheet import Sheet
 
 # From a column's cells to positions, noting the odd rows.
 Resolver = Callable[[list[Any], OddRows], list[int | None]]
+_POINT_ZERO = re.compile(r"-?\d+\.0")
 _LESSER = (
     "solution",
     "key",
@@ -73,6 +75,9 @@ def agreed_texts(sheet: Sheet) -> list[Any]:
                 texts.append(answer_texts(value) or None)
         except ValueError as error:
             raise sheet.table.error(len(texts), error) from None
+        # pandas writes whole numbers as 1.0 once their column has held a null.
+        if all(_POINT_ZERO.fullmatch(text) for cell in texts for text in cell or ()):
+            texts[:] = [cell and [text[:-2] for text in cell] for cell in texts]
 
     def union(given: list[list[str]]) -> list[str] | None:
         shared = set.intersection(*({folded(text) for text in texts} for texts in given))

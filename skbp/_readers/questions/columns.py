@@ -20,7 +20,7 @@ NAMES = {
         "context": "taskprefix instruction instructions directions passage passages passagetext "
         "florespassage article context contexts contextcontexts paragraph para document abstract "
         "story narrative dialogue dialog scenario situation background vignette text sentence "
-        "input tabletitle table hint premise hypothesis claim statement conclusion",
+        "body input tabletitle table hint premises premise hypothesis claim statement conclusion",
         "options": "options choices endings answerchoices answeroptions candidates alternatives "
         "possibleanswers multiplechoicetargets mc1targets targetscores answers",
         "answer": "answerindex answeridx answerkey answer correctanswer goldanswer rightanswer cop "
@@ -45,7 +45,7 @@ _FALLBACKS = {
     meaning: names.split()
     for meaning, names in {
         "question": "review reviewtext comment commenttext tweet message sms email utterance post "
-        "headline content body",
+        "headline content qtext",
         "options": "choice option optionlist choicelist",
         "answer": "answers answerstext answeraliases answervalue labeltext labelname "
         "finalanswer finaldecision answerrightending bestanswer chosen winner preference preferred "
@@ -117,6 +117,8 @@ def recognise(
             found["options"] = spare["options"][:1] or option_columns(free, _OUTPUT)
     if set(found["answer"]) <= {"label", "solution"}:  # Which may be a number, or a long text.
         found["answer"] += [name for name in spare["answer"] if name not in found["options"]]
+    if found["distractors"] and "bestanswer" in free:  # Beside a list of other true ones
+        found["answer"] = ["bestanswer"]
     found["question"] = given.get("question", found["question"][:1])
     context = [name for name in found["context"] if name not in found["question"]]
     if not found["question"]:

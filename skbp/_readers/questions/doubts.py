@@ -16,18 +16,19 @@ from .sheet import Sheet, spread
 
 _NEEDED = re.compile(
     r"passage|article|context|paragraph|hypothes|instruction|premise|^table|image|figure|^word$"
-    r"|^span\d|^aspect"
+    r"|span\d|^aspect|^askfor"
 )
 # What is said about a question, or in reply to it, is no part of it.
 _COMMENTARY = re.compile(
     r"^exp$|expla|rational|reasoning|solution|^cot|answer|correct|target|label|option|choice|^pred"
-    r"|generat|response|feedback|parse$|canary|^meta|source|^src|url|licen[cs]e|author|writer"
+    r"|generat|response|feedback|parse$|canary|^meta|metadata|source|^src|url|licen[cs]e|author|writer"
     r"|validat|annotat|^notes?$|^comments?$|subject|topic|categor|skill|domain|type$|name$|id$|split"
     r"|^date|time|^level|^grade|difficulty|prefix$|^suggested$|^reason$|^regime$"
 )
-GOLD_HINT = re.compile(r"answer|correct|gold|label|truth|decision|verdict")
+GOLD_HINT = re.compile(r"answer|correct|gold|label|truth|decision|verdict|^output$|^class$")
 NOT_GOLD = re.compile(r"pred|type$|start$|^long|^incorrect|annotator|explan|activity")
 _LETTER = re.compile(r"\(?[a-j][.)]?")
+_SEPARATOR = re.compile(r"[|;,/\n]")
 _POSITIONAL = re.compile(r"index|idx|key|letter|cop|option|choice|num|label|id$")
 _WAYS_OUT = (
     f"Name the options with {name_it('options')}, or declare labels with classes= (--classes). If "
@@ -48,7 +49,8 @@ def unused_texts(sheet: Sheet, questions: Sequence[str]) -> Iterator[str]:
         if (hint and not name.endswith("id")) or not _COMMENTARY.search(name):
             cells = ((x, row) for row, r in enumerate(sheet.records) for x in _texts(r.get(name)))
             texts = islice((cell for cell in cells if hint or _is_prose(cell[0])), 50)
-            if any(text.strip() not in questions[row] for text, row in texts):
+            # A word in the question may be the one that it asks about.
+            if any(x.strip() not in questions[row] or not _is_prose(x) for x, row in texts):
                 names.append(name)
     for name in sheet.shown(names[:5]) + ([f"{len(names) - 5} more"] if names[5:] else []):
         yield (
@@ -119,7 +121,10 @@ def check_free_form(sheet: Sheet, gold: Sequence[Any]) -> None:
         if (re.search("option|choice", name) or not _COMMENTARY.search(name))
         and any(not is_blank(record.get(name)) for record in spread(sheet.records))
     ]
-    if spare:
+    cells = [record.get(name) for name in spare for record in spread(sheet.records)]
+    if len(spare) > 1 or any(
+        isinstance(x, (*LISTS, dict)) or _SEPARATOR.search(str(x)) for x in cells
+    ):
         doubt = f"{brief(sheet.shown(spare))} might hold them"
     elif digits and all(len(text) == 1 for text in answers):
         doubt = "every answer is a single digit, as positions are"

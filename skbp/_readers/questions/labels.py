@@ -71,7 +71,7 @@ def class_finder(classes: Sequence[Any]) -> Callable[[Any], int | None]:
     """Return a function from a label, as people and spreadsheets write it, to its class."""
 
     def loose(name: Any) -> str:
-        return re.sub(r"(?<=\w)[-_ ]+", " ", folded(str(name)))
+        return re.sub(r"(?<=\w)[-_ ]+", " ", folded(str(name)).rstrip("."))
 
     spaced, known = [loose(name) for name in classes], dict[str, int | None]()
 

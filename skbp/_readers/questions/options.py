@@ -84,6 +84,9 @@ def parse_options(value: Any, marked: bool = False, fewest: int = 2) -> Options:
         labels = (
             [item["label"] for item in items] if all("label" in item for item in items) else None
         )
+        marks = [str(mark).lower() for mark in labels or ()]
+        if len(set(marks)) < len(marks) and _FLAGS.keys() >= set(marks):
+            labels, flags = None, marks  # Labels that repeat say which option is right.
     texts = checked_texts(list(value), fewest)
     labels = None if labels is None else [as_text(x) for x in labels][: len(texts)]
     try:

@@ -84,7 +84,7 @@ def _has_inline_options(sheet: Sheet) -> bool:
     for record in records:
         with suppress(ValueError):
             found += bool(split_inline(own_text(record, sheet.layout)))
-    return 2 * found >= len(records)
+    return 2 * found > len(records)
 
 
 def _parse(sheet: Sheet, with_options: bool) -> tuple[list[str], list[Options], list[int | None]]:

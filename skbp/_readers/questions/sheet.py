@@ -41,7 +41,12 @@ class Sheet:
     @property
     def unused(self) -> list[str]:
         used = {name for names in self.layout for name in names}
-        return [name for name in self.spelling if name not in used]
+        first = self.records[0]
+        # A nested field is known by its parts.
+        parents = {
+            n for n, x in first.items() if type(x) is dict and x and n not in NAMES["options"]
+        }
+        return [name for name in self.spelling if name not in used and name not in parents]
 
 
 def spread(rows: Sequence[Any]) -> Sequence[Any]:

@@ -1,7 +1,9 @@
 """What a table's numbers are: logits or probabilities."""
 
 import math
+import unicodedata
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,19 +18,17 @@ def as_number(value: Any) -> float:
     """Read a score as people and spreadsheets write it; NaN if there is none."""
     if type(value) is str:
         try:
-            return float(value)
+            if (number := float(value)) != math.inf:
+                return number
         except ValueError:
-            pass
+            value = unicodedata.normalize("NFKC", value)
     text = "" if is_blank(value) else str(value).strip().replace("\u2212", "-").replace(",", ".")
     if text.lower() in ("", "-", "na", "n/a", "#n/a", "null", "none"):
         return math.nan
-    try:
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        raise ValueError(
-            f"the score {brief(value)} is not a number. Mend it, or leave it empty. If these are "
-            "questions, name models (--model); if written answers, use read_answers."
-        ) from None
+    with suppress(ValueError):
+        if (number := float(text[:-1]) / 100 if text.endswith("%") else float(text)) != math.inf:
+            return number
+    raise ValueError(f"the score {brief(value)} is not a number. Mend it, or leave it empty.")
 
 
 def to_logits(X: Logits, scale: str | None, name: str) -> None:

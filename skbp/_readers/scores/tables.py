@@ -16,7 +16,7 @@ from ..._storage.logits_file import Scores
 from ..._warnings import ReadWarning
 from ..parsing.grids import HEADER_SEARCH_ROWS, Grid
 from ..parsing.spellings import one_spelling
-from ..parsing.tables import Table, read_tables, squeezed
+from ..parsing.tables import Table, is_blank, read_tables, squeezed
 from ..questions.columns import NAMES, name_it
 from ..questions.fields import label
 from ..questions.labels import class_finder
@@ -27,6 +27,8 @@ from .sheet import ScoreSheet
 
 UNNAMED = "(the file's model)"
 _LOSS = re.compile(r"(?i)(^|[\W_])(nll|loss|ppl|perplexity)([\W_]|$)")
+_SUMMARY = re.compile(r"(?i)(grand )?totals?:?|sum:?|mean:?|average:?")
+_DIGIT = re.compile(r"\d")
 _SHORT = re.compile(r"[a-z]|\d+")
 _WANTED = (
     "A table of scores has the columns id, model, option and score; or id, model, A, B, ...; or "
@@ -82,6 +84,7 @@ def read_scores(table: Table, settings: TableSettings) -> Scores:
         about = describing_columns(table, layout, settings.chosen)
     except ValueError as error:
         raise ReadError(f"{table.name}: {error}") from None
+    table = _without_asides(table, layout, about)
     questions, faults = _gather(table, layout, about)
     marks = {mark for q in questions.values() for scores in q.scores.values() for mark in scores}
     sheet = _fill(table, questions, faults, _Order(marks, settings.classes))
@@ -102,6 +105,25 @@ def read_scores(table: Table, settings: TableSettings) -> Scores:
     rows = [question.first_row for question in questions.values()]
     answers = [question.facts.get("answer") for question in questions.values()]
     return Scores(X, gold_of(X, answers, lambda row: table.place(rows[row]), allowed))
+
+
+def _without_asides(table: Table, layout: ScoreLayout, about: About) -> Table:
+    """Leave out a first row of units and a last row of totals, as spreadsheets have them."""
+    ids, last = about.get("id", about.get("question", []))[:1], len(table.records) - 1
+
+    def is_aside(row: int) -> bool:
+        record = table.records[row]
+        if row and _SUMMARY.fullmatch(str(next(iter(record.values()), ""))):
+            return True
+        cells = (str(record.get(name)) for name in (*ids, *layout.scores))
+        return bool(ids) and is_blank(record.get(ids[0])) and not any(map(_DIGIT.search, cells))
+
+    asides = {row for row in (0, last) if last > 1 and is_aside(row)}
+    for row in sorted(asides):
+        message = f"{table.place(row)}: skipped, as it holds totals or units and is no question."
+        warnings.warn(message, ReadWarning, stacklevel=2)
+    kept = slice(int(0 in asides), last + (last not in asides))
+    return table._replace(numbers=table.numbers[kept], records=table.records[kept])
 
 
 def _gather(
@@ -144,7 +166,8 @@ def _gather(
         for model, mark, cell in _cells(record, layout, owners[index], marks and marks[index]):
             scores = question.scores.setdefault(model, {})
             if mark in scores:
-                problem = f"a second score from {brief(model)} for this option. Remove one."
+                problem = f"a second score from {brief(model)} for this option. Remove one, "
+                problem += f"or check {name_it('model')}."
                 raise table.error(index, problem)
             try:
                 scores[mark] = as_number(cell)
@@ -274,7 +297,7 @@ def _fill(
         )  # fmt: skip
     first = next(iter(faults.values()), None)
     if 5 * len(faults) > n_answers:
-        raise ReadError(first)
+        raise ReadError(f"{first} {_WANTED}" if len(faults) == n_answers else first)
     if first:
         others = f", as are {len(faults) - 1:,} more" * (len(faults) > 1)
         warnings.warn(f"{first} It is read as a missing answer{others}.", ReadWarning, stacklevel=2)
