@@ -33,6 +33,7 @@ from ._method.paper.fusion import corruption_threshold as corruption_threshold
 from ._readers.logits import read_logits as read_logits
 from ._readers.mmlu import MMLU_DOMAINS as MMLU_DOMAINS
 from ._readers.questions.read import read_questions as read_questions
+from ._readers.written.read import read_answers as read_answers
 from ._storage.ensemble_file import load_ensemble as load_ensemble
 from ._storage.ensemble_file import save_ensemble as save_ensemble
 from ._storage.errors import ReadError as ReadError
