@@ -15,6 +15,7 @@ from ._estimators.guarantees.classifiers import AnswerSetClassifier as AnswerSet
 from ._evaluation.comparison import Comparison as Comparison
 from ._evaluation.comparison import compare as compare
 from ._evaluation.metrics import log_loss_scorer as log_loss_scorer
+from ._evaluation.paper_tables import paper_tables as paper_tables
 from ._evaluation.plots import plot_beliefs as plot_beliefs
 from ._evaluation.plots import plot_cost as plot_cost
 from ._evaluation.plots import plot_domains as plot_domains

@@ -11,9 +11,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
 
 import skbp
-from skbp import Logits, compare
+from skbp import Logits, compare, paper_tables
 from skbp._evaluation.intervals import Sample
-from skbp._evaluation.paper_tables import paper_tables
 
 from .synthetic import pool
 from .tasks import KINDS, RATINGS, free_form, ratings, samples, spying
