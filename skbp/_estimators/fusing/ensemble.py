@@ -289,7 +289,8 @@ class BPEnsembleClassifier(OptionClassifier):
         if given is not None and n_domains:
             domain = domain_rows(given, self._domain_index)
         task = Task.of(data.X, n_domains)._replace(
-            fixed_layout=fixed_layout(data, domain, n_domains)
+            n_labelled=float(data.weight @ data.labelled),
+            fixed_layout=fixed_layout(data, domain, n_domains),
         )
         self._task, rows, self._domain_guesser = task._asdict(), Rows.of(data.X, domain), None
         if self.domains == "infer" and n_domains > 1:

@@ -1,7 +1,5 @@
 """All that a term may read about a batch of questions."""
 
-from functools import cached_property
-
 import numpy as np
 
 from ..._data.arrays import Floats
@@ -50,7 +48,12 @@ class Evidence:
             self.z, beliefs.present, profile.sharpness, profile.share
         )
 
-    @cached_property
+    @property
     def ballots(self) -> Floats:
-        """Each model's vote: its samples' shares, or else its belief; 0 if it is silent."""
+        """Each model's samples' shares, or else its initial belief; 0 if it is silent."""
         return self.questions.beliefs.p
+
+    def vote_share(self, weights: Floats) -> Floats:
+        """Return the weighted mean ballot of those that answered, for each row of ``weights``."""
+        total = self.questions.beliefs.answered @ weights.T
+        return np.asarray(weights @ self.ballots / np.maximum(total, 1e-300)[:, :, None])

@@ -55,12 +55,22 @@ def learn_correction(
 
 def guess_correction(sample: Sample, terms: Sequence[Term]) -> Correction:
     """Return the correction that needs no labels: a pool of the debiased beliefs alone."""
-    profile = unlabelled_profile(sample)
+    profile, task = unlabelled_profile(sample), sample.task
+    if task.votes:  # Votes carry no confidence to go by, so the priors stand as they are.
+        priors = [term.prior(task, profile) for term in terms]
+        guessed = [
+            Fitted(term, term.learn(sample), np.full((1, np.size(prior.variance)), prior.mean))
+            for term, prior in zip(terms, priors, strict=True)
+            if np.any(prior.mean)
+            and np.ndim(prior.variance) < 2
+            and not isinstance(term, LogBelief)
+        ]
+        return Correction(task, profile, guessed)
     pool = [
         Fitted(Mixture(), {}, np.full((1, 1), 1 - _LOG_POOL_SHARE)),
         Fitted(LogBelief(), {}, _LOG_POOL_SHARE * profile.influence[None]),
     ]
-    return Correction(sample.task, profile, pool)
+    return Correction(task, profile, pool)
 
 
 def guess_gold(sample: Sample, correction: Correction, settings: Settings) -> Ints:

@@ -23,6 +23,8 @@ def labelled_profile(sample: Sample) -> Profile:
     share /= share.sum()
     # A model that knows nothing alone is given little room, so adding one costs nothing.
     room = np.maximum(gain, 1e-3)
+    if sample.task.votes:  # A vote that says nothing on average may say much in some domain.
+        room = room + room.mean()
     return Profile(
         offset, sample.floor, spread, sharpness, share, room / room.sum(), covariance,
         sharpness * share,

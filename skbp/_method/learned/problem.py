@@ -18,6 +18,7 @@ class Problem:
         self.present, self.domain = present, domain
         self.n_domains = n_domains if n_domains > 1 else 0  # One domain has nothing to depart from.
         self.priors = [_in_full(prior, by_domain=self.n_domains > 0) for prior in priors]
+        self.adapts = [prior.adapts for prior in priors]
         widths = [len(mean) if mean.ndim == 1 else 0 for mean, _, _ in self.priors]
         self.starts = np.cumsum([0, *widths])
         self.columns = np.empty((*present.shape, self.starts[-1]), np.float32)
@@ -85,11 +86,14 @@ class Problem:
             places.append(
                 (shared, None if by_domain is None else np.add.outer(stride * np.arange(D), local))
             )
-        flat = Priors(np.zeros(end), np.empty(end), np.empty(end, int), np.zeros(end, int))
+        flat = Priors(
+            np.zeros(end), np.empty(end), np.empty(end, int), np.zeros(end, int), np.ones(end, bool)
+        )
         groups = count()
-        for (shared, own), (mean, variance, by_domain) in zip(places, self.priors, strict=True):
+        for term, (shared, own) in enumerate(places):
+            mean, variance, by_domain = self.priors[term]
             flat.mean[shared], flat.variance[shared] = mean, variance
-            flat.group[shared] = next(groups)
+            flat.group[shared], flat.adapts[shared] = next(groups), self.adapts[term]
             if own is not None:
                 flat.variance[own], flat.group[own] = by_domain, next(groups)
                 flat.domain[own.reshape(D, -1)] = 1 + np.arange(D)[:, None]

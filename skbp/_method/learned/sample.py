@@ -11,6 +11,7 @@ from ..paper.settings import Settings
 from ..paper.tables import Votes
 from ..rows import Rows, Task
 from .profile import log_scores, standardised
+from .voters import find_consensus
 
 OFFSET_PRIOR_ROWS = 5.0  # A position that few questions have gets little correction.
 _LEAST_SPREAD = 1e-6
@@ -30,6 +31,8 @@ class Sample:
         Who answered, and which options there are.
     centred : ndarray of shape (questions, models, options)
         The log-beliefs less their mean; 0 for a silent model or an absent option.
+    ballots : ndarray of shape (questions, models, options)
+        The initial beliefs, which for a voter are its samples' shares. Votes and classes only.
     """
 
     def __init__(
@@ -39,6 +42,7 @@ class Sample:
         n, N, K = rows.values.shape
         self.centred, self.present = np.empty((n, N, K)), np.empty((n, K), bool)
         self.floor, self.no_offset = np.zeros(N), np.zeros((1, N, K))
+        self.ballots = np.empty((n, N, K) if task.votes or task.classes else (0, N, K), np.float32)
         votes, floor = [], np.full(N, LOG_BELIEF_FLOOR)
         for block in blocks((n, N, K), pairs=False):
             part = rows.take(block)
@@ -50,12 +54,16 @@ class Sample:
                 np.ones(N),
             )  # fmt: skip
             self.present[block] = beliefs.present
+            if len(self.ballots):
+                self.ballots[block] = beliefs.p
             lowest = np.where(log_p > -np.inf, log_p, 0).min(axis=0).min(axis=1)
             self.floor = np.minimum(self.floor, np.maximum(lowest, floor))
             votes.append(Votes.of(questions))
         self.votes = Votes(*map(np.concatenate, zip(*votes, strict=True)))
         self.answered = self.votes.vote >= 0
         self.counted = weight[:, None] * self.answered  # The weight of each model's answer
+        if len(self.ballots):
+            self.consensus = find_consensus(self.ballots, self.counted)
 
     @property
     def labelled(self) -> Bools:

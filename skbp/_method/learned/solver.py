@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.arrays import Floats, Ints
+from ..._data.arrays import Bools, Floats, Ints
 from .curvature import Curvature
 from .design import Design
 
@@ -29,6 +29,7 @@ class Priors(NamedTuple):
     variance: Floats
     group: Ints
     domain: Ints  # The domain that has this coefficient to itself, plus 1; 0 if it is shared
+    adapts: Bools
 
 
 def solve(design: Design, priors: Priors) -> Floats:
@@ -57,6 +58,7 @@ def solve(design: Design, priors: Priors) -> Floats:
             scale = _mackay(
                 priors.group, squares / domain_scale[priors.domain], determined, _GROUP_HYPERPRIOR
             )[priors.group]
+            scale[~priors.adapts] = 1.0
             # A scale per domain gives heavy tails: one odd domain does not loosen the rest.
             domain_scale = _mackay(priors.domain, squares / scale, determined, _DOMAIN_HYPERPRIOR)
             domain_scale[0] = 1.0

@@ -27,11 +27,14 @@ class Prior(NamedTuple):
         What the coefficients are before any label.
     domain_variance : float or ndarray, optional
         If given, each domain may depart from the shared coefficients by about this much.
+    adapts : bool, default=True
+        Whether the fit may rescale ``variance``.
     """
 
     variance: float | Floats
     mean: float | Floats = 0.0
     domain_variance: float | Floats | None = None
+    adapts: bool = True
 
 
 class Lookup(NamedTuple):

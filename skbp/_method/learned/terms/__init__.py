@@ -1,12 +1,34 @@
 """The built-in terms, one to a file. Their names are keys of stored ensembles, and never change."""
 
 from ..term import Term
+from .confusion import Confusion
+from .likelihood import Likelihood
 from .log_belief import LogBelief
 from .mixture import Mixture
+from .none_of_them import NoneOfThem
+from .popularity import Popularity
 from .position import Position
 from .propagated import Propagated
+from .rating import Rating
+from .self_agreement import SelfAgreement
+from .stated_confidence import StatedConfidence
 from .support import Support
+from .vote_share import VoteShare
 
 __all__ = ["TERMS", "LogBelief", "Mixture"]
 
-TERMS: list[Term] = [Propagated(), Mixture(), LogBelief(), Support(), Position()]
+TERMS: list[Term] = [
+    Propagated(),
+    Mixture(),
+    LogBelief(),
+    Support(),
+    Position(),
+    VoteShare(),
+    SelfAgreement(),
+    StatedConfidence(),
+    NoneOfThem(),
+    Likelihood(),
+    Confusion(),
+    Popularity(),
+    Rating(),
+]

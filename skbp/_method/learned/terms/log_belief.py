@@ -20,5 +20,10 @@ class LogBelief(ModelTerm):
         return evidence.z
 
     def prior(self, task: Task, profile: Profile) -> Prior:
+        if task.votes:  # The vote shares do most of the work. A judge may fail in one domain.
+            room = profile.room
+            return Prior(
+                0.1 * room, 0.1 * profile.sharpness * room, (0.3 if task.classes else 0.05) * room
+            )
         mean = (1 - PROPAGATED_SHARE) * profile.sharpness * profile.share
         return Prior(0.5 * profile.room, mean, 0.02 * profile.room)

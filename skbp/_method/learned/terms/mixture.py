@@ -18,4 +18,4 @@ class Mixture(Term):
         return np.log(evidence.mixture + 1e-6)[:, None]
 
     def prior(self, task: Task, profile: Profile) -> Prior:
-        return Prior(0.3)
+        return Prior(0.02 if task.votes else 0.3)

@@ -23,7 +23,9 @@ class Position(Term):
         return Lookup(np.zeros(domain.shape, np.int64), counts)
 
     def prior(self, task: Task, profile: Profile) -> Prior:
-        return Prior(np.full((1, task.n_options), 0.02), domain_variance=0.05)
+        # Classes are often uneven, and positions seldom.
+        shared, by_domain = (0.3, 0.1) if task.classes else (0.02, 0.05)
+        return Prior(np.full((1, task.n_options), shared), domain_variance=by_domain)
 
     def credit(self, evidence: Evidence, parts: Floats) -> None:
         return None

@@ -23,7 +23,7 @@ class Propagated(Term):
         return np.log(evidence.answer.fused + floor)[:, None]
 
     def prior(self, task: Task, profile: Profile) -> Prior:
-        return Prior(0.02) if task.votes else Prior(0.1, PROPAGATED_SHARE)
+        return Prior(0.01) if task.votes else Prior(0.1, PROPAGATED_SHARE)
 
     def credit(self, evidence: Evidence, parts: Floats) -> Floats:
         return evidence.answer.weights[:, :, None] * parts

@@ -18,4 +18,4 @@ class Support(ModelTerm):
         return np.asarray(evidence.calibrated * evidence.mixture[:, None])
 
     def prior(self, task: Task, profile: Profile) -> Prior:
-        return Prior(profile.room)
+        return Prior((0.3 if task.votes else 1.0) * profile.room)
