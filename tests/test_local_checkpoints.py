@@ -58,7 +58,6 @@ def test_an_adapter_that_would_be_left_out_is_refused(tiny, tmp_path):
 
 @pytest.mark.parametrize("family", ["llama", "t5"])
 def test_quantised_weights_equal_their_plain_pass(tmp_path, family):
-    pytest.importorskip("bitsandbytes")
     settings = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4"}
     sizes = {"hidden_size": 64, "intermediate_size": 64, "head_dim": 16}  # Whole blocks
     sizes = {"d_model": 64, "d_ff": 64, "d_kv": 16} if family == "t5" else sizes

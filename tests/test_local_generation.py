@@ -30,7 +30,8 @@ def texts(model, requests):
 @pytest.mark.parametrize("family", sorted(set(FAMILIES) - {"gemma", "olmo2", "qwen2", "granite"}))
 def test_greedy_replies_equal_those_of_generate(tiny, family):
     (model, tokenizer), ours = plain_model(tiny(family)), backend(tiny(family))
-    limit = 30 if family == "longrope" else 6  # Past the length at which its positions change
+    # Past the cache's spare room, and the length at which longrope's positions change
+    limit = 40 if family in ("llama", "longrope") else 6
     for prompt, text in zip(PROMPTS, texts(ours, draws(1, 0.0, limit)), strict=True):
         ids = torch.tensor([tokenizer.encode(prompt)])
         written = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=limit)

@@ -4,11 +4,40 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from transformers.cache_utils import DynamicLayer
 
 from .padded import decoder_start, placed
 from .readout import run_narrowed
 from .tensors import mask_of, on, padded
 from .tokens import Tokens
+
+_SPARE_TOKENS = 32
+
+
+class _RoomyLayer(DynamicLayer):
+    """Keeps room for tokens to come, where the usual layer copies all that it holds for each."""
+
+    keys: Any
+    values: Any
+    room: Sequence[torch.Tensor] = ()
+
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, *_: Any, **__: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        start, stop = self.keys.shape[2], self.keys.shape[2] + key_states.shape[2]
+        if not self.room or self.room[0].shape[2] < stop:
+            more = (0, 0, 0, stop - start + _SPARE_TOKENS)
+            self.room = [torch.nn.functional.pad(x, more) for x in (self.keys, self.values)]
+        for room, states in zip(self.room, (key_states, value_states), strict=True):
+            room[:, :, start:stop] = states
+        self.keys, self.values = (room[:, :, :stop] for room in self.room)
+        return self.keys, self.values
+
+    def reorder_cache(self, beam_idx: Any) -> None:
+        length = self.keys.shape[2]
+        whole = self.room or (self.keys, self.values)
+        self.room = [x.index_select(0, beam_idx.to(x.device)) for x in whole]
+        self.keys, self.values = (room[:, :, :length] for room in self.room)
 
 
 class CausalDecoding:
@@ -18,6 +47,9 @@ class CausalDecoding:
         self.model, self.device = model, model.device
         self.cache: Any = None
         self._read(contexts)
+        for layer in getattr(self.cache, "self_attention_cache", self.cache).layers:
+            if type(layer) is DynamicLayer and layer.get_seq_length():
+                layer.__class__ = _RoomyLayer
 
     def _read(self, contexts: Sequence[Tokens]) -> None:
         self.mask = mask_of(contexts, self.device, left=True)
