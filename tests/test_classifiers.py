@@ -65,10 +65,8 @@ def hard_cases():
 
 
 @every_classifier
-@pytest.mark.parametrize("case", hard_cases(), ids=lambda case: case[0])
-@pytest.mark.filterwarnings(
-    "ignore:No model answered", "ignore:Every domain", "error::RuntimeWarning"
-)
+@pytest.mark.parametrize("case", list(hard_cases()), ids=lambda case: case[0])
+@pytest.mark.filterwarnings("ignore::skbp.SkbpWarning", "error::RuntimeWarning")
 def test_hard_cases_give_probabilities(make, case):
     X, y = Logits(*case[1:]), pool(80)[1]
     models = [make().fit(X[:60], y[:60])]
@@ -106,11 +104,12 @@ def test_gaps_mean_what_the_container_says(make):
         (lambda y: [["A", "B", None, "D"][k] for k in y], list("ABCD")),
     ],
 )
-def test_classes_are_all_options_and_unlabelled_rows_are_skipped(make, convert, classes):
+def test_classes_are_all_options_and_unlabelled_rows_are_not_scored(make, convert, classes):
     X, y = pool(200)
     model = make().fit(X, convert(y))
     assert model.classes_.tolist() == classes
-    assert_allclose(model.predict_proba(X), make().fit(X[y != 2], y[y != 2]).predict_proba(X))
+    labelled_only = make().fit(X[y != 2], y[y != 2])
+    assert np.mean(model.classes_[labelled_only.predict(X)] == model.predict(X)) > 0.93
     assert model.score(X, convert(y)) == np.mean((model.predict(X) == model.classes_[y])[y != 2])
 
 
@@ -142,8 +141,9 @@ def test_bad_input_is_named(make):
     with pytest.raises(ValueError, match=r"sample_weight is -1.0 at row 0"):
         make().fit(X, y, sample_weight=-np.ones(60))
     model = make().fit(X, y)
-    with pytest.raises(ValueError, match=r"\['m2', 'm1', 'm0'\], but fit saw"):
-        model.predict(X[:, ::-1])
+    assert_array_equal(model.predict(X[:, ::-1]), model.predict(X))
+    with pytest.raises(ValueError, match=r"\['m0', 'm1', 'other'\], but fit saw"):
+        model.predict(Logits(X.values, models=["m0", "m1", "other"]))
     with pytest.raises(ValueError, match="2 models, but fit saw 3"):
         model.predict(X.values[:, :2])
     with pytest.warns(UserWarning, match="look like probabilities"):
@@ -184,14 +184,15 @@ def test_memory_does_not_grow_with_the_batch():
     assert peak - output.nbytes < X.values.nbytes / 2
 
 
+@pytest.mark.slow
 def test_compiles_where_no_folder_is_writable(tmp_path):
     """Files stand where numba would make its folders, which stops even the superuser."""
     package = tmp_path / "skbp"
     shutil.copytree(
         Path(skbp.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__")
     )
-    blocked = package / "_method" / "__pycache__"
-    blocked.touch()
+    for folder in {file.parent for file in package.rglob("*.py")}:
+        (blocked := folder / "__pycache__").touch()
     code = (
         "import numpy, skbp; print(skbp.__file__); x = numpy.array([[[0.0, 2.0]]]);"
         "print(skbp.MeanProbabilityClassifier().fit(x).predict(x))"

@@ -6,9 +6,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
 from skbp import BPEnsembleClassifier, DomainInferrer, Logits, MeanProbabilityClassifier
-from skbp._evaluation.metrics import summary
 
 from .synthetic import pool, specialists
+
+
+def summary(probabilities, y):
+    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == y
+    bins = np.array_split((confidence - right)[confidence.argsort()], 15)
+    return {
+        "accuracy": right.mean(),
+        "log_loss": -np.log(probabilities[np.arange(len(y)), y]).mean(),
+        "calibration_error": sum(abs(excess.sum()) for excess in bins) / len(y),
+    }
 
 
 def held_out(values, y, n=1000, labelled=True, model=None):
@@ -62,11 +71,11 @@ def test_stays_calibrated_when_a_model_goes_missing_only_at_predict_time(silent)
 def test_contributions_add_up_to_the_answer():
     X, y = pool(800, (2.0, 1.0, 0.01))
     X.values[::5, 1] = np.nan
-    told = BPEnsembleClassifier().fit(X, y).explain(X)
-    scores = told.contributions.sum(axis=1) + told.position_bias
-    assert_allclose(softmax(scores, axis=1), told.probabilities)
-    assert_array_equal(told.contributions[::5, 1], 0)
-    size = np.abs(told.contributions).mean(axis=(0, 2))
+    why = BPEnsembleClassifier().fit(X, y).explain(X)
+    scores = why.contributions.sum(axis=1) + why.position_bias
+    assert_allclose(softmax(scores, axis=1), why.probabilities)
+    assert_array_equal(why.contributions[::5, 1], 0)
+    size = np.abs(why.contributions).mean(axis=(0, 2))
     assert size[0] > size[1] > size[2]
     paper = BPEnsembleClassifier(fusion="paper").fit(X, y).explain(X)
     assert_allclose(paper.contributions.sum(axis=1), paper.probabilities)

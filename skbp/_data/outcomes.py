@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._answers.matching import matcher
 from .arrays import Bools, Floats, Ints
+from .cells import as_text
 from .logits import Logits
 
 UNLABELLED = -1  # Internal only; users write NA.
@@ -54,7 +55,7 @@ def accepted_candidates(X: Logits, y: Any) -> Bools:
     labelled = np.ones(len(X), bool)
     for row, (given, candidates) in enumerate(zip(golds, X.options, strict=True)):
         several = isinstance(given, Iterable) and not isinstance(given, str)
-        texts = [_text(gold) for gold in (given if several else [given]) if not pd.isna(gold)]
+        texts = [as_text(gold) for gold in (given if several else [given]) if not pd.isna(gold)]
         labelled[row] = bool(texts) or (several and len(given) == 0)
         for gold in texts:
             if gold in candidates:  # Candidates differ from each other, so no other can match.
@@ -66,9 +67,3 @@ def accepted_candidates(X: Logits, y: Any) -> Bools:
     accepted[:, :-1] &= present
     accepted[:, -1] = labelled & ~accepted.any(axis=1)
     return accepted
-
-
-def _text(gold: Any) -> str:
-    # pandas turns whole numbers into floats as soon as one is missing.
-    whole = isinstance(gold, float | np.floating) and float(gold).is_integer()
-    return str(int(gold) if whole else gold)

@@ -1,11 +1,12 @@
 """The ensemble classifier."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import Bunch
 
 from ..._data.arrays import Floats, Ints
@@ -17,21 +18,26 @@ from ..._method.learned.fitting import guess_correction, guess_gold, learn_corre
 from ..._method.learned.sample import Sample
 from ..._method.learned.term import Term
 from ..._method.learned.terms import TERMS
+from ..._method.learned.terms.vote_share import merit_weights
 from ..._method.paper.check_nodes import Node
 from ..._method.paper.diagnosis import Diagnosis
+from ..._method.paper.fusion import fusion_weights
 from ..._method.paper.method import PaperMethod, blocks
 from ..._method.paper.settings import PAPER_NODES, Settings
 from ..._method.paper.tables import Tables, learn_tables, table_shapes
 from ..._method.rows import Rows, Task
 from ..._warnings import DomainWarning
 from ..base import OptionClassifier, all_or_nothing, warn_unanswered
+from ..parameters import check_number
 from ..threads import one_blas_thread
 from ..training import Training
 from .checked_settings import checked_settings, checked_terms, class_weights
 from .domains import domain_rows, guess_domains, learn_domain_guesser, useful_domains
+from .drift import Habits, changes, watched_rows
 from .explanation import explain_block
 from .label_checks import fixed_layout, warn_if_unrelated
 from .migrations import from_format_1, joined_coefficients
+from .model_table import as_table, measure_models, with_table
 
 
 class BPEnsembleClassifier(OptionClassifier):
@@ -125,6 +131,7 @@ class BPEnsembleClassifier(OptionClassifier):
     _transient = ("_method", "_correction", "_domain_index")
     _extra_terms: Sequence[Term] = ()
     _class_weights: Floats | None = None
+    _measures: dict[str, Any] | None = None
 
     def __init__(
         self,
@@ -183,9 +190,9 @@ class BPEnsembleClassifier(OptionClassifier):
         sample_weight : array-like of shape (n_questions,), optional
             A weight of 2 counts as two such questions.
         """
-        settings = checked_settings(vars(self))
-        for name in self._transient:
+        for name in (*self._transient, "_measures"):
             self.__dict__.pop(name, None)
+        settings = checked_settings(vars(self))
         self._settings, self._extra_terms = settings._asdict(), checked_terms(self.extra_terms)
         data = self._start_fit(X, y, sample_weight, needs_labels=False)
         if self.fusion == "paper" and data.labelled.any():
@@ -205,6 +212,20 @@ class BPEnsembleClassifier(OptionClassifier):
         tables = learn_tables(sample.votes, gold, weight, len(self.domains_), settings)
         self.tables_ = tables._asdict()
         self._arrays = correction.arrays() if correction and self.fusion == "learned" else None
+        rows = watched_rows(len(gold))
+        self._habits = Habits(
+            sample.votes.vote[rows].astype(np.int32),
+            sample.confidence[rows],
+            question_groups(data.X[rows]),
+        )._asdict()
+        if self._arrays is None:
+            questions = sample.rows.take(rows).diagnosis(settings)
+            influence = data.weight[rows] @ fusion_weights(questions, tables, settings.gamma)
+        elif sample.task.votes and not data.labelled.any():
+            influence = merit_weights(sample)[1]
+        else:
+            influence = self._arrays["influence"]
+        self._measures = measure_models(sample, gold, influence)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -259,7 +280,9 @@ class BPEnsembleClassifier(OptionClassifier):
         parts = []
         for _, rows, questions in self._batches(X):
             parts.append(explain_block(rows, questions, self._method, self._correction))
-            self._weighted(parts[-1].probabilities)
+            if self._class_weights is not None:
+                self._weighted(parts[-1].probabilities)
+                parts[-1].position_bias += np.log(self._class_weights)
             if history:
                 parts[-1]["history"] = self._method.history(questions).swapaxes(0, 1)
         if history:  # Blocks that settled sooner hold still for the remaining rounds.
@@ -267,6 +290,48 @@ class BPEnsembleClassifier(OptionClassifier):
             for part in parts:
                 part["history"] = part.history.take(steps, axis=1, mode="clip")
         return Bunch(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+
+    def model_table(self) -> pd.DataFrame:
+        """Return what the fit learned about each model. A notebook shows it under the ensemble.
+
+        Returns
+        -------
+        DataFrame
+            A row for each model, with the columns in :ref:`model-table`: ``weight``,
+            ``accuracy``, ``confidence``, ``calibration_error``, the ``closest`` other model,
+            their ``similarity``, and whether that makes it a ``near_duplicate``.
+        """
+        self._check_fitted()
+        if self._measures is None:
+            raise ValueError("An earlier skbp fitted this, and kept too little. Fit it again.")
+        return as_table(self._measures, self.models_)
+
+    def check_models(self, X: Any, *, alpha: float = 0.01) -> pd.DataFrame:
+        """Test whether any model behaves otherwise on ``X`` than at fit. No labels are needed.
+
+        Parameters
+        ----------
+        X : Logits or array-like of shape (n_questions, n_models, n_options)
+            New scores. A few hundred rows are enough; at most 2,000 are used.
+        alpha : float, default=0.01
+            The chance of naming any model, if ``X`` is drawn like the fit rows.
+
+        Returns
+        -------
+        DataFrame
+            A row for each model: whether it ``changed``, the ``p_value``, and the share of the
+            others that gave its answer, as ``agreement_at_fit`` and ``agreement``.
+        """
+        check_number("alpha", alpha, highest=1, exclusive=True)
+        names, X = self.model_table().index, self._check_predict(X)
+        if len(X) == 0:
+            raise ValueError("X has no questions, so there is nothing to check.")
+        X = X[watched_rows(len(X))]
+        sign = Rows.of(X, np.zeros(len(X), np.int64)).diagnosis(Settings()).signature
+        new = Habits(sign.vote, sign.confidence, question_groups(X))
+        with one_blas_thread():
+            table = changes(Habits(**self._habits), new, alpha, positions=not X.free_form)
+        return table.set_axis(names)
 
     @property
     def correction_(self) -> dict[str, Floats] | None:
@@ -279,6 +344,15 @@ class BPEnsembleClassifier(OptionClassifier):
         if state["format"] == 1:
             state = {**state, "attributes": from_format_1(state["attributes"])}
         super().__setstate__(state)
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        diagram = super()._repr_html_  # An AttributeError, if the user has turned HTML off.
+        return lambda: with_table(diagram(), self._measures, vars(self).get("models_"))
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self), **html}
 
     def _sample(self, data: Training, settings: Settings) -> Sample:
         """Settle the domains and the kind of task, and take the first look at the questions."""

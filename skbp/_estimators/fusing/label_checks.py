@@ -23,8 +23,9 @@ def fixed_layout(data: Training, domain: Ints, n_domains: int) -> Bools | None:
     X, known = data.X, data.labelled
     if X.classes or X.free_form or not known.any():
         return None
-    if X.options is not None and len({tuple(texts) for texts in X.options}) == 1:
-        return None  # The same options on every row are classes in all but name.
+    lists = set() if X.options is None else {tuple(texts) for texts in X.options}
+    if len(lists) == 1 and any(len(text.strip("().")) > 1 for text in lists.pop()):
+        return None  # The same words on every row are classes in all but name; letters are not.
     present = X.has_option[known]
     last = present.shape[1] - 1 - present[:, ::-1].argmax(axis=1)
     chance = np.average(1 / present.sum(axis=1), weights=data.weight[known])
@@ -45,7 +46,7 @@ def fixed_layout(data: Training, domain: Ints, n_domains: int) -> Bools | None:
         "and a model that favours it looks better than it is. Shuffle the options or, if they are "
         "the same classes on every row, declare them with classes=.",
         LabelWarning,
-        stacklevel=4,
+        stacklevel=5,
     )
     return np.asarray(fixed[:-1] | fixed[-1])
 
@@ -72,5 +73,5 @@ def warn_if_unrelated(data: Training, vote: Ints) -> None:
             f"On {len(gold)} labelled questions, the models together do no better than chance. "
             "Check that y is in the order of X, and that it names the options in the same way.",
             LabelWarning,
-            stacklevel=4,
+            stacklevel=5,
         )

@@ -16,6 +16,7 @@ from ..._data.arrays import AnyArray, Floats
 from ..._data.fields import as_labels
 from ..._data.questions import as_questions
 from ..._data.stored import Stored
+from ..base import all_or_nothing
 from ..parameters import check_number
 from .domains import distinct_domains, domain_rows, linear_scores
 
@@ -45,6 +46,10 @@ class DomainInferrer(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         The words, their inverse document frequencies, and the linear map from TF-IDF to a score
         per domain, with intercepts in the last row.
 
+    See Also
+    --------
+    BPEnsembleClassifier : With ``domains="infer"``, guesses domains from the scores instead.
+
     Examples
     --------
     >>> from skbp import DomainInferrer
@@ -58,6 +63,7 @@ class DomainInferrer(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         self.n_clusters = n_clusters
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn domains from a question table. ``y`` is not used."""
         check_number("n_clusters", self.n_clusters, lowest=1, whole=True)
@@ -116,8 +122,8 @@ class DomainInferrer(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
 
 
 def _texts(table: pd.DataFrame) -> list[str]:
-    pairs = zip(table["question"], table["options"], strict=True)
-    return [" ".join([question, *options]) for question, options in pairs]
+    pairs = zip(table["question"], table.get("options", [None] * len(table)), strict=True)
+    return [" ".join([question, *(options or ())]) for question, options in pairs]
 
 
 def _given(table: pd.DataFrame) -> AnyArray:

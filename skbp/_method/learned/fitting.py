@@ -1,18 +1,19 @@
 """Fitting the correction, with labels or without."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from ..._data.arrays import Floats, Ints
-from ..paper.method import PaperMethod, blocks
+from ..paper.method import Answer, PaperMethod, blocks
 from ..paper.settings import Settings
 from ..paper.tables import learn_tables
 from .correction import Correction, Fitted
 from .labelled import labelled_profile
 from .problem import Problem
 from .sample import Sample, products
-from .term import Term
+from .term import Term, check_values
 from .terms import LogBelief, Mixture
 from .unlabelled import unlabelled_profile
 
@@ -44,6 +45,8 @@ def learn_correction(
             questions = part.diagnosis(settings)
             evidence = unfitted.evidence(part, questions, method.answer(questions))
             values = [t.values(evidence, own) for t, own in zip(terms, learned, strict=True)]
+            for term, given, prior in zip(terms, values, priors, strict=True):
+                check_values(term, given, prior, evidence.mixture.shape)
             problem.add(members[block], values, evidence.caution)
         del method  # Its tables can be large.
     coefficients = problem.solve(sample.gold[rows], sample.weight[rows])
@@ -74,11 +77,11 @@ def guess_correction(sample: Sample, terms: Sequence[Term]) -> Correction:
 
 
 def guess_gold(sample: Sample, correction: Correction, settings: Settings) -> Ints:
-    """Return the answers of a correction that does not use the paper's."""
-    guesses = []
+    """Return the answers of a correction that does not use the paper's, which has no tables yet."""
+    guesses, no_answer = [], cast(Answer, None)
     for block in blocks(sample.centred.shape, pairs=False):
         rows = sample.rows.take(block)
-        evidence = correction.evidence(rows, rows.diagnosis(settings), None)
+        evidence = correction.evidence(rows, rows.diagnosis(settings), no_answer)
         guesses.append(correction.probabilities(evidence).argmax(axis=1))
     return np.concatenate(guesses)
 

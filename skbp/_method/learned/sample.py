@@ -27,6 +27,8 @@ class Sample:
         The gold column, which is negative on an unlabelled row, and the row's weight.
     votes : Votes
         Each model's leading option, as ``votes.vote``, with -1 where it is silent.
+    confidence : ndarray of shape (questions, models)
+        Each model's belief in its leading option.
     answered, present : ndarray of shapes (questions, models) and (questions, options)
         Who answered, and which options there are.
     centred : ndarray of shape (questions, models, options)
@@ -41,6 +43,7 @@ class Sample:
         self.rows, self.gold, self.weight, self.task = rows, gold, weight, task
         n, N, K = rows.values.shape
         self.centred, self.present = np.empty((n, N, K)), np.empty((n, K), bool)
+        self.confidence = np.empty((n, N))
         self.floor, self.no_offset = np.zeros(N), np.zeros((1, N, K))
         self.ballots = np.empty((n, N, K) if task.votes or task.classes else (0, N, K), np.float32)
         votes, floor = [], np.full(N, LOG_BELIEF_FLOOR)
@@ -54,6 +57,7 @@ class Sample:
                 np.ones(N),
             )  # fmt: skip
             self.present[block] = beliefs.present
+            self.confidence[block] = questions.signature.confidence
             if len(self.ballots):
                 self.ballots[block] = beliefs.p
             lowest = np.where(log_p > -np.inf, log_p, 0).min(axis=0).min(axis=1)

@@ -113,3 +113,23 @@ def shared_out(evidence: Evidence, scores: Floats) -> Floats:
     share = (evidence.profile.share + 1e-12) * evidence.questions.beliefs.answered
     share /= np.maximum(share.sum(axis=1, keepdims=True), 1e-300)
     return np.asarray(share[:, :, None] * scores[:, None])
+
+
+def check_values(term: Term, values: Floats | Lookup, prior: Prior, shape: tuple[int, ...]) -> None:
+    """Refuse values that the compiled solver would read out of bounds, or turn into NaN."""
+    (n, K), size = shape, np.atleast_1d(prior.variance).shape
+    if isinstance(values, Lookup):
+        rows, numbers = values
+        fits = size[1:] == (K,) and rows.shape == numbers.shape == (n, rows.shape[-1])
+        if not (fits and rows.min() >= 0 and rows.max() < size[0]):
+            raise ValueError(
+                f"The term {term.name!r} must return rows and weights of shape ({n}, slots), and "
+                f"its prior needs a variance of shape (rows, {K}) that has those rows."
+            )
+    elif (numbers := values).shape != (n, *size, K):
+        raise ValueError(
+            f"The term {term.name!r} returned the shape {values.shape}. Return (questions, "
+            f"columns, options), here {(n, *size, K)}, with a prior variance for each column."
+        )
+    if not np.isfinite(numbers.sum()):
+        raise ValueError(f"The term {term.name!r} must return finite values.")
