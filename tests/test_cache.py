@@ -21,7 +21,7 @@ from sklearn.model_selection import GridSearchCV
 
 from skbp import BPEnsembleClassifier, ExtractionError, LogitExtractor
 from skbp._extraction.cache import ScoreCache
-from skbp._extraction.shards import score_all
+from skbp._extraction.shards import call_all
 
 from .tiny_models import save_tiny_model
 
@@ -100,15 +100,15 @@ def test_a_cached_run_needs_neither_the_hub_nor_torch(questions, tmp_path, downl
 def test_a_killed_run_resumes_where_it_stopped(tiny, questions, tmp_path, stop):
     code = f"""
         import os, signal, skbp
-        from skbp_extractors.local.packed import PackedPass
+        from skbp_extractors.transformers_backend import TransformersBackend
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        forward, calls = PackedPass.__call__, []
-        def doomed(self, items):
-            calls.append(items)
-            if len(calls) == 8:
-                os.kill(os.getpid(), {int(stop)})
-            return forward(self, items)
-        PackedPass.__call__ = doomed
+        score = TransformersBackend.score
+        def doomed(self, requests):
+            for number, batch in enumerate(score(self, requests)):
+                if number == 7:
+                    os.kill(os.getpid(), {int(stop)})
+                yield batch
+        TransformersBackend.score = doomed
         models = [{tiny("llama")!r}]
         extractor = skbp.LogitExtractor(models, cache={str(tmp_path)!r}, batch_tokens=1)
         extractor.transform(skbp.datasets.load_demo_questions()[:20])
@@ -122,7 +122,8 @@ def test_a_killed_run_resumes_where_it_stopped(tiny, questions, tmp_path, stop):
 def test_a_failure_is_never_cached(tiny, questions, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(
-            "skbp_extractors.local.packed.PackedPass.__call__", lambda _, x: [[np.nan] * 4] * len(x)
+            "skbp_extractors.transformers_backend.TransformersBackend.score",
+            lambda _, requests: [dict.fromkeys(range(len(requests)), ([np.nan] * 4, 1))],
         )
         with pytest.warns(UserWarning, match=r"3 of 3 answers are missing.*float32"):
             run(tiny("llama"), questions[:3], tmp_path, on_error="missing")
@@ -173,7 +174,7 @@ def test_shards_that_run_at_once_never_share_a_back_end():
             yield dict.fromkeys(range(len(requests)), ([0.0], 1))
 
     with joblib.parallel_config(backend="threading"):
-        list(score_all(Waiting(), lambda _: ("?", "A"), 2, n_jobs=2))
+        list(call_all(Waiting(), "score", lambda _: ("?", "A"), 2, 2, threading.Event()))
     assert used[0] is not used[1]
 
 

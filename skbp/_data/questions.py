@@ -52,9 +52,14 @@ def question_hashes(table: pd.DataFrame) -> Ints:
     return np.fromiter(map(text_hash, *columns), np.int64, len(table))
 
 
+def plain_text(text: str) -> str:
+    """Return a text without the differences of case and spacing that leave a question the same."""
+    return " ".join(text.casefold().split())
+
+
 def text_hash(question: str, options: Iterable[str] = ()) -> int:
     """Return a 63-bit hash of a question that ignores case, spacing and its options' order."""
-    stem, *rest = (" ".join(text.casefold().split()) for text in (question, *options))
+    stem, *rest = map(plain_text, (question, *options))
     text = "\n".join([stem, *sorted(rest)]).encode(errors="surrogatepass")
     return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) >> 1
 

@@ -1,103 +1,93 @@
-"""Scores on disk, one row per prompt.
+"""Scores and written replies on disk, one row per request.
 
 SQLite gives atomic batches and locking between processes. Its default journal is kept because the
 write-ahead log does not work on network file systems.
 """
 
 import hashlib
+import json
 import os
 import sqlite3
 import struct
+import threading
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from .backends import Request, Score
+from ..backends import Reply, Score
 from .errors import ExtractionError
 
-CACHE_FORMAT = 1
+Folder = str | os.PathLike[str] | None
+
 _KEYS_PER_QUERY = 900  # Old SQLite builds allow 999 parameters.
 _LOCK_PATIENCE_SECONDS = 120
 
 
-def request_key(identity: str, request: Request) -> bytes:
-    """Return the key of a score. Lengths are hashed too, so no two requests read alike."""
-    prompt, labels = request
-    text = "".join([f"{len(part)}:{part}" for part in (identity, prompt, *labels)])
+def request_key(parts: Iterable[str]) -> bytes:
+    """Return the key of a request. Lengths are hashed too, so no two requests read alike."""
+    text = "".join([f"{len(part)}:{part}" for part in parts])
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
 
 
-class ScoreCache:
-    """The cache in a folder or, given None, one that lasts for a single run."""
+class _CacheFile:
+    """A database in a folder or, given None, one that lasts for a single run."""
 
-    def __init__(self, folder: str | os.PathLike[str] | None) -> None:
-        self.path = None if folder is None else Path(folder).expanduser() / "scores.sqlite"
-        with self._explained():
+    name: str
+    format: int
+    schema: str
+
+    def __init__(self, folder: Folder) -> None:
+        self.path = None if folder is None else Path(folder).expanduser() / f"{self.name}.sqlite"
+        self._lock = threading.Lock()
+        with self._in_use():
             if self.path:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self.path or ":memory:", timeout=_LOCK_PATIENCE_SECONDS)
+            self._db = sqlite3.connect(
+                self.path or ":memory:", timeout=_LOCK_PATIENCE_SECONDS, check_same_thread=False
+            )
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if version > CACHE_FORMAT:
+            if version > self.format:
                 raise ExtractionError(
                     f"The cache {self.path} was written by a newer skbp (format {version}). "
                     "Upgrade skbp, or choose another cache folder."
                 )
             if version == 0:
-                self._db.executescript(f"""
-                    BEGIN IMMEDIATE;
-                    CREATE TABLE IF NOT EXISTS scores
-                        (key BLOB PRIMARY KEY, score BLOB, checksum INTEGER) WITHOUT ROWID;
-                    CREATE TABLE IF NOT EXISTS identities
-                        (settings TEXT PRIMARY KEY, identity TEXT);
-                    PRAGMA user_version = {CACHE_FORMAT};
-                    COMMIT;
-                """)
+                self._db.executescript(
+                    f"BEGIN IMMEDIATE; {self.schema} PRAGMA user_version = {self.format}; COMMIT;"
+                )
 
     def close(self) -> None:
-        self._db.close()
+        with self._lock:
+            self._db.close()
 
-    def read(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, Score]]:
-        """Yield the scores that are there."""
+    def _rows(self, keys: Sequence[bytes]) -> Iterator[Any]:
+        """Yield the key, the record and any further columns of the rows with these keys."""
         for start in range(0, len(keys), _KEYS_PER_QUERY):
             wanted = keys[start : start + _KEYS_PER_QUERY]
-            query = f"SELECT * FROM scores WHERE key IN ({','.join('?' * len(wanted))})"
-            with self._explained():
+            query = f"SELECT * FROM {self.name} WHERE key IN ({','.join('?' * len(wanted))})"
+            with self._in_use():
                 rows = self._db.execute(query, wanted).fetchall()
-            for key, packed, checksum in rows:
+            for key, record, checksum, *rest in rows:
                 # SQLite notices a broken structure, but not a changed value.
-                if not isinstance(packed, bytes) or zlib.crc32(key + packed) != checksum:
-                    raise self._damaged("a score fails its checksum")
-                tokens, *log_probabilities = struct.unpack(f"<q{len(packed) // 8 - 1}d", packed)
-                yield key, (log_probabilities, tokens)
+                if not isinstance(record, bytes) or zlib.crc32(key + record) != checksum:
+                    raise self._damaged("a record fails its checksum")
+                yield key, record, *rest
 
-    def write(self, scores: Mapping[bytes, Score]) -> None:
+    def _store(self, records: Mapping[bytes, bytes], *rest: Any) -> None:
         """Store a batch, all of it or none."""
-        rows = []
-        for key, (log_probabilities, tokens) in scores.items():
-            packed = struct.pack(f"<q{len(log_probabilities)}d", tokens, *log_probabilities)
-            rows.append((key, packed, zlib.crc32(key + packed)))
-        with self._explained(), self._db:
-            self._db.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?, ?)", rows)
-
-    def recall_identity(self, settings: str) -> str | None:
-        """Return the identity that a model with these settings last had."""
-        with self._explained():
-            query = "SELECT identity FROM identities WHERE settings = ?"
-            row = self._db.execute(query, [_digest(settings)]).fetchone()
-        return None if row is None else str(row[0])
-
-    def remember_identity(self, settings: str, identity: str) -> None:
-        if self.recall_identity(settings) == identity:
-            return
-        with suppress(sqlite3.OperationalError), self._db:  # A read-only cache still serves.
-            query = "INSERT OR REPLACE INTO identities VALUES (?, ?)"
-            self._db.execute(query, [_digest(settings), identity])
+        rows = [(key, record, zlib.crc32(key + record), *rest) for key, record in records.items()]
+        query = f"INSERT OR REPLACE INTO {self.name} VALUES (?, ?, ?{', ?' * len(rest)})"
+        if rows:
+            with self._in_use(), self._db:
+                self._db.executemany(query, rows)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _in_use(self) -> Iterator[None]:
         try:
-            yield
+            with self._lock:
+                yield
         except (OSError, sqlite3.OperationalError) as error:
             raise ExtractionError(
                 f"Cannot use the cache {self.path}: {error}. Check the folder's permissions and "
@@ -108,11 +98,75 @@ class ScoreCache:
 
     def _damaged(self, reason: str) -> ExtractionError:
         return ExtractionError(
-            f"The cache {self.path} is damaged ({reason}). Move that file away to score afresh, "
+            f"The cache {self.path} is damaged ({reason}). Move that file away to start afresh, "
             "or choose another cache folder."
         )
 
 
-def _digest(settings: str) -> str:
-    """Hash settings, which a third-party back end might let hold a secret."""
-    return hashlib.sha256(settings.encode()).hexdigest()
+class ScoreCache(_CacheFile):
+    """Log-probabilities, and what is known of each model for when it cannot be reached."""
+
+    name, format = "scores", 1
+    schema = """
+        CREATE TABLE IF NOT EXISTS scores
+            (key BLOB PRIMARY KEY, score BLOB, checksum INTEGER) WITHOUT ROWID;
+        CREATE TABLE IF NOT EXISTS identities (settings TEXT PRIMARY KEY, identity TEXT);
+    """
+
+    def read(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, Score]]:
+        """Yield the scores that are there."""
+        for key, packed in self._rows(keys):
+            tokens, *log_probabilities = struct.unpack(f"<q{len(packed) // 8 - 1}d", packed)
+            yield key, (log_probabilities, tokens)
+
+    def write(self, scores: Mapping[bytes, Score]) -> None:
+        self._store({k: struct.pack(f"<q{len(v)}d", n, *v) for k, (v, n) in scores.items()})
+
+    def recall(self, subject: str) -> str | None:
+        """Return what was last remembered of a subject, such as the identity of some settings."""
+        with self._in_use():
+            query = "SELECT identity FROM identities WHERE settings = ?"
+            row = self._db.execute(query, [_digest(subject)]).fetchone()
+        return None if row is None else str(row[0])
+
+    def remember(self, subject: str, fact: str) -> None:
+        if self.recall(subject) == fact:
+            return
+        # A read-only cache still serves.
+        with self._in_use(), suppress(sqlite3.OperationalError), self._db:
+            query = "INSERT OR REPLACE INTO identities VALUES (?, ?)"
+            self._db.execute(query, [_digest(subject), fact])
+
+
+class ReplyCache(_CacheFile):
+    """Whole replies, each with the token limit under which it was written."""
+
+    name, format = "replies", 1
+    schema = """
+        CREATE TABLE IF NOT EXISTS replies
+            (key BLOB, reply BLOB, checksum INTEGER, max_tokens INTEGER,
+             PRIMARY KEY (key, max_tokens));
+    """
+
+    def __init__(self, folder: Folder, max_tokens: int) -> None:
+        super().__init__(folder)
+        self.max_tokens = int(max_tokens)
+
+    def read(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, Reply]]:
+        """Yield the replies that this limit would give: one that ended in time is such a reply."""
+        found = {}
+        for key, record, limit in self._rows(keys):
+            reply = Reply(**json.loads(record))
+            in_time = not reply.cut_off and min(reply.tokens or limit, limit) <= self.max_tokens
+            if limit == self.max_tokens or (in_time and key not in found):
+                found[key] = reply
+        yield from found.items()
+
+    def write(self, replies: Mapping[bytes, Reply]) -> None:
+        records = {key: json.dumps(reply._asdict()).encode() for key, reply in replies.items()}
+        self._store(records, self.max_tokens)
+
+
+def _digest(subject: str) -> str:
+    """Hash a subject, since a third-party back end might let its settings hold a secret."""
+    return hashlib.sha256(subject.encode(errors="surrogatepass")).hexdigest()

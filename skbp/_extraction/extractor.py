@@ -1,46 +1,61 @@
 """The transformer from questions to logits."""
 
-import gc
 import os
-import time
-import warnings
-from collections.abc import Sequence
-from contextlib import closing
-from string import ascii_uppercase
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
-import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from platformdirs import user_cache_path
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from .._data.arrays import Floats
+from .._answers.matching import Match
 from .._data.logits import Logits
-from .._data.questions import as_questions, text_hash
+from .._data.questions import as_questions
 from .._data.stored import Stored
-from .backends import Backend
-from .cache import ScoreCache
-from .scoring import ModelRun
-from .specs import Member, ModelSpec, build_member, pool_names
-
-_LOW_LETTER_MASS = 0.05
+from .jobs import RunSettings
+from .models import Model
+from .pool import PoolRun, prompter_for
+from .reports import estimate_of, replies_of, report_of
+from .specs import Column, ModelSpec, blamed_on, pool_columns
+from .task import Task, declared_task
 
 
 class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
-    """Score every option of every question with every model, in one forward pass each.
+    """Put questions or texts to several models, and collect what each one believes.
 
-    Models are loaded one at a time, and only for prompts that the cache lacks. There is nothing to
-    fit, and a pickle holds no weights.
+    A model scores the options or classes in one forward pass, or writes replies whose answers are
+    counted. Models are loaded one at a time on each device, and only for prompts that the cache
+    lacks. There is nothing to fit, and a pickle holds no weights.
 
     Parameters
     ----------
     models : list of str, path or dict
         Hub names, folders, or specs such as ``{"model": "google/flan-t5-base", "rotations": 2}``
-        and ``{"model": "smol", "base_url": "http://127.0.0.1:8080/v1"}``. See :doc:`/extraction`.
+        and ``{"model": "smol", "base_url": "http://127.0.0.1:8080/v1", "score": "generate"}``.
+        See :doc:`/extraction`.
+    classes : list or dict, optional
+        The labels or ratings that every row chooses from, or a dict from each to its description.
+        ``X`` may then be plain texts.
+    ordered : bool, default=False
+        Whether the classes were given from low to high.
+    instruction : str, optional
+        What the task is. It opens every prompt.
+    pairwise : bool, default=False
+        Judge the two ``options`` of each row, in both orders. ``classes`` names the verdicts for
+        the first, the second and, optionally, a tie; by default "A", "B" and "tie".
+    match : {"text", "exact", "number", "math"} or callable, optional
+        When two free-form answers are equal, as in :meth:`Logits.from_answers`. If it is given,
+        models write their answers to questions that have no options. If they write without it,
+        "text" is used.
+    cross_score : bool, default=False
+        Let each local model that writes also score the answers of the whole pool, in a column of
+        its own.
     cache : path, "auto" or None, default="auto"
         The folder of the per-question cache. "auto" is the platform's user cache; None keeps none.
-    device : str, optional
-        The torch device of local models that name none. By default a GPU if there is one.
+    device : str or list of str, optional
+        The torch device of local models that name none. By default a GPU if there is one. Several
+        are dealt out to the models in turn, and run side by side.
     batch_tokens : int, optional
         The most tokens in a batch, padding included. By default it suits the device.
     on_error : {"raise", "missing"}, default="raise"
@@ -48,7 +63,7 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
     keep_loaded : bool, default=False
         Keep every model in memory between calls, which suits repeated small calls.
     n_jobs : int, optional
-        How many joblib workers share the uncached prompts. Each loads its own copy of a model.
+        How many joblib workers share a local model's uncached prompts. Each loads its own copy.
     progress : bool, default=True
         Show a progress bar on standard error while a model runs.
 
@@ -57,7 +72,17 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
     report_ : DataFrame
         The latest call, by model: ``letter_mass`` (the mean probability that fell on the labels),
         ``prompts_run``, ``prompts_cached``, ``tokens`` (of the prompts run), ``missing`` questions
-        and ``seconds``.
+        and ``seconds``. If models wrote, also ``new_tokens`` and the replies that were ``cut_off``,
+        ``refused`` or had ``no_answer``. For pairs, also each judge's ``position_bias``.
+    replies_ : DataFrame
+        Every written reply of the latest call: its ``row``, ``model``, ``sample``, ``status``,
+        ``answer`` and the ``reply`` itself.
+
+    See Also
+    --------
+    Logits.from_answers : For answers that you already have.
+    parse_answer : Finds the answer in a reply.
+    BPEnsembleClassifier : Fuses the result.
 
     Examples
     --------
@@ -67,14 +92,28 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
     Logits(1 questions, 1 models, 2 options)
     """
 
-    _transient = ("_loaded", "report_")
+    _transient = ("_loaded", "report_", "replies_")
+
+    # For extractors that were pickled before these parameters existed.
+    classes: Sequence[Any] | Mapping[Any, str] | None = None
+    ordered = False
+    instruction: str | None = None
+    pairwise = False
+    match: Match | None = None
+    cross_score = False
 
     def __init__(
         self,
         models: Sequence[ModelSpec],
         *,
+        classes: Sequence[Any] | Mapping[Any, str] | None = None,
+        ordered: bool = False,
+        instruction: str | None = None,
+        pairwise: bool = False,
+        match: Match | None = None,
+        cross_score: bool = False,
         cache: str | os.PathLike[str] | None = "auto",
-        device: str | None = None,
+        device: str | Sequence[str] | None = None,
         batch_tokens: int | None = None,
         on_error: Literal["raise", "missing"] = "raise",
         keep_loaded: bool = False,
@@ -82,6 +121,12 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         progress: bool = True,
     ) -> None:
         self.models = models
+        self.classes = classes
+        self.ordered = ordered
+        self.instruction = instruction
+        self.pairwise = pairwise
+        self.match = match
+        self.cross_score = cross_score
         self.cache = cache
         self.device = device
         self.batch_tokens = batch_tokens
@@ -92,96 +137,131 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
 
     @property
     def model_names(self) -> list[str]:
-        """The name of each model, as in ``Logits.models``."""
-        return pool_names(self.models)
+        """The name of each column of the result, as in ``Logits.models``."""
+        return [column.name for column in self._columns()]
+
+    @property
+    def sources(self) -> list[str]:
+        """The model behind each column. Views of a model, and both orders of a pair, share one."""
+        return [column.source for column in self._columns()]
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Check the parameters. Nothing is learned or loaded."""
-        self._members(self.model_names)
+        task, columns = self._task(), self._columns()
+        rows_decide = task.kind == "options" and self._allows_free_form(columns)
+        for column in columns:
+            with blamed_on(column.name):
+                model = Model(column.loader, None)
+                if not rows_decide:
+                    prompter_for(column, model, task)
         return self
 
     def transform(self, X: Any) -> Logits:
-        """Return the log-probability that each model gives each option.
+        """Return the log-probability that each model gives each option, class or answer.
 
-        ``X`` is a DataFrame or a list of mappings with ``question``, ``options`` and optionally
-        ``domain`` and ``id``.
+        ``X`` is a DataFrame or a list of mappings with ``question`` and optionally ``options``,
+        ``domain``, ``id`` and ``group``; or, where there are no options, plain texts.
         """
-        return self.ask(X, self.model_names)
+        return self._extract(X, None)
 
     def ask(self, X: Any, models: Sequence[str]) -> Logits:
-        """Do as :meth:`transform` with only the named models."""
-        members = self._members(models)
-        table = as_questions(X)
-        questions, options = table["question"].tolist(), table["options"].tolist()
-        counts = [len(choices) for choices in options]
-        width = max(counts, default=1)
-        lettered = any("{options}" in member.prompter.template for member in members)
-        if lettered and width > len(ascii_uppercase):
-            raise ValueError(
-                f"Row {counts.index(width)} has {width} options, but there are only "
-                f"{len(ascii_uppercase)} letters to label them. Give the models score='text'."
-            )
-        values = np.empty((len(table), len(members), width))
-        report = {}
-        folder = user_cache_path("skbp") if self.cache == "auto" else self.cache
-        with closing(ScoreCache(folder)) as cache:
-            for position, name in enumerate(models):
-                # Popped, so that a model is freed before the next one loads.
-                values[:, position], report[name] = self._run(
-                    members.pop(0), questions, options, cache
-                )
-                if report[name]["prompts_run"]:
-                    gc.collect()
-        self.report_ = pd.DataFrame.from_dict(report, orient="index")
-        domain = table.get("domain")
-        return Logits(
-            values,
-            domain=None if domain is None else domain.to_numpy(),
-            models=models,
-            ids=table.get("id"),
-            text_hashes=np.array([text_hash(question) for question in questions], dtype=np.int64),
-        )
+        """Do as :meth:`transform` with only the named columns, or all those of a named model."""
+        return self._extract(X, models)
 
-    def _members(self, wanted: Sequence[str]) -> list[Member]:
+    def estimate(self, X: Any) -> pd.DataFrame:
+        """Return what :meth:`transform` would take, by model, without running any.
+
+        The columns are the ``calls`` to make, those already ``cached``, the ``tokens`` that the
+        calls read, the ``max_new_tokens`` that they may write, and the ``first_prompt``. For a
+        server, a token is taken as four bytes.
+        """
+        columns = self._columns()
+        with self._pool_run(X, columns) as run:
+            scorers = run.plan(columns, columns)
+            run.check_models()
+            for job in run.jobs.values():
+                job.look_up(run.cache_of(job))
+            if scorers:
+                # Until the replies are written, assume that every row will have a choice to make.
+                pending = any(job.waiting for job in run.jobs.values())
+                votes = None if pending else run.votes()
+                guess = [["...", "…"]] * len(run.questions)
+                for job in run.add_scorers(scorers, guess if votes is None else _candidates(votes)):
+                    job.look_up(run.cache_of(job))
+            rows = [estimate_of(run.jobs[column.name]) for column in columns]
+        return pd.DataFrame(rows, index=[column.name for column in columns])
+
+    def _extract(self, X: Any, names: Sequence[str] | None) -> Logits:
+        columns = self._columns()
+        asked = columns if names is None else _named(columns, names)
+        with self._pool_run(X, columns) as run:
+            scorers = run.plan(asked, columns)
+            run.check_models()
+            run.run(list(run.jobs.values()))
+            votes = run.votes()
+            if scorers:
+                run.run(run.add_scorers(scorers, _candidates(votes)))
+        logits = run.logits(asked, votes)
+        self.replies_ = replies_of(run)
+        self.report_ = report_of(run, logits, [column.name for column in columns])
+        return logits
+
+    def _task(self) -> Task:
         if self.on_error not in ("raise", "missing"):
             raise ValueError(f"on_error is {self.on_error!r}; use 'raise' or 'missing'.")
         if not isinstance(self.cache, str | os.PathLike | None):
             raise ValueError(f"cache is {self.cache!r}; use a folder, 'auto' or None.")
-        specs = dict(zip(self.model_names, self.models, strict=True))
-        if isinstance(wanted, str) or not len(wanted) or not set(wanted) <= set(specs):
-            raise ValueError(f"Cannot ask {wanted!r}; give a list of names from {list(specs)}.")
-        defaults = {"device": self.device, "batch_tokens": self.batch_tokens}
-        members = [build_member(name, specs[name], defaults) for name in wanted]
+        several_devices = isinstance(self.device, list | tuple) and len(self.device) > 1
+        if several_devices and effective_n_jobs(self.n_jobs) > 1:
+            raise ValueError(
+                "A list of devices gives each model one of them, while n_jobs gives every worker a "
+                "copy of each model. Use one or the other."
+            )
+        return declared_task(self.classes, self.ordered, self.pairwise, self.match)
+
+    def _columns(self) -> list[Column]:
+        return pool_columns(
+            self.models,
+            device=self.device,
+            batch_tokens=self.batch_tokens,
+            instruction=self.instruction,
+            pairwise=self.pairwise,
+            cross_score=self.cross_score,
+        )
+
+    def _allows_free_form(self, columns: Sequence[Column]) -> bool:
+        """Writing is dear, so a forgotten ``classes`` or a misnamed column must not start it."""
+        return self.match is not None or any(c.style.score == "generate" for c in columns)
+
+    def _pool_run(self, X: Any, columns: Sequence[Column]) -> PoolRun:
+        task, table = self._task(), as_questions(X)
         if not self.keep_loaded:
             self.__dict__.pop("_loaded", None)
-            return members
-        loaded: dict[str, Backend] = self.__dict__.setdefault("_loaded", {})
-        return [m._replace(backend=loaded.setdefault(m.settings, m.backend)) for m in members]
-
-    def _run(
-        self, member: Member, questions: list[str], options: list[list[str]], cache: ScoreCache
-    ) -> tuple[Floats, dict[str, float]]:
-        started = time.perf_counter()
-        run = ModelRun(member, questions, options, strict=self.on_error == "raise")
-        values = run.run(cache, self.n_jobs, self.progress)
-        answered = ~np.isnan(values[:, 0])
-        missing = int((~answered).sum())
-        mass = float(np.exp(values[answered]).sum(axis=1).mean()) if answered.any() else np.nan
-        if missing:
-            warnings.warn(
-                f"{missing} of {len(values)} answers are missing. {run.first_failure}", stacklevel=4
-            )
-        if member.prompter.by_letter and mass < _LOW_LETTER_MASS:
-            warnings.warn(
-                f"Model {member.name!r} puts only {mass:.1%} of its probability on the option "
-                "letters. Its ranking may still be good; if not, try chat, examples or a template.",
-                stacklevel=4,
-            )
-        seconds = time.perf_counter() - started
-        return values, {"letter_mass": mass, **run.counts, "missing": missing, "seconds": seconds}
+        return PoolRun(
+            task.for_table(table, self._allows_free_form(columns)),
+            table,
+            user_cache_path("skbp") if self.cache == "auto" else self.cache,
+            self.__dict__.setdefault("_loaded", {}) if self.keep_loaded else None,
+            RunSettings(self.on_error == "raise", self.n_jobs, self.progress),
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
         tags.input_tags.two_d_array = False
         return tags
+
+
+def _named(columns: list[Column], names: Sequence[str]) -> list[Column]:
+    found = [
+        [c for c in columns if c.name == name] or [c for c in columns if c.source == name]
+        for name in ([] if isinstance(names, str) else names)
+    ]
+    if not found or not all(found):
+        offered = [column.name for column in columns]
+        raise ValueError(f"Cannot ask {names!r}; give a list of names from {offered}.")
+    return [column for group in found for column in group]
+
+
+def _candidates(votes: Logits | None) -> list[list[str]]:
+    return [] if votes is None or votes.options is None else votes.options.tolist()

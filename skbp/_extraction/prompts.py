@@ -1,79 +1,105 @@
-"""From a question to the prompts that a model sees, and from their scores back to the options."""
+"""From a question to the prompt that a model sees."""
 
 import re
 from collections.abc import Sequence
 from string import ascii_uppercase
-from typing import Any
 
-import numpy as np
+from .._data.questions import plain_text
+from ..backends import Request
+from .examples import solved_examples
+from .styles import Style
+from .task import Task
+from .templates import TEMPLATES, VERDICT_TEXTS
 
-from .._data.labels import gold_positions
-from .._data.questions import as_questions
-from .backends import Request
-
-_TEMPLATES = {
-    # The paper's zero-shot prompt (Appendix F).
-    "letters": (
-        "Answer the following multiple choice question.\n"
-        "Question: {question}\n{options}\nThe answer is"
-    ),
-    "text": "Question: {question}\nAnswer:",
-}
-_FIELD = re.compile(r"\{(question|options)\}")
+_FIELD = re.compile(r"\{(\w+)\}")
 
 
 class Prompter:
-    """One model's way of asking."""
+    """One style of asking, applied to one task. ``score`` serves if the style has none."""
 
-    def __init__(
-        self,
-        template: str | None = None,
-        examples: Any = None,
-        score: str = "letters",
-        rotations: int | str = 1,
-    ) -> None:
-        if score not in _TEMPLATES:
-            raise ValueError(f"score is {score!r}; use 'letters' or 'text'.")
-        if rotations != "all" and not (isinstance(rotations, int | np.integer) and rotations >= 1):
-            raise ValueError(f"rotations is {rotations!r}; use a positive integer or 'all'.")
-        self.by_letter = score == "letters"
-        self.rotations = rotations
-        self.template = _TEMPLATES[score] if template is None else template
-        for field in ["{question}", "{options}"] if self.by_letter else ["{question}"]:
-            if not isinstance(self.template, str) or field not in self.template:
+    def __init__(self, style: Style, task: Task, score: str) -> None:
+        self.style, self.task, self.score = style, task, style.score or score
+        if (task.kind, self.score) not in TEMPLATES:
+            raise ValueError("a pair is judged with score='letters' or 'generate', not 'text'.")
+        if style.rotations != 1 and (self.score == "generate" or task.kind == "pairs"):
+            raise ValueError("rotations apply neither to written replies nor to pairs. Drop them.")
+        template = TEMPLATES[task.kind, self.score] if style.template is None else style.template
+        for field in self._needed_fields():
+            if field not in template:
                 raise ValueError(f"the template lacks {field}; put it where that text belongs.")
-        self.preamble = "" if examples is None else self._solved(examples)
+        self.lettered = self.score == "letters" or (
+            task.kind == "pairs" or (task.kind != "classes" and "{options}" in template)
+        )
+        if task.kind == "classes":
+            self.check_letters(len(task.classes), "The task")
+        # With classes, the paragraphs before the text's own are shown once, ahead of the examples.
+        end = template.rfind("\n\n", 0, template.index("{question}"))
+        split = end + 2 if task.kind == "classes" and end >= 0 else 0
+        self.head, self.body = template[:split], template[split:]
+        self.instruction = f"{style.instruction}\n" if style.instruction else ""
+        self.examples = solved_examples(style.examples, task)
+        if self.examples and (task.kind, self.score) == ("free-form", "letters"):
+            raise ValueError("examples have no candidates to letter. Use score='text' with them.")
+
+    def check_letters(self, n_options: int, owner: str) -> None:
+        if self.lettered and n_options > len(ascii_uppercase):
+            raise ValueError(
+                f"{owner} has {n_options} options, but there are only {len(ascii_uppercase)} "
+                "letters to label them. Give the models score='text'."
+            )
 
     def shifts(self, n_options: int) -> list[int]:
         """Return how far the options are rotated in each of a question's prompts."""
-        count = n_options if self.rotations == "all" else min(int(self.rotations), n_options)
+        rotations = self.style.rotations
+        count = n_options if rotations == "all" else min(int(rotations), n_options)
         return [turn * n_options // count for turn in range(count)]
 
     def request(self, question: str, options: Sequence[str], shift: int = 0) -> Request:
         """Return the prompt and labels with option ``shift`` shown first."""
-        prompt, labels = self._ask(question, [*options[shift:], *options[:shift]])
-        return self.preamble + prompt, labels
+        fields, labels = self._fields(question, options, shift)
+        parts = [self.instruction, _filled(self.head, fields)]
+        stem = plain_text(question) if self.examples else ""
+        for example in self.examples:
+            if not example.gives_away(stem, options):
+                # Classes keep the letters that the list above gave them.
+                turn = shift if self.task.kind == "classes" else 0
+                shown, its_labels = self._fields(example.question, example.options, turn)
+                answer = example.answer
+                if example.gold is not None:
+                    answer = its_labels[(example.gold - turn) % len(its_labels)]
+                parts.append(self._solved(_filled(self.body, shown), answer, example.reasoning))
+        return "".join([*parts, _filled(self.body, fields)]), labels
 
-    def _ask(self, question: str, options: Sequence[str]) -> Request:
-        fields = {
-            "question": question,
-            "options": "\n".join(map("{}. {}".format, ascii_uppercase, options)),
-        }
-        # One pass, so that braces in a question are never read as a field.
-        prompt = _FIELD.sub(lambda match: fields[match[1]], self.template)
-        return prompt, list(ascii_uppercase[: len(options)] if self.by_letter else options)
+    def _needed_fields(self) -> list[str]:
+        if self.task.kind == "pairs":
+            return ["{question}", "{first}", "{second}"]
+        listed = self.score == "letters" or (self.task.kind, self.score) == ("options", "generate")
+        return ["{question}", "{options}"] if listed else ["{question}"]
 
-    def _solved(self, examples: Any) -> str:
-        table = as_questions(examples)
-        if len(table) == 0:
-            return ""
-        golds = gold_positions(table["answer"])[0] if "answer" in table else [-1] * len(table)
-        blocks = []
-        for row, (question, options, gold) in enumerate(
-            zip(table["question"], table["options"], golds, strict=True)
-        ):
-            if not 0 <= gold < len(options):
-                raise ValueError(f"example {row} needs an 'answer' that is one of its options.")
-            prompt, labels = self._ask(question, options)
-            blocks.append(f"{prompt}{'' if prompt[-1].isspace() else ' '}{labels[gold]}\n\n")
-        return "".join(blocks)
+    def _fields(
+        self, question: str, options: Sequence[str], shift: int
+    ) -> tuple[dict[str, str], list[str]]:
+        fields = {"question": question}
+        labels = lines = [*options[shift:], *options[:shift]]
+        if self.task.kind == "pairs":
+            fields["first"], fields["second"] = labels
+            labels = lines = list(VERDICT_TEXTS[: len(self.task.classes)])
+        elif any(meanings := self.task.descriptions):
+            meanings = [*meanings[shift:], *meanings[:shift]]
+            lines = [f"{a}: {b}" if b else a for a, b in zip(lines, meanings, strict=True)]
+        if self.lettered:
+            fields["options"] = "\n".join(map("{}. {}".format, ascii_uppercase, lines))
+        else:
+            fields["options"] = "\n".join(f"- {line}" for line in lines)
+        by_letter = self.lettered and self.score != "text"
+        return fields, list(ascii_uppercase[: len(labels)]) if by_letter else labels
+
+    def _solved(self, prompt: str, answer: str, reasoning: str) -> str:
+        if self.score == "generate":
+            answer = f"{reasoning} The answer is {answer}.".lstrip()
+        return f"{prompt}{'' if prompt[-1:].isspace() else ' '}{answer}\n\n"
+
+
+def _filled(template: str, fields: dict[str, str]) -> str:
+    """Fill in one pass, so that braces in a question are never read as a field."""
+    return _FIELD.sub(lambda match: fields.get(match[1], match[0]), template)

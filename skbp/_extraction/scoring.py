@@ -1,144 +1,95 @@
-"""One model's scores for a table of questions: from the cache, or else from the model."""
+"""A column of log-probabilities."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from .._data.arrays import Floats
-from .._data.text import printable
-from .backends import Batch, Request, Score
-from .cache import ScoreCache, request_key
-from .errors import ExtractionError
-from .shards import score_all
-from .specs import Member
+from ..backends import Item, Score
+from .jobs import Job, Place
+from .models import Model
+from .prompts import Prompter
+from .specs import Column
+from .task import Task
 
 
-class ModelRun:
-    """Collects one model's scores. A question's rotations are averaged in log space."""
+class ScoreJob(Job):
+    """Collects the scores of every row's options. A row's rotations are averaged in log space."""
 
     def __init__(
-        self, member: Member, questions: Sequence[str], options: Sequence[list[str]], strict: bool
+        self,
+        column: Column,
+        model: Model,
+        task: Task,
+        prompter: Prompter | None,
+        questions: Sequence[str],
+        options: Sequence[list[str]],
     ) -> None:
-        self.member, self.questions, self.options, self.strict = member, questions, options, strict
-        counts = np.array([len(choices) for choices in options], dtype=int)
-        self.shifts = {count: member.prompter.shifts(count) for count in set(counts.tolist())}
-        self.values: Floats = np.where(
-            np.arange(counts.max(initial=1)) < counts[:, None], 0.0, -np.inf
+        """Without a prompter, the model is a classifier and gets the raw texts."""
+        super().__init__(column, model, questions, options)
+        self.task, self.prompter = task, prompter
+        self.method = "classify" if prompter is None else "score"
+        if prompter and prompter.score == "text" and task.kind != "options":
+            self.method = "score_names" if model.offers("score_names") else "score"
+        counts = np.array([len(task.classes or offered) for offered in options], dtype=int)
+        self.shifts = {count: self._shifts(count) for count in set(map(len, options))}
+        self._sums: Floats = np.where(
+            np.arange(counts.max(initial=len(task.classes) or 1)) < counts[:, None], 0.0, -np.inf
         )
-        self.prompts_due = np.array([len(self.shifts[count]) for count in counts], dtype=int)
-        self.first_failure: str | None = None
-        self.counts = {"prompts_run": 0, "prompts_cached": 0, "tokens": 0}
+        self._sums[counts == 0] = np.nan
+        self._due = np.array([len(self.shifts[len(offered)]) for offered in options], dtype=int)
 
-    def run(self, cache: ScoreCache, n_jobs: int | None, progress: bool) -> Floats:
-        """Return log-probabilities of shape (questions, options), NaN where the model failed."""
-        identity, unreachable = self._identify(cache)
-        if identity is not None:
-            waiting = self._read_cached(cache, identity)
-            cache.remember_identity(self.member.settings, identity)
-            if waiting and unreachable:
-                self._fail(None, unreachable)
-            elif waiting:
-                self._score(cache, waiting, n_jobs, progress)
-        self.values[self.prompts_due > 0] = np.nan
-        return self.values
+    @property
+    def values(self) -> Floats:
+        """The scores, of shape (questions, options); NaN where the model failed."""
+        return np.where(self._due[:, None] > 0, np.nan, self._sums)
 
-    def _identify(self, cache: ScoreCache) -> tuple[str | None, Exception | None]:
-        try:
-            return self.member.backend.identity(), None
-        except ImportError:
-            raise
-        except Exception as error:
-            offline = isinstance(error, ConnectionError)
-            identity = cache.recall_identity(self.member.settings) if offline else None
-            if identity is None:
-                self._fail(None, error)
-            return identity, error
-
-    def _request(self, row: int, shift: int) -> Request:
-        return self.member.prompter.request(self.questions[row], self.options[row], shift)
-
-    def _read_cached(self, cache: ScoreCache, identity: str) -> dict[bytes, list[tuple[int, int]]]:
-        """Take in what is cached; return each other prompt's key with the places that await it."""
-        waiting: dict[bytes, list[tuple[int, int]]] = {}
+    def places(self) -> Iterator[Place]:
         for row, options in enumerate(self.options):
             for shift in self.shifts[len(options)]:
-                key = request_key(identity, self._request(row, shift))
-                waiting.setdefault(key, []).append((row, shift))
-        for key, (log_probabilities, _) in cache.read(list(waiting)):
-            self._add(waiting.pop(key), log_probabilities)
-            self.counts["prompts_cached"] += 1
-        return waiting
+                yield row, shift
 
-    def _score(
-        self,
-        cache: ScoreCache,
-        waiting: dict[bytes, list[tuple[int, int]]],
-        n_jobs: int | None,
-        progress: bool,
-    ) -> None:
-        keys, places = list(waiting), list(waiting.values())
-        name = printable(self.member.name)
-        with tqdm(total=len(keys), desc=name, unit="prompt", disable=not progress) as bar:
-            for batch in self._batches(places, n_jobs):
-                finished: dict[bytes, Score] = {}
-                failed = []
-                for index, outcome in batch.items():
-                    row = places[index][0][0]
-                    checked = _checked(outcome, len(self.options[row]))
-                    if isinstance(checked, Exception):
-                        failed.append((row, checked))
-                    else:
-                        finished[keys[index]] = checked
-                        self._add(places[index], checked[0])
-                        self.counts["prompts_run"] += 1
-                        self.counts["tokens"] += checked[1]
-                cache.write(finished)
-                bar.update(len(batch))
-                if failed:
-                    self._fail(*min(failed, key=lambda failure: failure[0]))
-        if self.prompts_due.any():
-            self._fail(None, RuntimeError("its back end left some prompts unanswered."))
+    def request(self, place: Place) -> Any:
+        row, shift = place
+        if self.prompter:
+            return self.prompter.request(self.questions[row], self.options[row], shift)
+        if self.task.kind == "classes":
+            return Item(self.questions[row], self.options[row], True, self.task.descriptions)
+        return Item(self.questions[row], self.options[row], False)
 
-    def _batches(self, places: list[list[tuple[int, int]]], n_jobs: int | None) -> Iterator[Batch]:
-        try:
-            yield from score_all(
-                self.member.backend, lambda i: self._request(*places[i][0]), len(places), n_jobs
+    def key_parts(self, request: Any) -> Iterable[str]:
+        if self.prompter:
+            return request[0], *request[1]
+        return request.text, str(len(request.descriptions)), *request.descriptions, *request.labels
+
+    def accept(self, place: Place, outcome: Any) -> Score | Exception:
+        """Turn scores that are no measurement into a failure, so that they are never cached."""
+        count = len((self.prompter and self.task.classes) or self.options[place[0]])
+        values, tokens = [float(value) for value in outcome[0]], int(outcome[1])
+        valid = len(values) == count and all(value < math.inf for value in values)
+        if not valid or max(values) == -math.inf:
+            return ValueError(
+                f"it gave the scores {values!r:.200} for {count} options. If it overflowed in half "
+                "precision, set its dtype to 'float32'."
             )
-        except ImportError:
-            raise
-        except Exception as error:
-            self._fail(None, error)
+        self.counts["tokens"] += tokens
+        return values, tokens
 
-    def _add(self, places: list[tuple[int, int]], shown: Sequence[float]) -> None:
-        count = len(shown)
-        share = 1 / len(self.shifts[count])
-        for row, shift in places:
-            in_order = [*shown[count - shift :], *shown[: count - shift]]
-            self.values[row, :count] += [share * value for value in in_order]
-            self.prompts_due[row] -= 1
+    def add(self, place: Place, outcome: Score) -> None:
+        (row, shift), scores = place, list(outcome[0])
+        count = len(self.options[row])  # A tie comes after these, and never moves.
+        scores[:count] = [*scores[count - shift : count], *scores[: count - shift]]
+        if len(scores) < len(self.task.classes):
+            # A reward model cannot say "tie". Davidson's rule makes it likeliest for equal rewards.
+            scores.append(sum(scores) / 2 - math.log(2))
+        self._sums[row, : len(scores)] += np.divide(scores, len(self.shifts[count]))
+        self._due[row] -= 1
 
-    def _fail(self, row: int | None, error: Exception) -> None:
-        place = "" if row is None else f" on row {row}"
-        message = f"Model {self.member.name!r} failed{place}: {error}"
-        if self.strict:
-            raise ExtractionError(
-                f"{message} To treat failures as missing answers, set on_error='missing'."
-            ) from error
-        self.first_failure = self.first_failure or message
-
-
-def _checked(outcome: Any, n_options: int) -> Score | Exception:
-    """Turn scores that are no measurement into a failure, so that they are never cached."""
-    if isinstance(outcome, Exception):
-        return outcome
-    values, tokens = [float(value) for value in outcome[0]], int(outcome[1])
-    valid = len(values) == n_options and all(value < math.inf for value in values)
-    if not valid or max(values) == -math.inf:
-        return ValueError(
-            f"it gave the scores {values} for {n_options} options. If it overflowed in half "
-            "precision, set its dtype to 'float32'."
-        )
-    return values, tokens
+    def _shifts(self, n_options: int) -> list[int]:
+        if self.task.kind == "free-form" and n_options < 2:
+            return []  # There is nothing to choose.
+        if self.prompter is None:
+            return [0]
+        return [1] if self.column.swapped else self.prompter.shifts(n_options)

@@ -1,53 +1,149 @@
-"""From the plain data that names a pool to objects that can score."""
+"""From the plain data that names a pool to the columns of its result."""
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
-from .backends import Backend, make_backend
-from .prompts import Prompter
+from .backends import backend_arguments, find_backend, settings_of
+from .styles import SAMPLING_KEYS, STYLE_KEYS, Style
 
 ModelSpec = str | os.PathLike[str] | Mapping[str, Any]
 
-_PROMPT_SETTINGS = ("template", "examples", "score", "rotations")
+# A back end may have settings of its own under any other of the extractor's keys.
+_ALWAYS_THE_EXTRACTORS = ("template", "examples", "score", "rotations")
+_ORDERS = ("AB", "BA")
 
 
-class Member(NamedTuple):
-    """One model of a pool."""
+class Loader(NamedTuple):
+    """How to get a model's back end."""
+
+    settings: str  # What builds it; columns with equal settings share one load.
+    build: Callable[[], Any]
+    remote: bool
+    device: str | None  # None unless it is known to run on this one device.
+
+
+class Column(NamedTuple):
+    """One model under one view."""
 
     name: str
-    prompter: Prompter
-    backend: Backend
-    settings: str  # What built the back end; equal settings may share a loaded model.
+    source: str
+    style: Style
+    loader: Loader
+    swapped: bool = False  # Whether it sees the second output of a pair first.
 
 
-def pool_names(models: Sequence[ModelSpec]) -> list[str]:
-    """Return the distinct name of every model."""
+@contextmanager
+def blamed_on(name: str) -> Iterator[None]:
+    """Name the model in an error about its settings."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"Model {name!r}: {error}") from error
+
+
+def pool_columns(
+    models: Sequence[ModelSpec],
+    *,
+    device: Any,
+    batch_tokens: int | None,
+    instruction: str | None,
+    pairwise: bool,
+    cross_score: bool,
+) -> list[Column]:
+    """Check every spec, and return its columns. Nothing is loaded."""
     if isinstance(models, str | Mapping | os.PathLike) or not len(models):
         raise ValueError("models must be a list of at least one hub name, folder or spec.")
     specs = [_as_mapping(spec, position) for position, spec in enumerate(models)]
-    names = [str(spec.get("name", spec["model"])) for spec in specs]
+    names = [str(spec.pop("name", spec["model"])) for spec in specs]
+    _check_distinct(names)
+    devices = _Dealer(device)
+    columns = []
+    for name, options in zip(names, specs, strict=True):
+        with blamed_on(name):
+            model = options.pop("model")
+            kind = options.pop("backend", "openai" if "base_url" in options else "transformers")
+            factory = find_backend(kind)
+            styles = _take_styles(options, factory, instruction)
+            defaults = {"device": devices.next_for(options, factory), "batch_tokens": batch_tokens}
+            arguments = backend_arguments(factory, options, defaults)
+        placed = None if arguments.get("device_map") else arguments.get("device")
+        loader = Loader(
+            repr((kind, model, sorted(options.items()), defaults)),
+            partial(factory, model, **arguments),
+            getattr(factory, "remote", False),
+            None if placed is None else str(placed),
+        )
+        can_cross = hasattr(factory, "generate") and not getattr(factory, "letters_only", False)
+        if (
+            cross_score
+            and can_cross
+            and all(s.score in (None, "generate") for s in styles.values())
+        ):
+            styles["scores"] = Style(score="text", instruction=instruction)
+        for view, style in styles.items():
+            for order in _ORDERS if pairwise else [""]:
+                full = ":".join(filter(None, [name, view, order]))
+                columns.append(Column(full, name, style, loader, swapped=order == _ORDERS[1]))
+    _check_distinct([column.name for column in columns])
+    return columns
+
+
+def _take_styles(
+    options: dict[str, Any], factory: Any, instruction: str | None
+) -> dict[str, Style]:
+    """Move the extractor's keys out of a spec, and return the style of each view by its name."""
+    known = settings_of(factory)[0]
+
+    def ours(key: str) -> bool:
+        return key in options and (key in _ALWAYS_THE_EXTRACTORS or key not in known)
+
+    views = _as_views(options.pop("views")) if ours("views") else {"": {}}
+    writes = any(settings.get("score") == "generate" for settings in (options, *views.values()))
+    keys = [key for key in STYLE_KEYS if ours(key) and (writes or key not in SAMPLING_KEYS)]
+    shared = {"instruction": instruction} | {key: options.pop(key) for key in keys}
+    return {view: Style(**shared | settings) for view, settings in views.items()}
+
+
+def _as_views(given: Any) -> dict[str, dict[str, Any]]:
+    if isinstance(given, list | tuple):
+        given = dict(enumerate(given, 1))
+    if not isinstance(given, Mapping) or not given:
+        raise ValueError("views must be a list, or a dict by name, of templates or of settings.")
+    views = {}
+    for name, view in given.items():
+        settings = dict(view) if isinstance(view, Mapping) else {"template": view}
+        if unknown := [key for key in settings if key not in STYLE_KEYS]:
+            raise ValueError(
+                f"view {name!r} sets {unknown[0]!r}, but views take only {', '.join(STYLE_KEYS)}. "
+                "For other settings, list the model twice under different names."
+            )
+        views[str(name)] = settings
+    return views
+
+
+class _Dealer:
+    """Deals a list of devices out, in turn, to the models that name none."""
+
+    def __init__(self, device: Any) -> None:
+        self.devices = list(device) if isinstance(device, list | tuple) else [device]
+        if not self.devices:
+            raise ValueError("device is an empty list; name at least one, such as 'cuda:0'.")
+        self.dealt = 0
+
+    def next_for(self, options: Mapping[str, Any], factory: Any) -> Any:
+        device = self.devices[self.dealt % len(self.devices)]
+        self.dealt += "device" in settings_of(factory)[0] and "device" not in options
+        return device
+
+
+def _check_distinct(names: list[str]) -> None:
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise ValueError(f"{count} models are called {name!r}. Give each spec its own 'name'.")
-    return names
-
-
-def build_member(name: str, spec: ModelSpec, defaults: Mapping[str, Any]) -> Member:
-    """Check one spec and build its prompter and back end, loading nothing."""
-    options = _as_mapping(spec, 0)
-    options.pop("name", None)
-    model = options.pop("model")
-    kind = options.pop("backend", "openai" if "base_url" in options else "transformers")
-    try:
-        prompter = Prompter(**{key: options.pop(key) for key in _PROMPT_SETTINGS if key in options})
-        backend = make_backend(kind, model, options, defaults)
-        if not prompter.by_letter and getattr(backend, "letters_only", False):
-            raise ValueError(f"the {kind} back end cannot score text; use score='letters'.")
-    except ValueError as error:
-        raise ValueError(f"Model {name!r}: {error}") from error
-    return Member(name, prompter, backend, repr((kind, model, sorted(options.items()), defaults)))
 
 
 def _as_mapping(spec: ModelSpec, position: int) -> dict[str, Any]:
