@@ -1,29 +1,36 @@
 """The back end for servers that speak the OpenAI API."""
 
 import json
-import os
-from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from itertools import islice
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from skbp._extraction.backends import Batch, Request, Score
-from skbp._extras import import_extra
+from skbp.backends import Batch, Draw, Reply, Request, Score
 
-from .servers.replies import read_reply
+from .servers import ollama, vllm
+from .servers.connection import Connection
+from .servers.names import most_tokens, read_names
+from .servers.replies import NoAnswerError, read_reply
+from .servers.secrets import check_headers, read_secret
+from .servers.traffic import ask_all
+from .servers.written import read_written
 from .settings import check_flag, check_positive
 
+_T = TypeVar("_T")
 _OPENAI_URL = "https://api.openai.com/v1"
 _TOP_LOGPROBS = 20  # The most that OpenAI, Ollama and a default vLLM allow.
-_MOST_FAILURES_IN_A_ROW = 16  # Past this the server is down, and each retry only costs time.
-_PLAIN_HEADERS = ("host", "accept", "content-", "connection", "user-agent", "x-stainless-")
+# Takes the likeliest token and leaves the temperature, which may scale the log-probabilities.
+_GREEDY = {"top_p": 1e-6}
+_OWN_FIELDS = ("model", "messages", "prompt", "stream", "n", "max_tokens", "max_completion_tokens")
+_BYTES_PER_TOKEN = 4
 
 
 class OpenAIBackend:
     """OpenAI, vLLM, llama.cpp, Ollama and the like."""
 
     letters_only = True  # These servers do not all return the prompt's log-probabilities.
+    remote = True
 
     def __init__(
         self,
@@ -32,7 +39,12 @@ class OpenAIBackend:
         base_url: str = _OPENAI_URL,
         api_key_env: str | None = None,
         chat: bool = True,
+        system: str | None = None,
         revision: str | None = None,
+        extra_body: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        headers_env: Mapping[str, str] | None = None,
+        named_tokens: bool = False,
         concurrency: int = 8,
         timeout: float = 60.0,
         max_retries: int = 4,
@@ -52,127 +64,127 @@ class OpenAIBackend:
         check_positive("timeout", timeout)
         if not isinstance(max_retries, int) or max_retries < 0:
             raise ValueError(f"max_retries is {max_retries!r}; use a whole number from 0.")
+        if system is not None and not (isinstance(system, str) and chat):
+            raise ValueError("system must be text, and needs chat. Without chat, use instruction.")
         self.model, self.base_url, self.revision = model, base_url.rstrip("/"), revision
         self.is_openai = (url.scheme, url.netloc) == ("https", "api.openai.com")
         self.api_key_env = api_key_env or ("OPENAI_API_KEY" if self.is_openai else None)
-        self.chat = check_flag("chat", chat)
-        self.concurrency, self.timeout, self.max_retries = int(concurrency), timeout, max_retries
+        self.chat, self.system = check_flag("chat", chat), system
+        self.extra_body = _check_extra_body(extra_body)
+        self.headers = check_headers("headers", headers)
+        self.headers_env = check_headers("headers_env", headers_env)
+        self.named_tokens = check_flag("named_tokens", named_tokens)
+        self.concurrency = max(int(concurrency), 1)
+        self.timeout, self.max_retries = timeout, max_retries
         self.length_field = "max_tokens"
 
     def identity(self) -> str:
-        return json.dumps(["openai", self.base_url, self.model, self.revision, self.chat])
+        names = ("system", "extra_body", "headers", "named_tokens")
+        extras = {name: getattr(self, name) for name in names if getattr(self, name)}
+        basics = ["openai", self.base_url, self.model, self.revision, self.chat]
+        return json.dumps([*basics, extras] if extras else basics, sort_keys=True)
 
     def score(self, requests: Sequence[Request]) -> Iterator[Batch]:
-        openai = import_extra("openai", extra="server", purpose="Asking a server")
-        due = enumerate(requests)
-        running: dict[Future[Score | Exception], int] = {}
-        fatal: Exception | None = None
-        failures_in_a_row = 0
-        with self._client(openai) as client, ThreadPoolExecutor(self.concurrency) as pool:
-            while True:
-                # After a fatal error nothing new is sent, but what is under way is still kept.
-                for index, request in islice(due, 0 if fatal else self.concurrency - len(running)):
-                    running[pool.submit(self._ask, openai, client, request)] = index
-                if not running:
-                    break
-                batch: dict[int, Score | Exception] = {}
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    index = running.pop(future)
-                    try:
-                        batch[index] = outcome = future.result()
-                    except OSError as error:
-                        fatal = error
-                        continue
-                    failures_in_a_row = failures_in_a_row + 1 if isinstance(outcome, OSError) else 0
-                    if isinstance(outcome, OSError) and failures_in_a_row > _MOST_FAILURES_IN_A_ROW:
-                        fatal = outcome
-                yield batch
-        if fatal:
-            raise fatal
+        return self._ask_all(self._score, requests)
 
-    def _key(self) -> str:
-        if self.api_key_env is None:
-            return ""
-        if not (key := os.environ.get(self.api_key_env, "").strip()):
-            # The setting is not echoed, in case it holds the key and not a variable's name.
-            named = "OPENAI_API_KEY" if self.api_key_env == "OPENAI_API_KEY" else "in api_key_env"
-            raise OSError(f"the environment variable {named} is not set. Export the key there.")
-        if not (key.isascii() and key.isprintable()):
-            raise OSError("its key holds a line break or another odd character. Export it again.")
-        return key
+    def score_names(self, requests: Sequence[Request]) -> Iterator[Batch]:
+        return self._ask_all(self._score_names, requests)
 
-    def _client(self, openai: Any) -> Any:
-        key = self._key()
+    def generate(self, requests: Sequence[Draw]) -> Iterator[Mapping[int, Reply | Exception]]:
+        return self._ask_all(self._write, requests)
 
-        def strip_ambient_headers(request: Any) -> None:
-            # The client adds keys and headers from OPENAI_* variables, whatever the host.
-            for name in list(request.headers):
-                if not name.lower().startswith(_PLAIN_HEADERS):
-                    del request.headers[name]
-            if key:
-                request.headers["Authorization"] = f"Bearer {key}"
-
-        hooks = {} if self.is_openai else {"request": [strip_ambient_headers]}
-        return openai.OpenAI(
-            base_url=self.base_url,
-            api_key=key or "none",
+    def _ask_all(
+        self, ask: Callable[[Connection, Any], Awaitable[_T]], requests: Sequence[Any]
+    ) -> Iterator[dict[int, Any]]:
+        connection = Connection(
+            self.base_url,
+            is_openai=self.is_openai,
+            key=read_secret(self.api_key_env, "api_key_env") if self.api_key_env else "",
+            headers=self.headers,
+            secret_headers={h: read_secret(v, "headers_env") for h, v in self.headers_env.items()},
             timeout=self.timeout,
             max_retries=self.max_retries,
-            http_client=openai.DefaultHttpxClient(follow_redirects=False, event_hooks=hooks),
         )
+        return ask_all(connection, partial(self._attempt, ask), requests, self.concurrency)
 
-    def _ask(self, openai: Any, client: Any, request: Request) -> Score | Exception:
-        """Return a score or this request's failure; raise what would fail every request."""
-        prompt, letters = request
+    async def _attempt(
+        self, ask: Callable[[Connection, Any], Awaitable[_T]], connection: Connection, request: Any
+    ) -> _T | Exception:
         field = self.length_field
         try:
-            return read_reply(self._send(client, prompt, field), letters)
-        except ValueError as error:
-            return ValueError(self._redacted(error))
-        except openai.APITimeoutError:
-            return TimeoutError(
-                f"no reply in {self.timeout} s. Raise timeout or lower concurrency."
-            )
-        except openai.APIConnectionError:
-            problem = f"{self.base_url} cannot be reached. Check that the server is running."
-        except openai.APIStatusError as error:
-            status, text = error.status_code, self._redacted(error.message)
-            if self.chat and field == "max_tokens" and "max_completion_tokens" in text:
-                self.length_field = "max_completion_tokens"
-                return self._ask(openai, client, request)
-            if status == 429 or status >= 500:
-                return OSError(f"the server kept failing ({text}). Rerun, or lower concurrency.")
-            if "logprob" in text.lower():
-                problem = f"the server refuses log-probabilities ({text}). Use another model."
-            elif status in (400, 413, 422):
-                return ValueError(f"the server refused the prompt ({text}). Check its length.")
-            elif status in (401, 403):
-                problem = f"the server refused the key ({text}). Name its variable in api_key_env."
-            else:
-                problem = f"the server answered {text}. Check base_url and the model's name."
-        # Raised out here so that the client's error, which may quote the key, is not chained.
-        raise OSError(problem)
+            return await ask(connection, request)
+        except NoAnswerError as error:
+            return NoAnswerError(connection.quoted(error))
+        except (connection.openai.APIError, OSError, ValueError) as error:
+            if not (self.chat and field == "max_tokens" and "max_completion_tokens" in str(error)):
+                return connection.explained(error)
+        self.length_field = "max_completion_tokens"
+        return await self._attempt(ask, connection, request)
 
-    def _send(self, client: Any, prompt: str, length_field: str) -> Any:
-        # Temperature 1, since some servers scale the log-probabilities by it.
-        shared = {"model": self.model, "temperature": 1, length_field: 1}
+    async def _score(self, connection: Connection, request: Request) -> Score:
+        prompt, letters = request
+        if not self.named_tokens:
+            return read_reply(await self._listing(connection, prompt, 1, {}), letters)
+        ids = await vllm.letter_ids(connection, self.model, letters)
+        reply = await self._listing(connection, prompt, 1, {"logprob_token_ids": ids, **_GREEDY})
+        vllm.check_listed(reply, letters)
+        return read_reply(reply, letters)
+
+    async def _score_names(self, connection: Connection, request: Request) -> Score:
+        prompt, names = request
+        return read_names(
+            await self._listing(connection, prompt, most_tokens(names), _GREEDY), names
+        )
+
+    async def _listing(
+        self, connection: Connection, prompt: str, length: int, fields: dict[str, Any]
+    ) -> Any:
+        """Return a reply that lists the likeliest tokens at each place."""
+        # OpenAI's legacy endpoint lists five.
+        wanted: dict[str, Any] = {"logprobs": 5 if self.is_openai else _TOP_LOGPROBS}
         if self.chat:
-            response = client.chat.completions.with_raw_response.create(
-                messages=[{"role": "user", "content": prompt}],
-                logprobs=True,
-                top_logprobs=_TOP_LOGPROBS,
-                **shared,
-            )
-        else:
-            most = 5 if self.is_openai else _TOP_LOGPROBS  # OpenAI's legacy endpoint lists five.
-            response = client.completions.with_raw_response.create(
-                prompt=prompt, logprobs=most, **shared
-            )
-        try:
-            return json.loads(response.text)
-        except ValueError:
-            return None
+            wanted = {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
+        # Temperature 1, since some servers scale the log-probabilities by it.
+        body = self._body(prompt, length, {"temperature": 1, **wanted, **fields})
+        reply = await connection.complete(body, _whole)
+        await ollama.refuse_if_cut(connection, body, reply)
+        return reply
 
-    def _redacted(self, error: object) -> str:
-        key = self._key()
-        return (str(error).replace(key, "[key]") if key else str(error))[:400]
+    async def _write(self, connection: Connection, draw: Draw) -> Reply:
+        fields: dict[str, Any] = {"temperature": draw.temperature, "seed": draw.seed}
+        if draw.stop:
+            fields |= {"stream": True, "stream_options": {"include_usage": True}}
+        body = self._body(draw.prompt, draw.max_tokens, fields)
+        reply, last_part = await connection.complete(body, partial(read_written, stop=draw.stop))
+        await ollama.refuse_if_cut(connection, body, last_part)
+        # A stream that was left early brings no count.
+        read = reply.prompt_tokens or len(draw.prompt.encode(errors="replace")) // _BYTES_PER_TOKEN
+        return reply._replace(prompt_tokens=read)
+
+    def _body(self, prompt: str, length: int, fields: dict[str, Any]) -> dict[str, Any]:
+        system = [{"role": "system", "content": self.system}] if self.system else []
+        messages = [*system, {"role": "user", "content": prompt}]
+        asked = {"messages": messages} if self.chat else {"prompt": prompt}
+        body = {
+            "model": self.model,
+            **asked,
+            self.length_field: length,
+            **fields,
+            **self.extra_body,
+        }
+        return {name: value for name, value in body.items() if value is not None}
+
+
+async def _whole(parts: AsyncIterator[Any]) -> Any:
+    found = [part async for part in parts]
+    return found[0] if found else None
+
+
+def _check_extra_body(given: Any) -> dict[str, Any]:
+    try:
+        fields: dict[str, Any] = json.loads(json.dumps({**(given or {})}, allow_nan=False))
+    except (TypeError, ValueError):
+        raise ValueError("extra_body must be a dict of JSON values.") from None
+    if own := [name for name in fields if name in _OWN_FIELDS]:
+        raise ValueError(f"extra_body sets {own[0]!r}, which comes from the spec. Drop it there.")
+    return fields
