@@ -10,7 +10,6 @@ import warnings
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.dummy import DummyClassifier
 
 import skbp
 from skbp._data.labels import check_answers
@@ -117,26 +116,29 @@ def high_targets():
 
 def shares():
     X, y = load_labels("babe/all13")
-    X, random = replaced(X, groups=None), np.random.RandomState(0)
+    grouped, X = X, replaced(X, groups=None)
+    random = np.random.RandomState(0)
     first, everything = X.classes[0], np.arange(len(X))
     rare = np.concatenate([everything[y != first], random.choice(everything[y == first], 30)])
     quick = skbp.LogPoolClassifier()
     table = []
     for name, scores, labels, n_checked, repeats, estimator in (
         ("the 13 models", X, y, 200, 1, None),
+        ("the same, with the set's groups", grouped, y, 200, 1, None),
         ("useless models", X[random.permutation(len(X))], y, 200, 1, None),
         ("a class of 2%", X[rare], y[rare], 200, 1, quick),
         ("25 checked rows", X, y, 25, 1, quick),
         ("every row 3 times", X, y, 200, 3, quick),
-        ("5 checked rows", X, y, 5, 1, DummyClassifier()),
+        ("5 checked rows", X, y, 5, 1, None),
     ):
         truth, results = np.mean(labels == first), []
         ids = np.arange(len(labels)).repeat(repeats)
+        rows = replaced(scores[ids], ids=ids)
         for seed in range(DRAWS):
             checked = np.random.RandomState(seed).choice(len(labels), n_checked, replace=False)
             known = np.where(np.isin(ids, checked), labels[ids], None)
             with warnings.catch_warnings(record=True, action="always") as caught:
-                result = skbp.estimate_shares(scores[ids], known, estimator=estimator, groups=ids)
+                result = skbp.estimate_shares(rows, known, estimator=estimator)
             _, low, high = result.loc[first]
             alone = stats.binomtest(int(np.sum(labels[checked] == first)), n_checked)
             width = np.ptp(alone.proportion_ci(method="wilson"))

@@ -1,21 +1,28 @@
-"""The cascade, pool selection and the guarantees."""
+"""The cascade and pool selection."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import make_pipeline
 
 from skbp import (
-    AbstainingClassifier,
-    AnswerSetClassifier,
     BPEnsembleClassifier,
     CascadeClassifier,
     LogitExtractor,
     Logits,
+    LogPoolClassifier,
     PoolSelector,
 )
+from skbp._data.logits import replaced
+from skbp._estimators.economy.pool import heard_from
+from skbp._estimators.economy.savings import estimate_savings
+from skbp._estimators.training import all_rows
+from skbp._warnings import LabelWarning
 
-from .synthetic import pool
+from .scripted import KINDS, scripted, written
+from .synthetic import pool, specialists
 
 SKILLS = (1.2, 1.8, 1.4)
 
@@ -35,10 +42,10 @@ def test_the_cascade_keeps_to_its_tolerance_and_its_budget():
     assert chosen["accuracy"] == pytest.approx(cascade.score(*new))
 
     thrifty = CascadeClassifier(costs={"m0": 1, "m1": 20, "m2": 2}, budget=4).fit(X, y)
-    told = thrifty.explain(new[0])
-    assert 3.5 < told.cost.mean() < 4.3
-    assert_allclose(told.cost, told.models_used @ [1, 20, 2])
-    assert_array_equal(told.vote >= 0, told.models_used)
+    report = thrifty.explain(new[0])
+    assert 3.5 < report.cost.mean() < 4.3
+    assert_allclose(report.cost, report.models_used @ [1, 20, 2])
+    assert_array_equal(report.vote >= 0, report.models_used)
 
 
 @pytest.mark.parametrize(
@@ -56,6 +63,7 @@ def test_bad_costs_are_named(make, params, message):
         make(**params).fit(*pool(60))
 
 
+@pytest.mark.slow
 def test_later_real_models_never_see_a_settled_question(questions, passes, monkeypatch):
     from skbp_extractors.local.packed_t5 import PackedT5Pass
 
@@ -119,23 +127,6 @@ def test_a_cascade_says_once_that_it_knows_none_of_the_domains(demo):
     assert len(caught) == 1
 
 
-@pytest.mark.parametrize("guarantee", [AnswerSetClassifier, AbstainingClassifier])
-@pytest.mark.filterwarnings("ignore:.*too few")
-def test_a_guarantee_takes_raw_questions_if_its_estimator_does(
-    guarantee, questions, tiny, tmp_path
-):
-    extractor = LogitExtractor([tiny("llama"), tiny("gpt2")], cache=tmp_path, progress=False)
-    table = questions[:80]
-    X, y = extractor.transform(table), table["answer"].where(table.index > 4)
-    for from_questions, from_logits in (
-        (make_pipeline(extractor, BPEnsembleClassifier()), BPEnsembleClassifier()),
-        (CascadeClassifier(extractor), CascadeClassifier()),
-    ):
-        live, stored = guarantee(from_questions).fit(table, y), guarantee(from_logits).fit(X, y)
-        assert live.threshold_ == pytest.approx(stored.threshold_)
-        assert_allclose(live.predict_proba(table), stored.predict_proba(X))
-
-
 def test_complementary_models_beat_copies_of_the_best():
     X, y = pool(1000, (1.6, 1.3, 0.2))
     X = Logits(X.values[:, [0, 0, 2, 1]], models=["best", "copy", "noise", "other"])
@@ -150,42 +141,140 @@ def test_under_a_budget_two_cheap_models_can_beat_one_dear():
     assert selector.selected_.tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("coverage", [0.5, 0.9])
-def test_sets_cover_and_use_the_conformal_quantile(coverage):
-    X, y = pool(10_000, (1.0, 0.8))
-    fitted = BPEnsembleClassifier().fit(X[:1000], y[:1000])
-    model = AnswerSetClassifier(fitted, coverage=coverage, prefit=True).fit(
-        X[1000:4000], y[1000:4000]
-    )
-    assert model.predict_set(X[4000:])[np.arange(6000), y[4000:]].mean() == pytest.approx(
-        coverage, abs=0.025
-    )
-    covered = model.predict_set(X[1000:4000])[np.arange(3000), y[1000:4000]].sum()
-    assert 0 <= covered - np.ceil(3001 * coverage) <= 1
+@pytest.mark.parametrize("make", [CascadeClassifier, PoolSelector])
+def test_a_splitter_gets_the_groups_and_a_failed_fit_leaves_nothing(make):
+    X, y = pool(90)
+    groups, held_out = np.arange(90) // 10, []
+
+    class Recording(LogPoolClassifier):
+        def fit(self, X, y):
+            held_out.append(90 - len(X))
+            assert set(np.unique(X.groups, return_counts=True)[1]) == {10}
+            return super().fit(X, y)
+
+    model = make(ensemble=Recording(), cv=GroupKFold(9)).fit(X, y, groups=groups)
+    assert max(held_out) == 10
+    with pytest.raises(ValueError, match="Raise the budget"):
+        model.set_params(budget=0.5).fit(X, y, groups=groups)
+    with pytest.raises(NotFittedError):
+        getattr(model, "transform", getattr(model, "predict", None))(X)
 
 
-@pytest.mark.parametrize("n", [8, 20, 22, 24, 400])
-@pytest.mark.filterwarnings("ignore:.*too few")
-def test_an_absent_option_is_in_no_set(n):
-    X, y = pool(n, n_options=5)
-    model = AnswerSetClassifier().fit(X, np.minimum(y, 3))  # The last option is never gold.
-    sets = model.predict_set(pool(30, n_options=3)[0])
-    assert sets[:, :3].any()
-    assert not sets[:, 3:].any()
+def test_a_large_pool_takes_few_fits_of_the_users_own_ensemble():
+    X, y = pool(400, [0.2] * 37 + [1.0, 2.0, 1.5])
+    sizes = []
+
+    class Counting(LogPoolClassifier):
+        def fit(self, X, y):
+            sizes.append(X.shape[1])
+            return super().fit(X, y)
+
+    cascade = CascadeClassifier(ensemble=Counting()).fit(X, y)
+    assert cascade.order_[:3].tolist() == [38, 39, 37]
+    assert sorted(cascade.order_) == list(range(40))
+    assert [stage.n_models_ for stage in cascade.ensembles_] == cascade.stages_.tolist()
+    assert sum(sizes) < 12 * 40
+    sizes.clear()
+    assert PoolSelector(ensemble=Counting()).fit(X, y).selected_.tolist() == [37, 38, 39]
+    assert len(sizes) == 3 * 5 * 3
 
 
-def test_abstention_keeps_its_error_rate():
-    model = AbstainingClassifier().fit(*pool(4000, (1.2, 1.0)))
-    X, y = pool(10_000, (1.2, 1.0), seed=1)
-    answers = model.predict_or_abstain(X)
-    answered = np.not_equal(answers, None)
-    assert 0.3 < answered.mean() < 0.9
-    assert 0.04 < (answers != y)[answered].mean() < 0.1
+def test_a_search_finds_specialists_and_contrarians_among_mediocre_models():
+    X, y = specialists()
+    noise = np.random.RandomState(1).normal(size=(300, 8, 4))
+    values = np.concatenate([noise + 1.3 * np.eye(4)[y][:, None], X.values], axis=1)
+    assert set(PoolSelector(2).fit(Logits(values, X.domain), y).selected_) & {8, 9}
+    votes = np.column_stack([values[:, :8].argmax(axis=2), (y + 1) % 4])
+    assert CascadeClassifier().fit(Logits.from_answers(votes, classes=range(4)), y).order_[0] == 8
 
 
-def test_too_few_rows_for_a_guarantee_is_said():
-    X, y = pool(16)
-    with pytest.warns(UserWarning, match="8 calibration rows are too few"):
-        assert AnswerSetClassifier().fit(X, y).predict_set(X).all()
-    with pytest.warns(UserWarning, match="8 calibration rows are too few"):
-        assert set(AbstainingClassifier().fit(X, y).predict_or_abstain(X)) == {None}
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_cascade_and_the_selector_on_written_answers(kind):
+    X, y = written(kind, 2400, (0.5, 0.85, 0.8, 0.75, 0.4))
+    fit, new = slice(600), slice(600, None)
+    whole = BPEnsembleClassifier().fit(X[fit], y[fit]).score(X[new], y[new])
+    cascade = CascadeClassifier(tolerance=0.01).fit(X[fit], y[fit])
+    report = cascade.explain(X[new])
+    assert np.mean(cascade.predict(X[new]) == y[new]) > whole - 0.015
+    assert report.calls.mean() < 3.3
+    assert_array_equal(report.logits.answered, report.models_used)
+    assert_allclose(report.probabilities.sum(axis=1), 1)
+    # Votes stop in blocks, so a budget between two blocks must not be rounded up.
+    thrifty = CascadeClassifier(budget=1.6).fit(X[fit], y[fit])
+    assert thrifty.explain(X[new]).cost.mean() <= 1.6
+    assert PoolSelector(3).fit(X[fit], y[fit]).selected_.tolist() == [1, 2, 3]
+
+
+def test_a_model_that_is_always_wrong_is_not_chosen_for_being_predictable():
+    X, y = written("free-form", 300, (0.0, 0.6, 0.0, 0.0, 0.0, 0.0, 0.0))
+    assert PoolSelector(1).fit(X, y).selected_.tolist() == [1]
+    assert CascadeClassifier().fit(X, y).order_[0] == 1
+
+
+def test_an_early_stage_never_sees_later_candidates():
+    X, y = written("free-form", 300)
+    cascade = CascadeClassifier(budget=1).fit(X, y)
+    assert cascade.order_[0] == 0
+    other = Logits.from_answers([[a, "x", "y"] for a in X.answers[:, 0]], models=X.models)
+    assert_array_equal(cascade.predict(other), X.answers[:, 0])
+    assert_allclose(cascade.predict_proba(other)[:, -1], cascade.predict_proba(X)[:, -1])
+
+
+def test_a_model_that_scores_candidates_does_not_give_them_away():
+    votes = Logits.from_answers([["1", "2"], [None, "2"]], models=["early", "late"])
+    scores = np.where(votes.has_option, -1.0, -np.inf)[:, None]
+    scorer = Logits(scores, models=["scorer"], options=votes.options, match=votes.match)
+    heard = heard_from(np.concatenate([votes, scorer], axis=1), [0, 2])
+    assert heard.answers.tolist() == [["1", "1"], [None, None]]
+    assert heard.has_option.sum(axis=1).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_raw_questions_get_the_answers_that_stored_ones_do(kind):
+    extractor, table, y, asked = scripted(kind, 200)
+    X = extractor.transform(table)
+    cascade = CascadeClassifier(extractor, tolerance=0.02).fit(X, y)
+    asked.clear()
+    live, stored = cascade.explain(table), cascade.explain(X)
+    assert len(asked) == live.calls.sum() < X.answered.size
+    assert_array_equal(live.logits.answers, stored.logits.answers)
+    assert_allclose(live.probabilities[:, -1], stored.probabilities[:, -1])
+    assert_array_equal(cascade.predict(table), cascade.predict(X))
+    assert cascade.score(table, y) == cascade.score(X, y) > 0.75
+
+
+def test_views_are_bought_together_and_cost_once():
+    X, y = pool(400, (1.2, 1.5, 1.2, 0.5))
+    X = replaced(X, sources=["two", "one", "two", "weak"])
+    assert PoolSelector(1).fit(X, y).selected_models_ == ["m0", "m2"]
+    report = CascadeClassifier(costs={"two": 3, "one": 5, "weak": 5}, budget=3).fit(X, y).explain(X)
+    assert (report.models_used == [True, False, True, False]).all()
+    assert (set(report.calls), set(report.cost)) == ({1}, {3})
+    with pytest.raises(ValueError, match="views of a model share one cost"):
+        PoolSelector(costs=[1, 1, 1, 1]).fit(X, y)
+
+
+def test_questions_that_the_first_model_skips_are_paid_for():
+    X, y = pool(600, (2.5, 0.5))
+    X.values[::4, 0] = np.nan
+    cascade = CascadeClassifier(tolerance=0.2).fit(X, y)
+    curve = cascade.curve(X, y).set_index("threshold")
+    assert curve["calls"][cascade.threshold_] == cascade.explain(X).calls.mean() == 1.25
+
+
+def test_savings_name_the_models_to_drop():
+    X, y = pool(1200, (0.1, 1.6, 0.1, 1.6, 0.1))
+    savings = estimate_savings(all_rows(X, y)[0], [1, 2, 1, 2, 4])
+    assert (sorted(savings.keep), savings.drop) == (["m1", "m3"], ["m0", "m2", "m4"])
+    assert savings.saved == pytest.approx(0.6)
+    assert_allclose(savings.pools["accuracy"], savings.right.mean(axis=0))
+    assert savings.cascade["cost"] < 4
+
+
+def test_a_cascade_keeps_its_ensembles_width_and_passes_on_its_warnings():
+    X, y = pool(300)
+    cascade = CascadeClassifier(ensemble=BPEnsembleClassifier(n_options=5)).fit(X, y)
+    assert cascade.explain(X).contributions.shape == (300, 3, 5)
+    with pytest.warns(LabelWarning) as caught:
+        CascadeClassifier().fit(X, y[::-1])
+    assert len(caught) == 1

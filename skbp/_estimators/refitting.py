@@ -58,7 +58,8 @@ def fit_copy(estimator: Any, data: Training, unlabelled: Training | None = None)
     if not takes_unlabelled:
         data = data if data.labelled.all() else data.rows(data.labelled)
     elif unlabelled is not None and len(unlabelled.X):
-        data = Training._make(map(np.concatenate, zip(data, unlabelled, strict=True)))
+        fields: list[Any] = [*zip(data, unlabelled, strict=True)]
+        data = Training._make(np.concatenate(pair) for pair in fields)
     weights = {} if (data.weight == 1).all() else {f"{route}sample_weight": data.weight}
     return model.fit(data.X, data.y, **weights)
 

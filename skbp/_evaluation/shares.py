@@ -20,6 +20,7 @@ _FEWEST_TO_LEARN_FROM = 20
 # Each end of an interval imagines this much of a checked row that is as bad for it as can be.
 # On checked rows alone, 1 would be Clopper and Pearson's interval and 1/2 about Jeffreys's.
 _WORST_ROW = 0.75
+_ENOUGH_ERRORS = 4  # Once the real errors vary more than this many such rows, it fades.
 _SUSPICIOUS_ERRORS = 4.0
 
 
@@ -145,11 +146,11 @@ def _corrected_means(
 
     def reach(influence: Floats, worst: Floats) -> Floats:
         """Return how far up the Bayesian bootstrap goes, by its first three cumulants."""
-        step = worst / (n_checked + _WORST_ROW)
-        spread = np.sqrt((influence**2).sum(axis=0) + _WORST_ROW * step**2) + 1e-15
-        skew = 2 * ((influence**3).sum(axis=0) + _WORST_ROW * step**3) / spread**3
-        quantile = stats.pearson3.ppf((1 + confidence) / 2, skew)
-        return np.asarray(_WORST_ROW * step + spread * quantile)
+        step, variance = worst / (n_checked + _WORST_ROW), (influence**2).sum(axis=0)
+        weight = _WORST_ROW * np.minimum(np.sqrt(_ENOUGH_ERRORS * step**2 / (variance + 1e-30)), 1)
+        spread = np.sqrt(variance + weight * step**2) + 1e-15
+        skew = 2 * ((influence**3).sum(axis=0) + weight * step**3) / spread**3
+        return np.asarray(weight * step + spread * stats.pearson3.ppf((1 + confidence) / 2, skew))
 
     low = estimate - reach(-influence, errors.mean(axis=0) + predicted.max(axis=0))
     high = estimate + reach(influence, 1 - predicted.min(axis=0) - errors.mean(axis=0))

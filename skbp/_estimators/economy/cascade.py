@@ -120,9 +120,8 @@ class CascadeClassifier(OptionClassifier):
         data, alphabet = supervised_rows(self._whole_pool(X), y, sample_weight, groups)
         judge = EnsembleJudge.of(self, data)
         self._remember(data.X, alphabet)
-        with expected_gaps():
-            goal = Goal(self.tolerance, self.budget)
-            plan, self.ensembles_ = plan_cascade(judge, goal, self.random_state)
+        goal = Goal(self.tolerance, self.budget)
+        plan, self.ensembles_ = plan_cascade(judge, goal, self.random_state)
         pool, self._calls = judge.pool, stage_calls(len(plan.order))
         self.costs_, self.order_ = pool.column_costs, np.array(pool.columns(plan.order))
         self.stages_ = np.array([len(pool.columns(plan.order[:count])) for count in self._calls])
@@ -216,10 +215,11 @@ class CascadeClassifier(OptionClassifier):
         warn_unanswered(unanswered, source.n_questions)
 
     def _as_task(self, heard: Logits) -> Logits:
-        """Give an extractor's answers the columns of the fit."""
+        """Give the answers the columns of the fit, whose ensemble may have fixed more."""
         if self._classes:
             return heard.with_classes(self._classes)
-        return self._with_width(heard, len(self.classes_))
+        widths = len(self.classes_), len(getattr(self.ensembles_[0], "classes_", ()))
+        return self._with_width(heard, max(widths))
 
     def _source(self, X: Any) -> StoredAnswers | LiveAnswers:
         self._check_fitted()

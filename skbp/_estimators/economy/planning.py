@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._data.arrays import Floats, Ints
-from ..refitting import outcome_probabilities
+from ..refitting import expected_gaps, outcome_probabilities
 from .pool import heard_from
 from .quick_judge import QuickJudge
 from .stopping import Curve, Stages, confidence_rules, curve, gain_rules, tabulate
@@ -55,7 +55,9 @@ def plan_cascade(
     order = orders[0]
     if len(orders) > 1:
         order = min(plan for other in orders for plan in _plans(searcher, other, goal)).order
-    ensembles = {count: judge.fitted(order[:count]) for count in stage_calls(len(order))}
+    with expected_gaps():
+        ensembles = {count: judge.fitted(order[:count]) for count in stage_calls(len(order))[:-1]}
+    ensembles[len(order)] = judge.fitted(order)  # What the whole pool warns of is real.
 
     def as_fitted(models: list[int]) -> Floats:
         heard = heard_from(judge.data.X, judge.pool.columns(models))
@@ -63,7 +65,8 @@ def plan_cascade(
 
     # Votes give whole blocks of questions one probability, and a block may lie on one side of a
     # threshold in the folds and on the other in the end. So the final ensembles must agree.
-    final = _stages(judge, order, as_fitted)
+    with expected_gaps():
+        final = _stages(judge, order, as_fitted)
     return min(_plans(judge, order, goal, final)), list(ensembles.values())
 
 

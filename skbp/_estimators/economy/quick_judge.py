@@ -48,7 +48,7 @@ class QuickJudge(Judge):
         self._prior = (self.data.weight @ self._is_gold + 1) / (self.data.weight.sum() + K)
         self._proposals = proposals(X) if X.free_form else None
         self._evidence = [self._read(column) for column in range(N)]
-        self._fits = {(): self._start()}
+        self._fits: dict[tuple[int, ...], _Fit] = {(): self._start()}
         self._losses: dict[tuple[int, ...], float] = {}
 
     def probabilities(self, models: Sequence[int]) -> Floats:

@@ -14,6 +14,7 @@ from ..._data.logits import Logits, as_logits
 from ..._data.outcomes import accepted_candidates, in_sorted_order
 from ..._data.questions import as_questions, is_question_table, question_hashes
 from ..._extraction.extractor import LogitExtractor
+from ..._extraction.task import declared_task
 from ..base import OptionClassifier, all_or_nothing
 from ..parameters import check_number
 from ..refitting import (
@@ -56,7 +57,6 @@ class Guaranteed(OptionClassifier):
         table = as_questions(X) if is_question_table(X) else None
         given = as_logits(X) if table is None else outline(table, self.estimator)
         data, alphabet = supervised_rows(given, y, None, groups)
-        self._remember(data.X, alphabet)
         # Which candidate a text names depends on who is heard, so those labels stay as they are.
         labels = _golds(aligned(given, y)) if given.free_form else data.y
         questions, rows = question_groups(data.X), np.flatnonzero(data.labelled)
@@ -68,9 +68,9 @@ class Guaranteed(OptionClassifier):
             others = ~np.isin(questions, questions[rows])
             self.estimator_ = self._fit_estimator(data, table, labels, others)
         with expected_gaps(of_domains=False):
-            heard, probabilities = self._answered(
-                data.X[rows] if table is None else table.iloc[rows]
-            )
+            held_out = data.X[rows] if table is None else table.iloc[rows]
+            heard, probabilities = _answers_of(self.estimator_, held_out)
+        self._remember(data.X if table is None else heard, alphabet)
         if heard.free_form:
             accepted = accepted_candidates(heard, labels[rows])
         else:
@@ -126,17 +126,17 @@ def outline(table: pd.DataFrame, estimator: Any) -> Logits:
     """Return blank logits, by which to check labels and split questions before any model runs."""
     parts = [] if estimator is None else estimator.get_params().values()
     extractor = next((part for part in parts if isinstance(part, LogitExtractor)), None)
-    classes = getattr(extractor, "classes", None)
+    classes = extractor and declared_task(extractor.classes, False, extractor.pairwise, None).classes
     task: dict[str, Any]
-    if classes is not None:
-        task, counts = {"classes": list(classes)}, np.full(len(table), len(classes))
+    if classes:
+        task, counts = {"classes": classes}, np.full(len(table), len(classes))
     elif "options" in table:
         task, counts = {"options": table["options"].tolist()}, table["options"].map(len).to_numpy()
     else:
         task, counts = {"options": [[""]] * len(table), "match": "exact"}, np.ones(len(table), int)
     values = np.where(np.arange(counts.max(initial=1)) < counts[:, None, None], 0.0, -np.inf)
-    names = {"ids": table.get("id"), "groups": table.get("group")}
-    return Logits(values, text_hashes=question_hashes(table), **names, **task)
+    ids, groups = table.get("id"), table.get("group")
+    return Logits(values, ids=ids, groups=groups, text_hashes=question_hashes(table), **task)
 
 
 def _golds(y: Any) -> Any:

@@ -211,7 +211,8 @@ def answer_sets(probabilities: Floats, threshold: float, X: Logits) -> Bools:
     """Return the outcomes that reach the threshold, or all of them where no model answered."""
     width = probabilities.shape[1]
     possible = np.pad(has_outcome(X), [(0, 0), (0, width)])[:, :width]
-    return np.asarray(((probabilities >= threshold) | ~X.answered.any(axis=1)[:, None]) & possible)
+    unanswered = ~X.answered.any(axis=1, keepdims=True)
+    return np.asarray(((probabilities >= threshold) | unanswered) & possible)
 
 
 def answer_probability(X: Logits, probabilities: Floats) -> Floats:
