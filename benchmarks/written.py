@@ -24,7 +24,7 @@ def label_cases():
 
 
 @cache
-def load_answers(name):
+def load_answers(name, *, every_model=False):
     """Return X, the gold texts, and for each question the set of answers that count as right."""
     case = answer_cases()[name]
     with gzip.open(ANSWERS / case["file"], "rt") as file:
@@ -34,7 +34,9 @@ def load_answers(name):
     right = {key: {gold} for key, gold in questions["gold"].items()}
     for key, answer in verdicts.index[verdicts > 0.5]:
         right[key].add(answer)
-    models = case["models"] or list(table["model"].unique())
+    models = case["models"]
+    if every_model or not models:
+        models = list(table["model"].unique())
     cells = {key: {model: [] for model in models} for key in questions.index}
     used = table[table["model"].isin(models) & (table["sample"] < case["samples"])]
     for key, model, answer in zip(used["id"], used["model"], used["answer"], strict=True):

@@ -22,6 +22,7 @@ from ._evaluation.plots import plot_domains as plot_domains
 from ._evaluation.plots import plot_regimes as plot_regimes
 from ._evaluation.plots import plot_reliability as plot_reliability
 from ._evaluation.report import write_report as write_report
+from ._evaluation.shares import estimate_shares as estimate_shares
 from ._evaluation.tuning import search_space as search_space
 from ._evaluation.tuning import tune as tune
 from ._extraction.errors import ExtractionError as ExtractionError

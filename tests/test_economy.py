@@ -276,5 +276,5 @@ def test_a_cascade_keeps_its_ensembles_width_and_passes_on_its_warnings():
     cascade = CascadeClassifier(ensemble=BPEnsembleClassifier(n_options=5)).fit(X, y)
     assert cascade.explain(X).contributions.shape == (300, 3, 5)
     with pytest.warns(LabelWarning) as caught:
-        CascadeClassifier().fit(X, y[::-1])
+        CascadeClassifier().fit(X, np.roll(y, 1))
     assert len(caught) == 1

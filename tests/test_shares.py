@@ -6,9 +6,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy.stats import binom
 
-from skbp import Logits, MeanProbabilityClassifier
-from skbp._evaluation.shares import estimate_shares
-from skbp._warnings import GuaranteeWarning
+from skbp import GuaranteeWarning, Logits, MeanProbabilityClassifier, estimate_shares
 
 from .scripted import written
 from .synthetic import pool
