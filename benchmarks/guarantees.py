@@ -17,7 +17,6 @@ from skbp._data.logits import replaced
 from skbp._data.outcomes import in_sorted_order, leading
 from skbp._estimators.base import OptionClassifier
 from skbp._estimators.guarantees.classifiers import answer_probability, answer_sets
-from skbp._warnings import GuaranteeWarning, MissingAnswerWarning
 
 from .common import load, show
 from .written import load_answers, load_labels
@@ -120,6 +119,7 @@ def shares():
     random = np.random.RandomState(0)
     first, everything = X.classes[0], np.arange(len(X))
     rare = np.concatenate([everything[y != first], random.choice(everything[y == first], 30)])
+    gaps = replaced(X, values=np.where(random.rand(len(X), 1, 1) < 0.15, np.nan, X.values))
     quick = skbp.LogPoolClassifier()
     table = []
     for name, scores, labels, n_checked, repeats, estimator in (
@@ -127,6 +127,7 @@ def shares():
         ("the same, with the set's groups", grouped, y, 200, 1, None),
         ("useless models", X[random.permutation(len(X))], y, 200, 1, None),
         ("a class of 2%", X[rare], y[rare], 200, 1, quick),
+        ("15% unanswered", gaps, y, 200, 1, quick),
         ("25 checked rows", X, y, 25, 1, quick),
         ("every row 3 times", X, y, 200, 3, quick),
         ("5 checked rows", X, y, 5, 1, None),
@@ -142,7 +143,7 @@ def shares():
             _, low, high = result.loc[first]
             alone = stats.binomtest(int(np.sum(labels[checked] == first)), n_checked)
             width = np.ptp(alone.proportion_ci(method="wilson"))
-            warned = any(warning.category is GuaranteeWarning for warning in caught)
+            warned = any(warning.category is skbp.GuaranteeWarning for warning in caught)
             results.append([low <= truth <= high, high - low, width, warned])
         covered, ours, theirs, warned = pd.DataFrame(results).mean()
         table.append(
@@ -152,7 +153,7 @@ def shares():
 
 
 if __name__ == "__main__":
-    for kind in (GuaranteeWarning, MissingAnswerWarning):
+    for kind in (skbp.GuaranteeWarning, skbp.MissingAnswerWarning):
         warnings.simplefilter("ignore", kind)
     for part in (sets_and_abstention, high_targets, shares):
         if part.__name__ in sys.argv or len(sys.argv) == 1:

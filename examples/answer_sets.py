@@ -1,4 +1,4 @@
-"""Sets that hold the right option 90% of the time, and abstention. Needs the conformal extra."""
+"""Sets that hold the right option 90% of the time, and abstention."""
 
 import numpy as np
 
@@ -7,9 +7,8 @@ from skbp.datasets import load_demo_logits
 
 X, y = load_demo_logits()
 sets = AnswerSetClassifier(coverage=0.9).fit(X[:200], y[:200]).predict_set(X[200:])
-print(
-    f"Covered {sets[np.arange(100), y[200:]].mean():.0%}, mean size {sets.sum(axis=1).mean():.2f}"
-)
+covered = sets[np.arange(100), y[200:]]
+print(f"Covered {covered.mean():.0%}, mean size {sets.sum(axis=1).mean():.2f}")
 
 # A hundred calibration rows can vouch only for a loose error rate.
 answers = AbstainingClassifier(error_rate=0.2).fit(X[:200], y[:200]).predict_or_abstain(X[200:])

@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from skbp import (
     BPEnsembleClassifier,
     CascadeClassifier,
+    LabelWarning,
     LogitExtractor,
     Logits,
     LogPoolClassifier,
@@ -19,7 +20,6 @@ from skbp._data.logits import replaced
 from skbp._estimators.economy.pool import heard_from
 from skbp._estimators.economy.savings import estimate_savings
 from skbp._estimators.training import all_rows
-from skbp._warnings import LabelWarning
 
 from .scripted import KINDS, scripted, written
 from .synthetic import pool, specialists

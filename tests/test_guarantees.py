@@ -1,16 +1,20 @@
 """Answer sets and abstention."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from skbp import (
     AbstainingClassifier,
     AnswerSetClassifier,
     BPEnsembleClassifier,
     CascadeClassifier,
+    GuaranteeWarning,
     Logits,
     MeanProbabilityClassifier,
     PoolSelector,
@@ -21,13 +25,12 @@ from skbp._estimators.guarantees.thresholds import (
     questions_for_error_rate,
     set_threshold,
 )
-from skbp._warnings import GuaranteeWarning
 
 from .scripted import KINDS, scripted, written
 from .synthetic import pool
 
-pytestmark = pytest.mark.filterwarnings("ignore::skbp._warnings.MissingAnswerWarning")
-may_lack_rows = pytest.mark.filterwarnings("ignore::skbp._warnings.GuaranteeWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::skbp.MissingAnswerWarning")
+may_lack_rows = pytest.mark.filterwarnings("ignore::skbp.GuaranteeWarning")
 
 
 @pytest.mark.parametrize("coverage", [0.5, 0.9])
@@ -122,6 +125,18 @@ def test_a_repeated_question_counts_once(link):
         model.fit(X, y, groups=np.arange(300) % 5)
 
 
+def test_questions_that_share_a_stem_are_told_apart_by_their_options():
+    X, y = pool(200, (2.0, 1.5))
+    stored = FunctionTransformer(lambda table: X[table["row"].to_numpy()])
+    model = AnswerSetClassifier(make_pipeline(stored, MeanProbabilityClassifier()))
+    options = [[f"{letter}{row}" for letter in "wxyz"] for row in range(200)]
+    table = pd.DataFrame({"question": "Which is true?", "options": options, "row": range(200)})
+    on_logits = AnswerSetClassifier(MeanProbabilityClassifier()).fit(X, y)
+    assert model.fit(table, y).threshold_ == on_logits.threshold_ > 0
+    with pytest.warns(GuaranteeWarning, match="2 calibration rows are too few"):
+        model.fit(table.assign(options=options[:4] * 50), y)
+
+
 @pytest.mark.parametrize("repeats", [1, 10])
 def test_abstention_seldom_breaks_its_promise(repeats):
     """The chance of an error is 1 - top, so above t the error rate is (1 - t) / 2."""
@@ -196,6 +211,16 @@ def test_a_guarantee_takes_raw_questions_if_its_estimator_does(guarantee, kind):
         live, stored = guarantee(from_questions).fit(table, y), guarantee(from_logits).fit(X, y)
         assert_allclose(live.threshold_, stored.threshold_)
         assert_array_equal(live.predict(table), stored.predict(X))
+
+
+@pytest.mark.parametrize("make", [AnswerSetClassifier, AbstainingClassifier])
+def test_a_failed_fit_leaves_nothing(make):
+    X, y = pool(200)
+    model = make(MeanProbabilityClassifier()).fit(X, y)
+    with pytest.raises(ValueError, match="calibration_size"):
+        model.set_params(calibration_size=2).fit(X, y)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
 
 
 def test_a_bad_label_is_named_before_any_model_runs():

@@ -11,7 +11,7 @@ from skbp import GuaranteeWarning, Logits, MeanProbabilityClassifier, estimate_s
 from .scripted import written
 from .synthetic import pool
 
-pytestmark = pytest.mark.filterwarnings("error::skbp._warnings.GuaranteeWarning")
+pytestmark = pytest.mark.filterwarnings("error::skbp.GuaranteeWarning")
 QUICK = MeanProbabilityClassifier()
 
 
