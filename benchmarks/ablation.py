@@ -1,62 +1,83 @@
 """What each part of the default ensemble earns: the change when it alone is taken out."""
 
+import sys
+import warnings
 from contextlib import ExitStack
 from functools import partial
 from unittest import mock
 
 import numpy as np
 
-from skbp import BPEnsembleClassifier
-from skbp._method.learned import correction
+from skbp import BPEnsembleClassifier, Prior, SkbpWarning
+from skbp._method.learned import terms
 from skbp._method.learned.sample import Sample
 
-from .common import cases, evaluate, load, show
+from .boards import BOARDS
+from .common import show
+from .messages import NodeMessages
 
 
-def frozen(*terms):
-    """Hold some terms at their prior mean."""
-    return mock.patch.dict(correction.PRIOR_VARIANCE, dict.fromkeys(terms, 1e-14))
+def without(*kinds):
+    return [mock.patch.object(kind, "applies", return_value=False) for kind in kinds]
 
 
-PARTS = {
-    "message passing (`max_iter=0`)": ({"max_iter": 0}, []),
-    "the paper's whole answer": (
-        {},
-        [frozen("propagated"), mock.patch.object(correction, "PROPAGATED_SHARE", 0.0)],
-    ),
-    "domains": ({"domains": "ignore"}, []),
-    "per-domain model weights": ({}, [frozen("domain_log_belief")]),
-    "position bias": (
+def log_beliefs_alone(term, task, profile, prior=terms.LogBelief.prior):
+    """Start the log-beliefs at full weight, as they must if the paper's answer is gone."""
+    usual = prior(term, task, profile)
+    return usual if task.votes else Prior(usual.variance, 2 * usual.mean, usual.domain_variance)
+
+
+no_offset = mock.patch.object(Sample, "offset", lambda sample, _: sample.no_offset)
+EVERY_BOARD = {
+    "Without message passing (`max_iter=0`)": ({"max_iter": 0}, []),
+    "With each node's strength learned": ({"extra_terms": [NodeMessages()]}, []),
+    "Without the paper's whole answer": (
         {},
         [
-            frozen("position", "domain_position"),
-            mock.patch.object(Sample, "offset", lambda sample, _: sample.no_offset),
+            *without(terms.Propagated),
+            mock.patch.object(terms.LogBelief, "prior", log_beliefs_alone),
         ],
     ),
-    "learned log-belief weights": ({}, [frozen("log_belief")]),
-    "mixture": ({}, [frozen("mixture")]),
-    "support": ({}, [frozen("support")]),
+    "Without domains": ({"domains": "ignore"}, []),
+}
+PARTS = {
+    "logits": {
+        "Without position bias": ({}, [*without(terms.Position), no_offset]),
+        "Without the mixture": ({}, without(terms.Mixture)),
+        "Without support": ({}, without(terms.Support)),
+    },
+    "answers": {
+        "Without vote shares": ({}, without(terms.VoteShare)),
+        "Without self-agreement": ({}, without(terms.SelfAgreement)),
+    },
+    "labels": {
+        "Without counted confusions": ({}, without(terms.Likelihood)),
+        "Without fitted confusions": ({}, without(terms.Confusion)),
+        "Without popularity": ({}, without(terms.Popularity)),
+        "Without the order of ratings": ({}, without(terms.Rating)),
+    },
 }
 
 
-def main():
-    data = [load(name) for name in cases()]
+def main(name):
+    board = BOARDS[name]
 
     def run(params, patches):
         with ExitStack() as stack:
             for patch in patches:
                 stack.enter_context(patch)
             make = partial(BPEnsembleClassifier, **params)
-            means = [[evaluate(make, X, y, n)[:2] for X, y in data] for n in ("few", "half")]
-        return np.mean(means, axis=1).ravel()
+            return np.hstack([board.results(make, labels) for labels in ("few", "half")])
 
     whole = run({}, [])
     rows = [
-        [name, *"{:+.2f} {:+.4f} {:+.2f} {:+.4f}".format(*(run(*part) - whole)).split()]
-        for name, part in PARTS.items()
+        [part, *"{:+.2f} {:+.4f} {:+.2f} {:+.4f}".format(*(run(*how) - whole).mean(0)).split()]
+        for part, how in (EVERY_BOARD | PARTS[name]).items()
     ]
-    show(["Without", "100 labels: accuracy", "log loss", "Half: accuracy", "log loss"], rows)
+    show([name.title(), "100 labels: accuracy", board.loss, "Half: accuracy", board.loss], rows)
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore", SkbpWarning)
+    for name in sys.argv[1:] or BOARDS:
+        main(name)

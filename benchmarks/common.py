@@ -2,6 +2,7 @@
 
 import json
 import timeit
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ def cases():
     return json.loads((DATA / "cases.json").read_text())
 
 
+@cache
 def load(name):
     case = cases()[name]
     X, y = skbp.read_logits(DATA / case["file"])
@@ -29,7 +31,7 @@ def mmlu_questions():
 
 
 def splits(n, labels="half", seeds=SEEDS):
-    """Yield (fit rows, scored rows): 100 rows or half, against the other half."""
+    """Yield (fit rows, scored rows): 100 rows ("few") or half, against the other half."""
     for seed in seeds:
         order = np.random.RandomState(seed).permutation(n)
         yield order[: 100 if labels == "few" else n // 2], order[n // 2 :]
@@ -45,12 +47,19 @@ def measure(probabilities, y):
 
 
 def evaluate(make, X, y, labels="half"):
-    """Return ``measure`` averaged over the seeds; ``labels`` is "few", "half" or "none"."""
+    """Return ``measure`` averaged over the seeds; ``labels`` is "few", "mixed", "half" or "none"."""
     results = []
     for fit, test in splits(len(y), labels):
-        model = make().fit(X[fit], None if labels == "none" else y[fit])
+        model = make().fit(X[fit], known(y[fit], labels))
         results.append(measure(model.predict_proba(X[test]), y[test]))
     return np.mean(results, axis=0)
+
+
+def known(y, labels):
+    """Return the labels as the fit gets them: "half" all, "none" none, or else the first 100."""
+    if labels == "none":
+        return None
+    return y if labels == "half" or len(y) <= 100 else np.where(np.arange(len(y)) < 100, y, None)
 
 
 def seconds(call, number=1, repeat=5):

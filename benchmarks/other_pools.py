@@ -46,7 +46,7 @@ def digit_classifiers(random):
         pixels = images.reshape(-1, 8, 8)[part].reshape(len(y), -1) / 16
         network = MLPClassifier((32,), max_iter=400, random_state=0).fit(pixels[train], y[train])
         scores.append(network.predict_log_proba(pixels[rest]))
-    return [(skbp.Logits(np.stack(scores, axis=1)), y[rest])]
+    return [(skbp.Logits(np.stack(scores, axis=1), classes=range(10)), y[rest])]
 
 
 def main():

@@ -1,55 +1,87 @@
-"""The default ensemble beside its peers, on ten pools."""
+"""The default ensemble beside its peers. Name boards to run only those: logits, answers, labels."""
 
+import sys
+import warnings
 from functools import partial
 
 import numpy as np
 
 import skbp
+from skbp._evaluation.rivals import DawidSkene, SelfConsistency, WeightedVote
+from skbp._method.paper.settings import PUBLISHED
 
-from .common import cases, evaluate, load, show
+from .boards import BOARDS
+from .common import show
 from .peers import Boosting, Greedy, Stacking
 
-PUBLISHED = {"message_gain": 1.0, "gamma": 2.0, "smoothing": 10.0, "max_iter": 5, "tol": 0.0}
-METHODS = {
-    "best single": skbp.BestSingleClassifier,
-    "majority vote": skbp.MajorityVoteClassifier,
-    "mean probability": skbp.MeanProbabilityClassifier,
-    "log pool": skbp.LogPoolClassifier,
-    "greedy selection": Greedy,
-    "stacking": Stacking,
-    "boosting": Boosting,
-    "paper, gain 1": partial(skbp.BPEnsembleClassifier, fusion="paper", **PUBLISHED),
-    "paper, gain 0.1": partial(skbp.BPEnsembleClassifier, fusion="paper"),
-    "skbp default": skbp.BPEnsembleClassifier,
+OURS = "skbp default"
+PEERS = {
+    "logits": {
+        "best single": skbp.BestSingleClassifier,
+        "mean probability": skbp.MeanProbabilityClassifier,
+        "log pool": skbp.LogPoolClassifier,
+        "greedy selection": Greedy,
+        "stacking": Stacking,
+        "boosting": Boosting,
+    },
+    "answers": {"self-consistency": SelfConsistency, "weighted vote": WeightedVote},
+    "labels": {
+        "best single": skbp.BestSingleClassifier,
+        "weighted vote": WeightedVote,
+        "Dawid-Skene": DawidSkene,
+    },
 }
-WITHOUT_LABELS = ("majority vote", "mean probability", "skbp default")
+ON_EVERY_BOARD = {
+    "majority vote": skbp.MajorityVoteClassifier,
+    "published method": partial(skbp.BPEnsembleClassifier, **PUBLISHED),
+    OURS: skbp.BPEnsembleClassifier,
+}
+WITHOUT_LABELS = ("majority vote", "mean probability", "Dawid-Skene", OURS)
+RECORDED = {"labels": ("stacking", "forest")}  # Their figures come with the data.
 
 
-def main():
-    data = {name: load(name) for name in cases()}
+def best_recorded(case, labels):
+    """Return the accuracy of the best stock peer, of those whose figures come with the data."""
+    peers = [figures for name, figures in case[labels].items() if name != "prototype"]
+    return max(f["accuracy"] if isinstance(f, dict) else f[0] for f in peers)
+
+
+def main(name):
+    board, methods = BOARDS[name], PEERS[name] | ON_EVERY_BOARD
     results = {
-        (method, labels): np.array([evaluate(make, *pair, labels) for pair in data.values()])
-        for method, make in METHODS.items()
-        for labels in ("few", "half", "none")
-        if labels != "none" or method in WITHOUT_LABELS
+        f"{peer} (recorded)": {
+            labels: np.array([case[labels][peer] for case in board.cases().values()])
+            for labels in ("few", "half")
+        }
+        for peer in RECORDED.get(name, ())
     }
+    for method, make in methods.items():
+        amounts = ("few", "half", "none") if method in WITHOUT_LABELS else ("few", "half")
+        results[method] = {labels: board.results(make, labels) for labels in amounts}
     rows = []
-    for method in METHODS:
-        few, half = (results[method, labels].mean(axis=0) for labels in ("few", "half"))
-        none = f"{results[method, 'none'][:, 0].mean():.1f}" if method in WITHOUT_LABELS else ""
-        scores = f"{few[0]:.1f} {few[1]:.3f} {half[0]:.1f} {half[1]:.3f} {half[2]:.3f}"
-        rows.append([method, *scores.split(), none])
-    header = ["100 labels: accuracy", "log loss", "Half: accuracy", "log loss", "calibration error"]
-    show(["Method", *header, "No labels: accuracy"], rows)
+    for method, result in results.items():
+        few, half = result["few"].mean(axis=0), result["half"].mean(axis=0)
+        none = f"{result['none'][:, 0].mean():.1f}" if "none" in result else ""
+        rows.append([method, *"{:.1f} {:.3f} {:.1f} {:.3f}".format(*few, *half).split(), none])
+    header = ["100 labels: accuracy", board.loss, "Half: accuracy", board.loss, "No labels"]
+    show(["Method", *header], rows)
 
-    columns = [(m, labels) for labels in ("few", "half") for m in ("best single", "skbp default")]
-    columns += [("boosting", "half"), ("skbp default", "none")]
-    header = ["100 labels: best single", "skbp", "Half: best single", "skbp", "boosting"]
-    show(
-        ["Case", *header, "No labels: skbp"],
-        [[name, *(f"{results[c][i, 0]:.1f}" for c in columns)] for i, name in enumerate(data)],
-    )
+    ours, rows = results[OURS], []
+    for i, (case_name, case) in enumerate(board.cases().items()):
+        cells = [best_recorded(case, "few"), ours["few"][i, 0]]
+        cells += [best_recorded(case, "half"), ours["half"][i, 0]]
+        cells += [results["majority vote"]["none"][i, 0], ours["none"][i, 0]]
+        rows.append([case_name, *map("{:.1f}".format, cells)])
+    header = ["100 labels: best peer", "skbp", "Half: best peer", "skbp", "No labels: majority"]
+    show(["Case", *header, "skbp"], rows)
+    for labels, result in ours.items():
+        print(labels, "{:.2f} {:.4f}".format(*result.mean(axis=0)))
+    if name == "logits":
+        mixed = board.results(skbp.BPEnsembleClassifier, "mixed").mean(axis=0)
+        print("100 labels, and the rest of the half unlabelled: {:.2f} {:.4f}\n".format(*mixed))
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore", skbp.SkbpWarning)
+    for name in sys.argv[1:] or BOARDS:
+        main(name)

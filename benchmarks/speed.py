@@ -1,17 +1,13 @@
-"""Time and memory of fitting, predicting and reading, each beside a peer in the same run."""
+"""Time and memory of fitting and predicting, each beside a peer in the same run."""
 
-import json
-import tempfile
 import tracemalloc
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from skbp import BPEnsembleClassifier, read_questions
+from skbp import BPEnsembleClassifier
 
 from .common import load, seconds, show
 from .peers import Boosting
@@ -35,7 +31,7 @@ def ratio_row(name, ours, peer_name, theirs):
     ]
 
 
-def fitting_and_predicting():
+def main():
     X, y = load("mmlu/small3")
     flat = X.values.reshape(len(X), -1)
     regression = LogisticRegression(max_iter=1000).fit(flat, y)
@@ -74,32 +70,5 @@ def fitting_and_predicting():
     )
 
 
-def reading():
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for n in (20_000, 200_000):
-            records = [
-                {"question": f"What is {i} plus one?", "answer": "ABCD"[i % 4]}
-                | {letter: f"about {i + k}" for k, letter in enumerate("ABCD")}
-                for i in range(n)
-            ]
-            csv, jsonl = Path(folder, "q.csv"), Path(folder, "q.jsonl")
-            pd.DataFrame(records).to_csv(csv, index=False)
-            jsonl.write_text("\n".join(map(json.dumps, records)))
-            for path, peer in ((csv, pd.read_csv), (jsonl, partial(pd.read_json, lines=True))):
-                ours, theirs = (seconds(partial(f, path), repeat=1) for f in (read_questions, peer))
-                peak = peak_bytes(partial(read_questions, path))
-                rows.append(
-                    [
-                        f"{n:,} in {path.suffix}",
-                        f"{ours:.2f} s",
-                        f"{ours / theirs:.0f}",
-                        f"{peak / 1e6:.0f} MB",
-                    ]
-                )
-    show(["Questions", "read_questions", "Ratio to pandas' bare parse", "Peak memory"], rows)
-
-
 if __name__ == "__main__":
-    fitting_and_predicting()
-    reading()
+    main()

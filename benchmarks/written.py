@@ -9,7 +9,7 @@ import pandas as pd
 
 import skbp
 
-from .common import DATA
+from .common import DATA, known
 
 ANSWERS, LABELS = DATA.parent / "answers", DATA.parent / "labels"
 SEEDS = range(5)
@@ -78,13 +78,6 @@ def pools(X, seeds=SEEDS):
         random, count = np.random.RandomState(seed), code.max() + 1
         in_pool = np.isin(code, random.permutation(count)[: count // 2])
         yield random.permutation(np.flatnonzero(in_pool)), np.flatnonzero(~in_pool)
-
-
-def known(y, labels):
-    """Return the pool's labels as the fit gets them: "half" all, "few" 100, or "none"."""
-    if labels == "none":
-        return None
-    return np.where(np.arange(len(y)) < (100 if labels == "few" else len(y)), y, None)
 
 
 def score_answers(model, X, right):

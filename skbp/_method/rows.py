@@ -24,6 +24,7 @@ class Task(NamedTuple):
     samples: bool = False  # Whether some model writes several
     confidence: bool = False  # Whether some model states a confidence
     n_labelled: float = 0.0
+    n_unlabelled: float = 0.0
     fixed_layout: Bools | None = None  # The domains in which position gives the answer away
 
     @classmethod

@@ -38,11 +38,11 @@ def useful_domains(domain: AnyArray | None, *, keep_all: bool) -> list[str]:
     crowded = len(tiny) > _MOST_TINY_DOMAINS
     if crowded or len(sizes) > max(0.9 * len(domain), 20):
         warnings.warn(
-            f"{len(tiny):,} of the {len(sizes):,} domains have fewer than {_FEWEST_ROWS} questions, "
+            f"{len(tiny):,} of the {len(sizes):,} domains have under {_FEWEST_ROWS} questions, "
             "and such domains teach nothing. If they are ids, pass them as ids; otherwise use "
             "broader ones, or domains='ignore'.",
             DomainWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
     return sorted(set(sizes) - tiny if crowded and not keep_all else sizes)
 

@@ -364,6 +364,7 @@ class BPEnsembleClassifier(OptionClassifier):
             domain = domain_rows(given, self._domain_index)
         task = Task.of(data.X, n_domains)._replace(
             n_labelled=float(data.weight @ data.labelled),
+            n_unlabelled=float(data.weight @ ~data.labelled),
             fixed_layout=fixed_layout(data, domain, n_domains),
         )
         self._task, rows, self._domain_guesser = task._asdict(), Rows.of(data.X, domain), None

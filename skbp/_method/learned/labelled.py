@@ -6,9 +6,10 @@ from ..._data.arrays import Bools, Floats, Ints
 from ..compiled import compiled
 from .profile import Profile
 from .sample import Sample, positive
-from .unlabelled import domain_bias
+from .unlabelled import domain_bias, trust_by_habits
 
 _MERIT_SHARPNESS = 15.0  # A log loss that is worse by 0.05 halves a model's share.
+_WORTH_OF_HABITS = 100.0  # In labels
 
 
 def labelled_profile(sample: Sample) -> Profile:
@@ -20,6 +21,12 @@ def labelled_profile(sample: Sample) -> Profile:
     over_guessing = np.maximum(log_right, np.log(1e-12)) + np.log(sample.present.sum(1))[:, None]
     gain = (known * over_guessing).sum(axis=0) / positive(known.sum(axis=0))
     share = np.exp(_MERIT_SHARPNESS * (gain - gain.max()))
+    if sample.task.n_unlabelled and not sample.task.votes:
+        # Confidence and agreement on all rows are a second opinion, which more labels outweigh.
+        second = 1 / (1 + sample.task.n_labelled / _WORTH_OF_HABITS)
+        share = (
+            share ** (1 - second / 2) * trust_by_habits(sample, z, spread, covariance)[1] ** second
+        )
     share /= share.sum()
     # A model that knows nothing alone is given little room, so adding one costs nothing.
     room = np.maximum(gain, 1e-3)

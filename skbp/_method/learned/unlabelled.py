@@ -10,6 +10,7 @@ from .sample import OFFSET_PRIOR_ROWS, Sample, positive
 _PLAUSIBLE_RATIO = 2.5  # A model may be this many times as decisive as the most typical one.
 _ORDINARY_SPREAD = 2.0  # Calibrated language models reach this, so it needs no one's support.
 _CONFIDENCE_POWER = 2.3  # Times the root of the pool's size: weak models add up in a large pool.
+_DOMAIN_PRIOR_ROWS = 30.0  # Beside labels, a domain of this size gets half of its own correction.
 # An offset is wholly real once either sign of that is this strong. A pure bias gives 0 for both.
 _REAL_IF_KEPT = 0.15
 _REAL_IF_SLOPE = 2 / 3
@@ -20,7 +21,7 @@ def unlabelled_profile(sample: Sample) -> Profile:
     shared = sample.offset(sample.totals(sample.centred))
     local = _domain_offsets(sample, sample.less(shared))
     z, spread, covariance = sample.scaled(shared + local)
-    sharpness, share = _trust(sample, z, spread, covariance)
+    sharpness, share = trust_by_habits(sample, z, spread, covariance)
     # An offset that the models have in common may be real: some position is right more often.
     common = np.einsum("dik,i->dk", np.concatenate([shared, local]), share / spread)
     real = _real_by_tail(sample, np.einsum("qik,i->qk", z, share), common)
@@ -38,13 +39,17 @@ def domain_bias(sample: Sample, shared: Floats) -> Floats:
     """Return each domain's position bias beyond the shared one, less what seems to be real."""
     local = _domain_offsets(sample, sample.less(shared))
     z, spread, covariance = sample.scaled(shared + local)
-    share = _trust(sample, z, spread, covariance)[1]
+    share = trust_by_habits(sample, z, spread, covariance)[1]
     common = np.einsum("dik,i->dk", np.concatenate([shared, local]), share / spread)
     real = _real_by_tail(sample, np.einsum("qik,i->qk", z, share), common).clip(0, 1)
-    return np.asarray(local - (common * real[:, None])[1:, None] * spread[:, None])
+    size = _by_domain(sample, np.ones((len(z), 1, 1)))
+    believed = size / (size + _DOMAIN_PRIOR_ROWS)
+    return np.asarray(believed * (local - (common * real[:, None])[1:, None] * spread[:, None]))
 
 
-def _trust(sample: Sample, z: Floats, spread: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+def trust_by_habits(
+    sample: Sample, z: Floats, spread: Floats, covariance: Floats
+) -> tuple[Floats, Floats]:
     """Return each model's sharpness, toned down if implausible, and its share of the mixture."""
     loading = _loadings(covariance)
     # With fewer than three models the loadings are equal; the calmer model is then the yardstick.
