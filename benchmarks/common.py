@@ -47,7 +47,7 @@ def measure(probabilities, y):
 
 
 def evaluate(make, X, y, labels="half"):
-    """Return ``measure`` averaged over the seeds; ``labels`` is "few", "mixed", "half" or "none"."""
+    """Return ``measure`` averaged over the seeds. ``labels`` is few, mixed, half or none."""
     results = []
     for fit, test in splits(len(y), labels):
         model = make().fit(X[fit], known(y[fit], labels))
