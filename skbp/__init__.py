@@ -1,4 +1,4 @@
-"""Make several language models answer multiple-choice questions better together."""
+"""Make several language models answer better together than any does alone."""
 
 import lazy_loader
 
