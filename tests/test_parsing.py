@@ -18,7 +18,7 @@ PIECES = [
     " ", "\n", "a", "1", "1,", "1 ", "$", "\\(", "\\[", "{", "}", "\\boxed{", "\\boxed", "*", "**a",
     "```", "<answer>", "</answer>", "Answer: ", "the answer is ", "(A) ", '"answer": ', '"', "[[",
     "]]", "not ", ". ", "#### ", "\\", "a=", "1/", "</think>", "\nQ:", "\\text{", "-", "'", "so ",
-    "\\u12", "é", "iron", "e999", "wait, no",
+    "\\u12", "é", "iron", "e999", "wait, no", "The ", "a is ", "It was ", "Yes, ", "So ",
 ]  # fmt: skip
 
 
@@ -70,3 +70,8 @@ def test_bad_arguments():
         parse_answer("A", options="ABCD")
     with pytest.raises(ValueError, match="match is 'numeric'"):
         parse_answer("1", match="numeric")
+
+
+def test_a_letter_with_another_options_text_decides_nothing():
+    assert parse_answer("Answer: B. iron", options=METALS) == "iron"
+    assert parse_answer("Answer: B. tin", options=METALS) is None

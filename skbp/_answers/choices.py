@@ -56,7 +56,7 @@ _IS_DESCRIBED = re.compile(
 _NAMED_LETTER = re.compile(
     r"(?<![\w)])\(([A-Z])\)|\b(?i:option|choice|statement|answer|letter) ([A-Z])\b"
     r"|\b([A-Z])(?= is (?:the )?(?:correct|right|best|most|answer)| fits best)"
-    r"|\b(?:is|be|it's|It's|with|pick|say):? ([A-Z])(?= ?[.,)]| ?$)"
+    r"|(?<=ption )\(([a-z])\)|\b(?:is|be|it's|It's|with|pick|say|leaves):? ([A-Z])(?= ?[.,)]| ?$)"
 )
 _LISTED = re.compile(r"\(?[A-Z][.):]")
 _SCALE = re.compile(
@@ -189,6 +189,9 @@ class Choices:
                 further and not _IS_WRONG.match(bare, further.end())
             ):
                 raise NoAnswer
+            named = self._named(_key(bare[letter.end() :]))
+            if named is not None and self.names[named] != self.names[position]:
+                raise NoAnswer  # The letter of one option, with the text of another
             return position
         head, *rest = re.split(
             r"[,.;:!](?: |$)| [-\u2014(]| (?=(?:it|I|they|he|she)\b)", bare, maxsplit=2
@@ -202,7 +205,7 @@ class Choices:
         sentence = re.sub(r"\b(?:than|instead of|unlike)\b[^,;.]*+", "", sentence)
         chosen = set()
         for letter in _NAMED_LETTER.finditer(sentence) if self.lettered else ():
-            position = ord(letter[letter.lastindex or 0]) - ord("A")
+            position = ord(letter[letter.lastindex or 0].upper()) - ord("A")
             rejected = _IS_WRONG.match(sentence, letter.end()) or _negated(
                 _words(sentence[max(letter.start() - 30, 0) : letter.start()])
             )

@@ -1,4 +1,4 @@
-"""The number, formula, short text or program output that a reply gives as its answer."""
+"""The number, formula or program output that a reply gives as its answer."""
 
 import re
 from decimal import Decimal, localcontext
@@ -16,11 +16,11 @@ from .prose import (
 )
 from .statements import Statement, block_at
 
-_MOST_WORDS = 12  # A longer reply with nothing to mark its answer is an explanation.
+MOST_WORDS = 12  # A longer reply with nothing to mark its answer is an explanation.
 _LONGEST_BARE = 100  # Characters of a formula that has neither delimiters nor a full stop.
 _TAIL = 2000
-_BOLD = re.compile(r"(?<![\w)])\*\*(?=\S)([^*\n]++)\*\*(?!\w)")
-_CODE = re.compile(r"`([^`\n]++)`")
+BOLD = re.compile(r"(?<![\w)])\*\*(?=\S)([^*\n]++)\*\*(?!\w)")
+CODE = re.compile(r"`([^`\n]++)`")
 _MATH = re.compile(
     r"(?<!\\)\$\$?((?:[^$\\]|\\.)++)\$\$?(?!\d)|\\[(\[]((?:[^\\]|\\[^()\[\]])++)\\[)\]]"
 )
@@ -44,7 +44,7 @@ _CIRCUMSTANCE = re.compile(
 _ALTERNATIVE = re.compile(r"[^\d,.]{0,15}?(?: or| to|-) ?\$?\d|,? (?:and )?\$?-?\d|,\d")
 
 
-def _affirmed(statement: Statement) -> str | None:
+def affirmed(statement: Statement) -> str | None:
     """Return a statement's text without the words that lead to the answer."""
     text = statement.text.strip()
     if statement.enclosed:
@@ -70,12 +70,12 @@ def _opens_work(statement: Statement) -> bool:
     return bool(is_step and re.search(r"\d", statement.sequel))
 
 
-def _unwrapped(text: str) -> str:
+def unwrapped(text: str) -> str:
     """Remove the emphasis and the full stop around an answer."""
     for _ in range(2):
         text = text.strip().removesuffix("。")
         text = text if re.search(r"\.\w\.$|\.\.$", text[-4:]) else text.removesuffix(".")
-        if inner := _BOLD.fullmatch(text) or _CODE.fullmatch(text) or _WRAPPED.fullmatch(text):
+        if inner := BOLD.fullmatch(text) or CODE.fullmatch(text) or _WRAPPED.fullmatch(text):
             text = inner[1]
     return text.strip() if text.count("**") != 1 else text.strip("* ").removesuffix(".")
 
@@ -107,7 +107,7 @@ class Numbers:
     """Reads a number, and writes it with no units or separators."""
 
     def stated(self, statement: Statement) -> str | None:
-        if (text := _affirmed(statement)) is None or _opens_work(statement):
+        if (text := affirmed(statement)) is None or _opens_work(statement):
             return None
         sentence = first_sentence(text)[:LONGEST]
         if found := sole_number(sentence):
@@ -135,7 +135,7 @@ class Numbers:
 
     def _concluded(self, sentence: str) -> str | None:
         sentence = sentence.partition(", not ")[0]
-        bold = _BOLD.findall(sentence)
+        bold = BOLD.findall(sentence)
         if found := (len(bold) == 1 and sole_number(bold[0])) or sole_number(sentence):
             return _written(found[0])
         text = without_latex(sentence).rpartition("=")[2]
@@ -155,21 +155,21 @@ class Formulas:
     """Reads a formula, as it was written."""
 
     def stated(self, statement: Statement) -> str | None:
-        if (text := _affirmed(statement)) is None or _opens_work(statement):
+        if (text := affirmed(statement)) is None or _opens_work(statement):
             return None
         if statement.text.startswith("[[") and statement.passing:
             return None
         if not statement.enclosed:
             text = without_reason(first_sentence(text))
-        text = _unwrapped(text)
+        text = unwrapped(text)
         if breaks_off(text) or (is_unclosed(text) and not statement.enclosed):
             raise NoAnswer
         formulas = [a or b for a, b in _MATH.findall(text)]
         between = _MATH.sub("", text)
-        if not statement.enclosed and len(between.split()) > _MOST_WORDS:
+        if not statement.enclosed and len(between.split()) > MOST_WORDS:
             return None
         if len(formulas) == 1 or (formulas and re.fullmatch(r"(?:[ ,]|and|or)*+", between)):
-            return ", ".join(_unwrapped(formula) for formula in formulas)
+            return ", ".join(unwrapped(formula) for formula in formulas)
         if not statement.enclosed and len(re.findall(r"(?<![\\\w])[a-zA-Z]{3,}\b(?!\()", text)) > 2:
             return Numbers().stated(statement)
         return text or None
@@ -184,46 +184,16 @@ class Formulas:
             return None
         formulas = list(_MATH.finditer(last))
         if formulas and len(last[formulas[-1].end() :].split()) <= 1:
-            formula = _unwrapped(formulas[-1][1] or formulas[-1][2])
+            formula = unwrapped(formulas[-1][1] or formulas[-1][2])
             if "=" in formula and "," not in formula:
                 return formula.rpartition("=")[2].strip()
             return formula if _RESULT_FOLLOWS.search(last[: formulas[-1].start()]) else None
-        ending = _unwrapped(re.split(r"\b(?:is|are|equals|get):? ", last)[-1])
+        ending = unwrapped(re.split(r"\b(?:is|are|equals|get):? ", last)[-1])
         if not re.search(r"(?<![\\\w])[a-zA-Z]{3,}\b(?!\()|^[A-Z][a-z]\b", ending):
             return self.stated(Statement(ending, enclosed=True))
         if last == reply and len(last.split()) == 1:
             return ending
         return None if formulas else Numbers().unstated(reply)
-
-
-class Texts:
-    """Reads a name or a phrase."""
-
-    def stated(self, statement: Statement) -> str | None:
-        if (text := _affirmed(statement)) is None:
-            return None
-        if not statement.enclosed:
-            marked = _BOLD.match(text) or _CODE.match(text) or re.match(r'["“]([^"”]++)["”]', text)
-            marked = marked or re.match(r"\*(\w[^*]*+)\*(?!\w)", text)
-            text = marked[1] if marked else without_reason(first_sentence(text))
-            text = re.sub(r" \([^()]*+\)\.?$", "", text)  # An aside, such as a year.
-            if breaks_off(text):
-                raise NoAnswer
-            if statement.sequel and len(text.split()) > _MOST_WORDS:
-                return None
-        return _unwrapped(text) or None
-
-    def unstated(self, reply: str) -> str | None:
-        reply = re.split(r"\n[ *]{0,4}(?:Explanation|Reason|Reasoning|Confidence)\**:", reply)[0]
-        parts = sentences(reply)
-        if not parts or declines(reply) or breaks_off(reply) or parts[-1].endswith("?"):
-            return None
-        bold = [text for text in _BOLD.findall(reply) if not text.endswith(":")]
-        if len(set(bold)) == 1 and (bold[0] in parts[0] or bold[0] in parts[-1]):
-            return _unwrapped(bold[0])
-        if len(parts) > 1 or len(parts[0].split()) > _MOST_WORDS or len(reply) > LONGEST:
-            return None
-        return self.stated(Statement(re.sub(r"^It(?:'s| is| was) ", "", parts[0])))
 
 
 def _asserted(code: str) -> str | None:
@@ -240,9 +210,9 @@ class Verbatim:
         if statement.enclosed:
             # [[1]] and {'answer': 1} are values here, and not ways to mark one.
             return None if statement.passing else _asserted(statement.text)
-        if (text := _affirmed(statement)) is None:
+        if (text := affirmed(statement)) is None:
             return None
-        if marked := _CODE.match(text) or _BOLD.match(text):
+        if marked := CODE.match(text) or BOLD.match(text):
             return marked[1].strip("`")
         if quoted := re.match(r"""(['"])(?:(?!\1)[^\\]|\\.)*+\1(?=[.,]? [a-zA-Z]|\.?$)""", text):
             return quoted[0]
@@ -256,7 +226,7 @@ class Verbatim:
         if reply.count("```") in (1, 2):
             before = reply[: reply.index("```")]
             return None if declines(before) else _asserted(block_at(reply, len(before)).text)
-        if marked := _CODE.fullmatch(reply.removesuffix(".")):
+        if marked := CODE.fullmatch(reply.removesuffix(".")):
             return marked[1]
         is_prose = re.search(r"(?:\b[A-Za-z']++,? ){5}", reply) or declines(reply)
         return None if is_prose or len(reply) > 25 * LONGEST else reply or None

@@ -11,9 +11,14 @@ LONGEST = 400  # Characters. Anything longer is no number or formula, and is com
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen twenty"
+    "fifteen sixteen seventeen eighteen nineteen"
 )
-_SPELLED = {word: str(value) for value, word in enumerate(_WORDS.split())}
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_SPELLED = {word: str(value) for value, word in enumerate(_WORDS.split())} | {
+    f"{tens}-{unit}".removesuffix("-zero"): str(20 + 10 * k + value)
+    for k, tens in enumerate(_TENS)
+    for value, unit in enumerate(_WORDS.split()[:10])
+}
 NUMBER = re.compile(
     r"(?<![\w.])(?P<minus>-[$€£¥₹]?|[$€£¥₹]-)?"
     r"(?:(?:(?P<whole>\d+) (?=\d+/))?(?P<over>\d+) ?/ ?(?P<under>0*[1-9]\d*)(?!\.?\d)"

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any, Protocol, TypeVar
 
 from .choices import Choices
-from .free_form import Formulas, Numbers, Texts, Verbatim
+from .free_form import Formulas, Numbers, Verbatim
 from .matching import Match, check_match
+from .phrases import Phrases
 from .prose import NoAnswer
 from .statements import Statement, after_retraction, final_part, statements
 
@@ -22,7 +23,7 @@ class _Kind(Protocol[_Answer]):
 
 _FREE_FORM: dict[str, _Kind[str]] = {
     "exact": Verbatim(),
-    "text": Texts(),
+    "text": Phrases(),
     "number": Numbers(),
     "math": Formulas(),
 }

@@ -21,7 +21,11 @@ _THINKING_STARTS = re.compile(
 _END_OF_TURN = re.compile(r"<\|(?:im_end|eot_id|end|endoftext|return)\|>|</s>|<end_of_turn>|<eos>")
 _NEXT_QUESTION = re.compile(r"\n[ #*]{0,6}(?:Question|Q|Problem|Human|User)(?: ?\d{1,3})?\**:")
 
-_TAG = re.compile(r"[<\[](/?)(?:final[_ ])?(?:answer|label|verdict|output)[>\]]", re.IGNORECASE)
+_TAG = re.compile(
+    r"[<\[](/|\|end_of_)?(?:\|begin_of_)?(?:final[_ ])?(?:answer|label|verdict|output|box\|)"
+    r"[>\]]",
+    re.IGNORECASE,
+)
 _ANSWER_WORDS = (
     "answer|verdict|antwort|réponse|respuesta|resposta|risposta|antwoord|ответ|jawaban|cevap"
 )
@@ -37,13 +41,14 @@ _COLON = r"[ *_]{0,4}+[:\uff1a](?:[*_]{2}(?=\s|$))?"
 _CUE = re.compile(
     r"(?P<box>\\(?:boxed|fbox|framebox)(?![a-z]))"
     r"|(?P<brackets>\[\[(?=[^\[\],\n]{1,40}\]\]))"
-    rf"|\b(?:{_ANSWER_WORDS})(?:{_COLON}| ?= ?| - )|故选"
+    rf"|\b(?:{_ANSWER_WORDS})(?:{_COLON}| ?[=→] ?| [-\u2013\u2014] )|^Ans[.:]|故选|答案选"
     rf"|(?:答案|答え|정답)(?:[是为為は은]{_COLON}|[是为為は은]|{_COLON})"
-    r"|^[ #*]{0,8}(?:final )?answer[ *]{0,4}$"
+    r"|^[ #*]{0,8}(?:final )?answer[ *]{0,4}$|(?-i:\[RESULT\])"
     r"|(?<!#)#### ?(?=[-$]?[\d.,/]++[^\n]{0,12}$|\S++ ?$)"
     r"|(?P<passing>\b(?:the|my|our|final|correct|right|best|likely|appropriate|die|richtige|la|^) ?"
     rf"(?:{_ANSWER_WORDS}|(?<=correct )(?:option|choice)|(?<=best )(?:option|choice|guess))"
-    r"(?: (?:to|for) (?:the|this|your) \w{1,12}| here| therefore|, then,| corr[a-z]{3,5})?"
+    r"(?: (?:to|for) (?:the|this|your) \w{1,12}(?: [\"“][^\"”\n]{1,300}+[\"”])?"
+    r"| here| therefore|, then,| corr[a-z]{3,5})?"
     rf" (?:is|(?:would|must|should|will) be|seems to be|ist|lautet|est|es)\b(?:{_COLON})?"
     r"|\bI(?:'d|'ll| would| will)? (?:choose|pick|select|go with)\b)",
     re.IGNORECASE | re.MULTILINE,
