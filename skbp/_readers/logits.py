@@ -1,5 +1,6 @@
 """Reading logits from any number of files."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,17 @@ from .._data.logits import Logits
 from .._storage.contents import FilePath
 from .._storage.errors import ReadError
 from .._storage.logits_file import Scores, read_npz
-from .parsing.files import data_files
+from .._warnings import ReadWarning
+from .parsing.bystanders import without_bystanders
+from .parsing.files import data_files, suffix
 from .parsing.plugged import Reader, read_with
+from .questions.beside import answers_in, gold_file
 from .questions.columns import Columns, check_columns
 from .questions.gold import check_answer_format
 from .scores.classes import with_declared_classes
 from .scores.columns import MEANINGS
-from .scores.joining import Part, join
+from .scores.facts import gold_of
+from .scores.joining import Part, join, question_ids
 from .scores.naming import MODEL_FROM, named_by_path
 from .scores.tables import TableSettings, read_scores, score_tables
 from .tools.lm_eval import is_log, read_logs
@@ -93,31 +98,53 @@ def read_logits(
     names = None if classes is None else check_classes(classes)
     chosen, allowed = check_columns(columns, MEANINGS), check_answer_format(answer_format)
     settings = TableSettings(chosen, allowed, scale, names)
+    gold = None
     if reader is None:
-        parts = list(_parts(paths, settings, per_character, encoding))
+        files = list(dict.fromkeys(file for path in paths for file in data_files(path)))
+        gold = gold_file(files, encoding)
+        files = [file for file in files if file != gold]
+        parts = list(_parts(files, paths, settings, per_character, encoding))
     else:
         parts = [Part(f, read_scores(x, settings)) for f, x in read_with(reader, paths).items()]
     if names is not None:
         parts = [with_declared_classes(part, names, ordered) for part in parts]
     scores = join(named_by_path(parts, model_from))
-    return scores.X, _as_y(scores)
+    return scores.X, _as_y(_with_gold(scores, gold, allowed, encoding) if gold else scores)
 
 
 def _parts(
-    paths: Iterable[FilePath], settings: TableSettings, per_character: bool, encoding: str | None
+    files: list[Path],
+    named: Iterable[FilePath],
+    settings: TableSettings,
+    per_character: bool,
+    encoding: str | None,
 ) -> Iterator[Part]:
-    files = list(dict.fromkeys(file for path in paths for file in data_files(path)))
-    logs = dict.fromkeys(filter(is_log, files))
-    if logs:
-        yield Part(next(iter(logs)), Scores(*read_logs(list(logs), per_character)))
-    for file in files:
-        if file in logs or (logs and file.name.startswith("results") and file.suffix == ".json"):
-            continue  # lm-eval writes its summary beside the logs.
+    def read(file: Path) -> list[Scores]:
         if is_archive(file):
-            yield Part(file, read_npz(file))
-        else:
-            tables = score_tables(file, settings, encoding)
-            yield from (Part(file, read_scores(table, settings)) for table in tables)
+            return [read_npz(file)]
+        return [read_scores(table, settings) for table in score_tables(file, settings, encoding)]
+
+    if logs := dict.fromkeys(filter(is_log, files)):
+        yield Part(next(iter(logs)), Scores(*read_logs(list(logs), per_character)))
+        # lm-eval writes its summary beside the logs.
+        files = [x for x in files if x not in logs and not x.match("results*.json")]
+    for file, found in without_bystanders(files, read, named).items():
+        yield from (Part(file, scores) for scores in found)
+
+
+def _with_gold(scores: Scores, file: Path, allowed: list[str], encoding: str | None) -> Scores:
+    """Take the gold answers from a file of their own, unless the scores came with some."""
+    X, gold, _ = scores
+    if X.free_form or (gold != UNLABELLED).any():
+        warnings.warn(
+            f"{file}: not used, since the scores' files say the gold answers.",
+            ReadWarning,
+            stacklevel=3,
+        )
+        return scores
+    ids: list[Any] = question_ids(X) or [None] * len(X)
+    answers = answers_in(file, ids, encoding)
+    return scores._replace(gold=gold_of(X, answers, lambda row: f"{file}, id {ids[row]}", allowed))
 
 
 def _as_y(scores: Scores) -> Any:
@@ -135,4 +162,4 @@ def _as_y(scores: Scores) -> Any:
 
 
 def is_archive(file: Path) -> bool:
-    return file.name.lower().removesuffix(".gz").endswith(".npz")
+    return suffix(file) == ".npz"

@@ -43,10 +43,17 @@ def data_files(path: FilePath) -> list[Path]:
 
 
 def _holds_data(file: Path) -> bool:
-    suffix = Path(file.name.lower().removesuffix(".gz")).suffix
-    if suffix == ".txt":  # Mostly notes, but some data sets keep JSON under this name.
+    if suffix(file) == ".txt":  # Mostly notes, but some data sets keep JSON under this name.
         return file.stat().st_size > 0 and load_bytes(file, first=64).lstrip().startswith(b'{"')
-    return suffix in _DATA_SUFFIXES and file.name not in _METADATA_FILES
+    return has_data_suffix(file)
+
+
+def has_data_suffix(file: Path) -> bool:
+    return suffix(file) in _DATA_SUFFIXES and file.name not in _METADATA_FILES
+
+
+def suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def stem(path: Path) -> str:

@@ -15,6 +15,7 @@ from ..._storage import limits
 from ..._storage.contents import check_archive, reading
 from ..._storage.errors import ReadError, brief
 from ..._warnings import ReadWarning
+from .bystanders import OtherContent
 
 HEADER_SEARCH_ROWS = 50
 RAGGED = "(ragged)"
@@ -51,9 +52,21 @@ def csv_grid(name: str, text: str, find_header: Callable[[Grid], Any]) -> Grid:
             if all(fits[separator]):
                 break
         separator = max(fits, key=fits.__getitem__)
-        return _grid(name, "line", _csv_rows(name, text, separator, True))
+        try:
+            return _grid(name, "line", _csv_rows(name, text, separator, True))
+        except ReadError:
+            if separator != "\t" or not (grid := _unquoted(name, text)):
+                raise
+            return grid
     finally:
         csv.field_size_limit(previous_limit)
+
+
+def _unquoted(name: str, text: str) -> Grid | None:
+    """Read tab-separated text in which a quote is just a character, if each line is a whole row."""
+    lines = ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
+    grid = _grid(name, "line", ((n, list(map(str.strip, x.split("\t")))) for n, x in lines))
+    return grid if len(set(map(len, grid.rows))) == 1 else None
 
 
 def _csv_rows(
@@ -126,7 +139,7 @@ def grid_records(
     headers = [find_header(grid) for grid in grids]
     if not any(headers):
         begins = f"it starts with {brief(grids[0].rows[0])}" if grids[0].rows else "it is empty"
-        raise ReadError(f"{grids[0].name}: no header was recognised; {begins}. {wanted}")
+        raise OtherContent(f"{grids[0].name}: no header was recognised; {begins}. {wanted}")
     for grid, found in zip(grids, headers, strict=True):
         if found is None:
             warnings.warn(

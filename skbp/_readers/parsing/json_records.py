@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from ..._storage import limits
@@ -13,15 +14,10 @@ _DECODER = json.JSONDecoder(parse_float=str)
 _SPACE = re.compile(r"\s*")
 
 
-def json_records(name: str, text: str) -> tuple[str, Sequence[int], list[dict[str, Any]]]:
-    """Return the unit in which places are counted, each record's number, and the records."""
-    return json_table(name, text)[:3]
-
-
 def json_table(
     name: str, text: str
 ) -> tuple[str, Sequence[int], list[dict[str, Any]], dict[str, Any]]:
-    """Return the same as :func:`json_records`, and the fields that stand beside the records."""
+    """Return the unit of places, each record's number, the records, and the fields beside them."""
     values, lines = [], []
     position, counted, line = 0, 0, 1
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
@@ -89,9 +85,24 @@ def _unwrapped(document: Any) -> list[Any] | None:
             return [{name: part.get(row) for name, part in document.items()} for row in parts[0]]
         if "question" not in keys:
             return [{"id": key, **part} for key, part in document.items()]
-    lists = list(filter(_holds_records, parts))
-    is_record = keys & {"question", "options", "choices", "doc_id"}
-    return lists[0] if len(lists) == 1 and not is_record else None
+    if document.keys() - {"index"} == {"columns", "data"}:  # Or its names apart from its rows.
+        with suppress(TypeError, ValueError):
+            names = list(map(str, document["columns"]))
+            return [dict(zip(names, row, strict=True)) for row in document["data"]]
+    lists = {key: part for key, part in document.items() if _holds_records(part)}
+    if not lists or keys & {"question", "options", "choices", "doc_id"}:
+        return None
+    first, *others = lists.values()
+    if not others:
+        return first  # type: ignore[no-any-return]
+    if any(2 * len(x[0].keys() & first[0].keys()) <= len(first[0]) for x in others):
+        return None
+    # Like records under several names, such as subjects. "field" is a last choice for the domain.
+    return [
+        {"field": key, **record} if isinstance(record, dict) else record
+        for key, part in lists.items()
+        for record in part
+    ]
 
 
 def _check_nesting(value: Any, name: str, line: int) -> None:

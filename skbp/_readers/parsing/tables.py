@@ -1,6 +1,7 @@
 """Any tabular file as records that remember where they came from."""
 
 import io
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
@@ -33,6 +34,7 @@ class Table(NamedTuple):
     numbers: Sequence[int]
     records: list[dict[str, Any]]
     shared: Mapping[str, Any] = {}  # What a JSON document says of all its records
+    label_names: Mapping[str, list[str]] = {}  # What the numbers in a column stand for
 
     def place(self, index: int) -> str:
         return f"{self.name}, {self.unit} {self.numbers[index]}"
@@ -74,8 +76,7 @@ def read_tables(
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise ReadError(f"{path}: an old or encrypted Excel file. Save it as .xlsx or CSV.")
     if data.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
-        records = _arrow_records(name, data)
-        tables = [Table(name, "row", range(1, len(records) + 1), records)]
+        tables = [_arrow_table(name, data)]
     elif data.startswith(b"PK\x03\x04"):
         tables = [
             Table(*part)
@@ -91,7 +92,21 @@ def read_tables(
     return [table for table in tables if table.records]
 
 
-def _arrow_records(name: str, data: bytes) -> list[dict[str, Any]]:
+def read_json(path: Path) -> Table:
+    """Return the records of a file that a tool wrote as JSON or JSON Lines."""
+    return Table(str(path), *json_table(str(path), decode(path, load_bytes(path), None)))
+
+
+def label_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Return the names of a Hugging Face data set's ``ClassLabel`` columns."""
+    return {
+        column: list(map(str, feature["names"]))
+        for column, feature in features.items()
+        if isinstance(feature, dict) and len(feature.get("names") or ()) > 1
+    }
+
+
+def _arrow_table(name: str, data: bytes) -> Table:
     import pyarrow
     import pyarrow.parquet
 
@@ -108,10 +123,13 @@ def _arrow_records(name: str, data: bytes) -> list[dict[str, Any]]:
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
             batches = pyarrow.ipc.open_stream(data)
-        records, size = [], 0
+        records, size, notes = [], 0, dict[bytes, bytes]()
         for batch in batches:  # Counted as they come, since an encoded column can swell.
             size += batch.nbytes
             limits.check_size(name, size)
             batch.validate(full=True)
             records += batch.to_pylist()
-    return records
+            notes = batch.schema.metadata or {}
+        info = json.loads(notes.get(b"huggingface", "{}")).get("info", {})
+        names = label_names(info.get("features", {}))
+    return Table(name, "row", range(1, len(records) + 1), records, label_names=names)

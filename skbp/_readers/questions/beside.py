@@ -3,22 +3,24 @@
 import json
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..._storage.contents import load_bytes, reading
 from ..._storage.errors import ReadError, brief
 from ..._warnings import ReadWarning
-from ..parsing.files import decode, stem
+from ..parsing.files import decode, has_data_suffix, stem, suffix
 from ..parsing.grids import Grid
 from ..parsing.tables import read_tables, squeezed
 from .columns import NAMES, recognise
 from .fields import flattened, label
 
-_WORD = r"(?:labels?|answers?|answer[-_ ]?key|gold|key|solutions?|ground[-_ ]?truth)"
-_SUFFIX = re.compile(rf"(?i)(?:(.+?)[-_. ]{_WORD}|{_WORD}[-_. ](.+)|{_WORD})")
-_QUESTIONS = re.compile(r"(?i)[-_. ]?(questions?|data|inputs?)$|^questions?[-_. ]")
+_WORD = r"(?:answer[-_ ]?key|labels?|answers?|gold|key|solutions?|ground[-_ ]?truth)"
+_ANSWERS = re.compile(rf"(?i)(?<![^-_. ]){_WORD}(?![^-_. ])")
+_QUESTIONS = re.compile(r"(?i)(?<![^-_. ])(?:questions?|data|inputs?)(?![^-_. ])")
+_KEYED = re.compile(r"([^\s,;]+?)(?:[.):] +|\t)(\S.*)")
 _WANTED = "Give one answer a line, or the columns id and answer."
 
 
@@ -29,20 +31,38 @@ def answer_files(files: Iterable[Path]) -> dict[Path, list[Path]]:
     for file in files:
         if file.parent not in folders:
             folders[file.parent] = _answers_by_stem(file.parent)
-        stems = dict.fromkeys([stem(file).lower(), _QUESTIONS.sub("", stem(file)).lower()])
-        beside = [other for name in stems for other in folders[file.parent].get(name, ())]
+        stems = dict.fromkeys(map(_words, [stem(file), _QUESTIONS.sub("", stem(file))]))
+        beside = dict.fromkeys(x for name in stems for x in folders[file.parent].get(name, ()))
         found[file] = [other for other in beside if other != file and other.is_file()]
     return found
 
 
+def _words(name: str) -> str:
+    return " ".join(re.sub(r"[-_.]", " ", name.lower()).split())
+
+
 def _answers_by_stem(folder: Path) -> dict[str, list[Path]]:
     by_stem: dict[str, list[Path]] = {}
-    for other in sorted(folder.glob("*")):
-        for name in (stem(other), other.name):  # As in dev-labels.lst, and in dev.labels
-            if match := _SUFFIX.fullmatch(name):
-                by_stem.setdefault((match[1] or match[2] or "").lower(), []).append(other)
-                break
+    others = set()
+    for file in sorted(folder.glob("*")):
+        # As in dev-labels.lst, and in dev.labels
+        if name := next(filter(_ANSWERS.search, (stem(file), file.name)), None):
+            by_stem.setdefault(_words(_ANSWERS.sub("", name, count=1)), []).append(file)
+        elif has_data_suffix(file):
+            others.add(_words(stem(file)))
+    if len(others) == 1 and "" in by_stem:  # key.txt, beside the only file that it could serve
+        by_stem.setdefault(others.pop(), by_stem[""])
     return by_stem
+
+
+def gold_file(files: Sequence[Path], encoding: str | None) -> Path | None:
+    """Return the one file among models' files that is named as the gold, and holds nothing else."""
+    named = [file for file in files if _ANSWERS.fullmatch(stem(file))]
+    if len(named) == 1 < len(files):
+        with suppress(ReadError):
+            first, *_ = read_tables(named[0], _find_header, _WANTED, encoding)
+            return named[0] if len(first.columns) == 2 else None
+    return None
 
 
 def answers_beside(
@@ -52,7 +72,7 @@ def answers_beside(
     try:
         if len(files) > 1:
             raise ReadError(f"{files[0]}: either this or {files[1].name} may hold the answers.")
-        return _joined(files[0], _pairs(files[0], encoding), ids)
+        return answers_in(files[0], ids, encoding)
     except ReadError as error:
         if named:
             raise
@@ -63,8 +83,7 @@ def answers_beside(
 
 def _pairs(file: Path, encoding: str | None) -> list[tuple[str | None, Any]]:
     """Return each answer, with its question's id if the file has any."""
-    suffix = Path(file.name.lower().removesuffix(".gz")).suffix
-    if suffix == ".json":
+    if suffix(file) == ".json":
         with reading(file, "JSON"):
             document = json.loads(decode(file, load_bytes(file), encoding), parse_float=str)
             pairs = (
@@ -72,8 +91,11 @@ def _pairs(file: Path, encoding: str | None) -> list[tuple[str | None, Any]]:
             )
             if not any(isinstance(answer, dict) for _, answer in pairs):
                 return list(pairs)
-    if suffix not in (".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet"):
+    if suffix(file) not in (".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet"):
         lines = decode(file, load_bytes(file), encoding).strip("\n").split("\n")
+        keyed = list(filter(None, (_KEYED.fullmatch(line.strip()) for line in lines)))
+        if len({line[1] for line in keyed}) == len(lines):  # As in "1. B"
+            return [(line[1], line[2]) for line in keyed]
         return [(None, line.strip()) for line in lines]
     try:
         tables = read_tables(file, _find_header, _WANTED, encoding)
@@ -95,7 +117,9 @@ def _find_header(grid: Grid) -> tuple[int, list[str]] | None:
     return (0, ["id", "answer"][-len(first) :]) if len(first) <= 2 else None
 
 
-def _joined(file: Path, pairs: list[tuple[str | None, Any]], ids: list[str | None]) -> list[Any]:
+def answers_in(file: Path, ids: Sequence[str | None], encoding: str | None) -> list[Any]:
+    """Return a file's answer to each question, by id if both have ids, and else in order."""
+    pairs = _pairs(file, encoding)
     by_id = dict(pairs)
     if None in by_id or None in ids:
         if len(pairs) != len(ids):

@@ -20,6 +20,7 @@ NAMES = {
         "context": "taskprefix instruction instructions directions passage passages passagetext "
         "florespassage article context contexts contextcontexts paragraph para document abstract "
         "story narrative dialogue dialog scenario situation background vignette text sentence "
+        "knowledge sourcetext dialoguehistory conversation "
         "body input tabletitle table hint premises premise hypothesis claim statement conclusion",
         "options": "options choices endings answerchoices answeroptions candidates alternatives "
         "possibleanswers multiplechoicetargets mc1targets targetscores answers",
@@ -34,11 +35,17 @@ NAMES = {
         "group": "group groupid",
     }.items()
 }
+# Where ids join files. Among questions, one of these may stand for a passage with several.
+ID_NAMES = [
+    *NAMES["id"],
+    *("customid", "taskid", "problemid", "exampleid", "instanceid", "sampleid", "item", "unnamed0"),
+]
 # Of the names for options, those whose mapping goes from each option's text to whether it is right.
 MARKED = ("mc1targets", "targetscores")
 _GOLD_NAME = re.compile(
     r"(expected|true|truth|gold|golden|groundtruth|gt|ref|reference|correct|right|actual|official)"
-    r"(answers?|label|option|choice|class|letter|index|output)|expected|gt|reference"
+    r"(answers?|label|option|choice|class|letter|index|output|response|summary)"
+    r"|expected|gt|reference|ideal"
 )
 # These count only where no column has one of the names above.
 _FALLBACKS = {
@@ -57,10 +64,12 @@ _OPTION = re.compile(
     r"((?:mc|answer)?(?:option|choice|answer)|opt?|ans|ending|sol|solution|alternative|candidate|)"
     + _MARK
 )
-_OUTPUT = re.compile(r"(response|output|completion|summary|hyp|hypothesis|sentencequiz)" + _MARK)
+_OUTPUT = re.compile(r"(response|output|completion|summary|hyp|hypothesis|\w*quiz)" + _MARK)
 _PART = re.compile(r"((?:input)?sentence|sent|text|question|obs|observation|statement)([ab]|\d)")
 _DISTRACTOR = re.compile(r"(incorrect|wrong|distractor)(answer|option)?\d{1,3}")
-_SOLE_DISTRACTOR = re.compile(r"(incorrect|wrong|hallucinated)(answer|option)|distractor|rejected")
+_SOLE_DISTRACTOR = re.compile(
+    r"(incorrect|wrong|hallucinated)(answer|option|response|summary)|distractor|rejected"
+)
 
 
 class Layout(NamedTuple):
@@ -126,6 +135,10 @@ def recognise(
         found["question"], context = context[-1:], context[:-1]
     found.update(context=context, id=found["id"][:1], group=found["group"][:1])
     return Layout(**{**found, **given})
+
+
+def is_gold_name(name: str) -> bool:
+    return name in NAMES["answer"] or bool(_GOLD_NAME.fullmatch(name))
 
 
 def is_tentative(name: str) -> bool:

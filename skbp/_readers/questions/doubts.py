@@ -11,20 +11,22 @@ from ..parsing.tables import is_blank
 from .agreement import Resolver
 from .columns import NAMES, is_tentative, name_it
 from .gold import NO_ANSWER, folded
-from .options import LISTS
+from .options import LISTS, Options
 from .sheet import Sheet, spread
 
 _NEEDED = re.compile(
     r"passage|article|context|paragraph|hypothes|instruction|premise|^table|image|figure|^word$"
-    r"|span\d|^aspect|^askfor"
+    r"|span\d|^aspect|^askfor|^code$|snippet|caption"
 )
+_PASSAGE = re.compile(r"passage|article|context|paragraph|story|scenario|text$")
 # What is said about a question, or in reply to it, is no part of it.
 _COMMENTARY = re.compile(
     r"^exp$|expla|rational|reasoning|solution|^cot|answer|correct|target|label|option|choice|^pred"
-    r"|generat|response|feedback|parse$|canary|^meta|metadata|source|^src|url|licen[cs]e|author|writer"
+    r"|generat|feedback|parse$|canary|^meta|url|licen[cs]e|author|writer"
     r"|validat|annotat|^notes?$|^comments?$|subject|topic|categor|skill|domain|type$|name$|id$|split"
-    r"|^date|time|^level|^grade|difficulty|prefix$|^suggested$|^reason$|^regime$"
+    r"|^date|time|^level|^grade|difficulty|^suggested$|^reason$|^regime$"
 )
+_ORIGIN = re.compile(r"source|^src|prefix$|response")
 GOLD_HINT = re.compile(r"answer|correct|gold|label|truth|decision|verdict|^output$|^class$")
 NOT_GOLD = re.compile(r"pred|type$|start$|^long|^incorrect|annotator|explan|activity")
 _LETTER = re.compile(r"\(?[a-j][.)]?")
@@ -36,12 +38,14 @@ _WAYS_OUT = (
 )
 
 
-def unused_texts(sheet: Sheet, questions: Sequence[str]) -> Iterator[str]:
+def unused_texts(
+    sheet: Sheet, questions: Sequence[str], options: Sequence[Options]
+) -> Iterator[str]:
     """Name the columns of text that are neither in the question nor mere commentary."""
     if "context" in sheet.chosen:
         return
     in_use = " ".join(sheet.layout.context + sheet.layout.question)
-    names = []
+    names, repeats = [], bool(sheet.unused) and 2 * len(set(questions)) <= len(questions)
     for name in sheet.unused:
         hint = _NEEDED.search(name)
         if hint and hint[0] in in_use and (hint[0] == "table" or _COMMENTARY.search(name)):
@@ -50,13 +54,38 @@ def unused_texts(sheet: Sheet, questions: Sequence[str]) -> Iterator[str]:
             cells = ((x, row) for row, r in enumerate(sheet.records) for x in _texts(r.get(name)))
             texts = islice((cell for cell in cells if hint or _is_prose(cell[0])), 50)
             # A word in the question may be the one that it asks about.
-            if any(x.strip() not in questions[row] or not _is_prose(x) for x, row in texts):
+            if any(x.strip() not in questions[row] or not _is_prose(x) for x, row in texts) or (
+                repeats and _tells_apart(sheet.column(name), questions, options)
+            ):
                 names.append(name)
     for name in sheet.shown(names[:5]) + ([f"{len(names) - 5} more"] if names[5:] else []):
         yield (
             f"{brief(name)} is not used. If the questions need it, name it and any passage with "
             f"{name_it('context')}; an empty list there says that they do not."
         )
+
+
+def _is_aside(name: str) -> bool:
+    return bool(_COMMENTARY.search(name) or _ORIGIN.search(name))
+
+
+def _tells_apart(cells: list[Any], questions: Sequence[str], options: Sequence[Options]) -> bool:
+    """Tell whether rows that ask the very same thing mostly differ in a column of text."""
+    if not all(isinstance(cell, str) and not cell.isdecimal() for cell in spread(cells)):
+        return False
+    asked = [(text, *x.texts) for text, x in zip(questions, options, strict=False)] or questions
+    return len(set(zip(asked, map(str, cells), strict=True))) >= 2 * len(set(asked))
+
+
+def shared_passages(sheet: Sheet) -> Iterator[str]:
+    """Doubt a passage that is written once above its questions, as merged cells are saved."""
+    for name in sheet.layout.context if "context" not in sheet.chosen else ():
+        if _PASSAGE.search(name) and "" in (cells := sheet.column(name)) and cells[0]:
+            yield (
+                f"{brief(sheet.spelling[name])} is empty in {sheet.table.unit} "
+                f"{sheet.table.numbers[cells.index('')]}. If that question shares the text above "
+                f"it, fill it in; if not, name the column with {name_it('context')}."
+            )
 
 
 def _texts(value: Any) -> list[str]:
@@ -69,8 +98,12 @@ def _texts(value: Any) -> list[str]:
 
 
 def _is_prose(text: str) -> bool:
+    text = text.strip()
+    if text.startswith("http"):
+        return False
     # Some scripts put no spaces between words.
-    return text.count(" ") >= 3 or "\n" in text or (len(text) >= 8 and text[0] >= "\u0e00")
+    unspaced = len(text) >= 8 and text[0] >= "\u0e00"
+    return text.count(" ") >= 3 or "\n" in text or text.endswith("?") or unspaced
 
 
 def unused_answers(sheet: Sheet, gold: Sequence[Any], resolve: Resolver | None) -> Iterator[str]:
@@ -80,7 +113,7 @@ def unused_answers(sheet: Sheet, gold: Sequence[Any], resolve: Resolver | None) 
     labelled = any(answer is not None for answer in gold)
     for name in sheet.unused:
         if (
-            not GOLD_HINT.search(name)
+            not (GOLD_HINT.search(name) or (resolve and _holds_letters(sheet, name)))
             or NOT_GOLD.search(name)
             or (resolve and is_tentative(name) and not labelled)
         ):
@@ -103,6 +136,12 @@ def unused_answers(sheet: Sheet, gold: Sequence[Any], resolve: Resolver | None) 
             )
 
 
+def _holds_letters(sheet: Sheet, name: str) -> bool:
+    cells = [record[name] for record in spread(sheet.records) if not is_blank(record.get(name))]
+    are_letters = all(isinstance(x, str) and _LETTER.fullmatch(folded(x)) for x in cells)
+    return bool(cells) and are_letters and not _COMMENTARY.search(name)
+
+
 def check_free_form(sheet: Sheet, gold: Sequence[Any]) -> None:
     """Refuse, or doubt, questions that seem to have options which were not recognised."""
     rows = spread([row for row, answer in enumerate(gold) if isinstance(answer, str)])
@@ -118,7 +157,7 @@ def check_free_form(sheet: Sheet, gold: Sequence[Any]) -> None:
     spare = [
         name
         for name in sheet.unused
-        if (re.search("option|choice", name) or not _COMMENTARY.search(name))
+        if (re.search("option|choice", name) or not _is_aside(name))
         and any(not is_blank(record.get(name)) for record in spread(sheet.records))
     ]
     cells = [record.get(name) for name in spare for record in spread(sheet.records)]

@@ -56,7 +56,7 @@ def parse_question(record: Mapping[str, Any], layout: Layout) -> tuple[str, Opti
             wrong = parse_options(wrong[0], fewest=1).texts
         options, gold = shuffled(question, _right_option(record, layout.answer), wrong)
     else:
-        question, options = split_inline(question)
+        question, options = split_inline(question, numbered=True)
     return with_context(question, record, layout), options, gold
 
 
@@ -89,7 +89,8 @@ def _headings(names: tuple[str, ...]) -> list[str]:
     """Return "Premise: " and the like, for texts that could not be told apart without."""
     paired = any(map(is_part, names))
     return [
-        re.sub(r"(?<=\D)(?=\d)|(?<=^Text)(?=.$)|(?<=^Sentence)(?=.$)", " ", n.capitalize()) + ": "
+        re.sub(r"(?<=\D)(?=\d)|(?<=^Text)(?=.$)|(?<=^Sentence)(?=.$)|(?<=^Input)", " ", n.title())
+        + ": "
         if paired and (is_part(n) or n == "premise")
         else ""
         for n in names

@@ -14,7 +14,7 @@ from ..parsing.odd_rows import OddRows, are_few
 from ..parsing.tables import is_blank
 from .options import LISTS, Options, flagged
 
-_NUMBER = re.compile(r"\(?([0-9]{1,6})(?:[.,]0*|\))?")
+_NUMBER = re.compile(r"(?:(?:option|choice|answer)[ _]?)?\(?([0-9]{1,6})(?:[.,]0*|\))?")
 _LETTER = re.compile(
     r"(?:(?:option|choice|answer)[ _:]*)?[(\[]?([a-z])(?:[)\].:]+\s*(.*))?", re.DOTALL
 )

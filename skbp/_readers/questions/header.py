@@ -1,5 +1,6 @@
 """Finding the header of a CSV file or a sheet of questions, or standing in for a missing one."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from string import ascii_uppercase
@@ -13,6 +14,12 @@ from ..parsing.tables import squeezed
 from .columns import NAMES, recognise
 
 NO_HEADER = "(question without a header)"
+_LONGEST_NAME = 100
+# A note on how to fill a column in. "Answer (GPT-4)" says something else.
+_NOTE = re.compile(
+    r"(?i)(?<=\w)(?:\(s\))?(?: ?\(| - )(?=\w ?[-\u2013/,] ?\w\b|(?:letter|number|index|text"
+    r"|required|optional|max|choose|e\.g)\b).*"
+)
 _Header = tuple[int, list[str]]
 
 
@@ -20,7 +27,7 @@ def find_header(
     chosen: dict[str, list[str]], classes: Sequence[Any] | None, grid: Grid
 ) -> _Header | None:
     """Return the index of the first row of data, and the columns' names."""
-    head = grid.rows[:HEADER_SEARCH_ROWS]
+    head = [_without_notes(row, chosen) for row in grid.rows[:HEADER_SEARCH_ROWS]]
     texts_only = None
     for index, row in enumerate(head):
         try:
@@ -40,6 +47,17 @@ def find_header(
     if texts_only and texts_only[0] == 1:
         return texts_only
     return _question_options_letter(head) or texts_only
+
+
+def _without_notes(row: list[str], chosen: dict[str, list[str]]) -> list[str]:
+    """Return "Answer (A-D)" as "Answer", where that is no other column's name."""
+    bare = [_NOTE.sub("", cell) if len(cell) < _LONGEST_NAME else cell for cell in row]
+    kept = {squeezed(name) for names in chosen.values() for name in names}
+    counts = Counter(bare)
+    return [
+        short if short != cell and counts[short] == 1 and squeezed(cell) not in kept else cell
+        for cell, short in zip(row, bare, strict=True)
+    ]
 
 
 def _named(head: list[list[str]], index: int) -> _Header:

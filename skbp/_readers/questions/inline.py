@@ -3,7 +3,7 @@
 import re
 from string import ascii_uppercase
 
-from .markers import lettered
+from .markers import NUMBERED, lettered
 from .options import Options, checked_texts
 
 _INTRODUCTION = " The options are: "
@@ -14,13 +14,20 @@ _BULLET = re.compile(r"\s*+(?:[-*\u2022]|\(?(\d{1,3})[.)]) *+(.+)")
 _ANSWER_CUE = re.compile(r"(?i)\n(A: .{0,40}answer is|(the )?answer( is)?:?) *+\n?\Z")
 
 
-def split_inline(question: str) -> tuple[str, Options]:
-    """Separate a question from the options written after it."""
+def split_inline(question: str, numbered: bool = False) -> tuple[str, Options]:
+    """Separate a question from the options written after it.
+
+    (1) and (2) more often mark a question's parts, so they count only with ``numbered``.
+    """
     stem, introduced, tail = question.rpartition(_INTRODUCTION)
     tail = _ANSWER_CUE.sub("", tail)
     if (listed := _bulleted(tail)) is not None and not introduced:
         return listed
-    if (found := lettered(tail)) is None:
+    found = lettered(tail)
+    if found is None and numbered and (found := lettered(tail, NUMBERED)):
+        labels = [str(k + 1) for k in range(len(found[1]))]
+        return stem or found[0].rstrip(), Options(checked_texts(found[1]), labels)
+    if found is None:
         raise ValueError(
             "no options were found, in a column or as (A) ... (B) ... after the question. Name "
             "their columns with columns={'options': ...} (--column options=...)."

@@ -19,7 +19,7 @@ from .options import LISTS, Options, as_text
 _CLOSED_SETS = [
     names.split(",")
     for names in (
-        "false,true", "no,yes", "n,y", "invalid,valid", "maybe,no,yes", "no,unknown,yes",
+        "false,true", "no,yes", "n,y", "f,t", "invalid,valid", "maybe,no,yes", "no,unknown,yes",
         "false,true,unknown", "false,true,uncertain", "false,neither,true",
         "contradiction,entailment,neutral", "entailment,not_entailment",
         "not enough info,refutes,supports", "negative,positive", "negative,neutral,positive",

@@ -24,12 +24,13 @@ _SPACED = _styles(
 _TIGHT = _styles(
     ("({})", "[{}]", "\uff08{}\uff09"), [ascii_uppercase], _LINE_START, _SPACE
 ) + _styles(("{})", "{}.", "{}:", "{}\u3001", "{}\uff0e"), [ascii_uppercase], _LINE_START)
+NUMBERED = _styles(["({}) "], ["123456789"], _LINE_START, _SPACE)
 
 
-def lettered(text: str) -> tuple[str, list[str]] | None:
+def lettered(text: str, styles: list[_Style] = _SPACED) -> tuple[str, list[str]] | None:
     """Return the text before a run of lettered options, and the options."""
     padded = f" {text}"
-    if not (best := _best_run(padded, _SPACED) or _best_run(padded, _TIGHT)):
+    if not (best := _best_run(padded, styles) or _best_run(padded, _TIGHT)):
         return None
     ends = [start for start, _ in best[1:]] + [len(padded)]
     texts = [padded[a:b].strip() for (_, a), b in zip(best, ends, strict=True)]

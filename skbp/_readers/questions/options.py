@@ -22,6 +22,7 @@ _SCALARS = (str, Number, np.generic)
 _QUOTED = re.compile(r"""\s*('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*,?""", re.DOTALL)
 _LETTER_PREFIX = re.compile(r"\s*(?:\(([A-Za-z])\)|([A-Za-z])(?:\)|[.:](?=\s)))\s*(?=\S)")
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
+_TEXT_FIELD = re.compile(r"text$|^(?:content|value|option|choice|answer)$")
 _RIGHT_FLAGS = ("iscorrect", "correct", "isright")
 _FLAGS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 
@@ -77,7 +78,7 @@ def parse_options(value: Any, marked: bool = False, fewest: int = 2) -> Options:
         raise ValueError(f"the options are {brief(value)}. Give a list, or one column per option.")
     if len(value) and all(isinstance(item, Mapping) for item in value):
         items = [{squeezed(str(key)): part for key, part in item.items()} for item in value]
-        value = [item.get("text", item) for item in items]
+        value = list(map(_own_text, items))
         for name in _RIGHT_FLAGS:
             if any(name in item for item in items):
                 flags = [item.get(name) or False for item in items]
@@ -93,6 +94,12 @@ def parse_options(value: Any, marked: bool = False, fewest: int = 2) -> Options:
         return Options(texts, labels, flagged(flags, len(texts)))
     except ValueError as error:
         raise OddOptions(str(error), texts) from None
+
+
+def _own_text(option: dict[str, Any]) -> Any:
+    """Return the text of an option that has several fields, or the option if that is in doubt."""
+    texts = [value for name, value in option.items() if _TEXT_FIELD.search(name)]
+    return option.get("text", texts[0] if len(texts) == 1 else option)
 
 
 def flagged(flags: Any, n_options: int) -> int | None:

@@ -18,7 +18,7 @@ from ..mmlu import MMLU_DOMAINS
 from ..parsing.files import data_files, stem
 from ..parsing.plugged import Reader, as_table, read_with
 from ..parsing.spellings import one_spelling
-from ..parsing.tables import Table, is_blank, read_tables
+from ..parsing.tables import Table, is_blank, label_names, read_tables
 from .beside import answer_files, answers_beside
 from .columns import Columns, Layout, check_columns
 from .gold import check_answer_format
@@ -158,7 +158,9 @@ def _memory_table(source: Any) -> Table:
             "Found no questions. Give a path, a DataFrame, a list of mappings, or one split of a "
             "dataset, such as dataset['test']."
         )
-    return as_table("The questions", "row", records, first=0)
+    features = source.features.to_dict() if getattr(source, "features", None) else {}
+    table = as_table("The questions", "row", records, first=0)
+    return table._replace(label_names=label_names(features))
 
 
 def _add_answers(

@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..._storage.errors import ReadError, brief
-from ..parsing.odd_rows import OddRows, refuse_many, warn_unlabelled
-from ..parsing.tables import is_blank
+from ..parsing.odd_rows import OddRows, refuse_many, warn_of_odd_rows
+from ..parsing.tables import is_blank, squeezed
 from .agreement import Resolver, agreed_positions, agreed_texts
 from .columns import name_it
-from .doubts import check_free_form, unused_answers, unused_texts
+from .doubts import check_free_form, shared_passages, unused_answers, unused_texts
 from .fields import as_passage, label, own_text, parse_question, with_context
 from .gold import resolve_answers
 from .inline import are_letters, split_inline, without_closing_stop
@@ -35,11 +35,14 @@ def read_rows(sheet: Sheet, classes: list[Any] | None, allowed: list[str]) -> Ro
     origin = "columns" if layout.options or layout.distractors else "none"
     if origin == "none" and may_have_options and _has_inline_options(sheet):
         origin = "inline"
+    if origin == "none" and "options" not in sheet.chosen:
+        _spell_out_labels(sheet, classes)
     questions, options, known = _parse(sheet, origin != "none")
     refuse_many(sheet.odd, len(questions), place)
     if origin == "none" and may_have_options and (implied := _implied(sheet)):
         origin, options = "implied", [Options(implied)] * len(questions)
     as_classes = _options_as_classes(sheet, options, classes)
+    allowed = ["text"] if sheet.named else allowed
     resolve = _resolver(sheet, options, None if as_classes else classes, allowed)
     gold: list[Any]
     if layout.distractors and not layout.options:
@@ -52,8 +55,9 @@ def read_rows(sheet: Sheet, classes: list[Any] | None, allowed: list[str]) -> Ro
             check_free_form(sheet, gold)
     for row in sheet.odd:
         gold[row] = None
-    warn_unlabelled(sheet.odd, place)
-    sheet.doubts += [*unused_texts(sheet, questions), *unused_answers(sheet, gold, resolve)]
+    warn_of_odd_rows(sheet.odd, place)
+    sheet.doubts += [*unused_texts(sheet, questions, options), *shared_passages(sheet)]
+    sheet.doubts += unused_answers(sheet, gold, resolve)
     if as_classes:
         gold = [k if k is None else row[k] for row, k in zip(as_classes, gold, strict=True)]
     if as_classes or origin == "none":
@@ -120,8 +124,23 @@ def _salvaged(sheet: Sheet, record: dict[str, Any], error: ValueError) -> tuple[
     return question, Options(texts or [""])
 
 
+def _spell_out_labels(sheet: Sheet, classes: list[Any] | None) -> None:
+    """Replace numbers by the names that the file gives them, unless the classes are others."""
+    for column, names in sheet.table.label_names.items():
+        name, by_number = squeezed(column), dict(enumerate(names))
+        are_ours = classes is None or None not in map(class_finder(classes), names)
+        if name in sheet.layout.answer and are_ours:
+            sheet.named[name] = names
+            for record in sheet.records:
+                if type(record.get(name)) is int:
+                    record[name] = by_number.get(record[name])
+
+
 def _implied(sheet: Sheet) -> list[str] | None:
     for name in sheet.layout.answer:
+        if name in sheet.named:
+            sheet.layout = sheet.layout._replace(answer=[name])
+            return sheet.named[name]
         values = sheet.column(name)
         if found := implied_options(values):
             options, well_known = found

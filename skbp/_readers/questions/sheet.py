@@ -31,6 +31,7 @@ class Sheet:
     chosen: dict[str, list[str]]
     odd: OddRows
     doubts: list[str] = field(default_factory=list)
+    named: dict[str, list[str]] = field(default_factory=dict)  # The labels that a column may hold
 
     def column(self, name: str) -> list[Any]:
         return [record.get(name) for record in self.records]
@@ -112,6 +113,9 @@ def _layout(
     if "context" not in chosen:  # Under such a name, a number or a flag is no text.
         texts = [name for name in layout.context if not _holds_no_text(records, name)]
         layout = layout._replace(context=texts)
+    for meaning in {"id", "domain", "group"} - chosen.keys():  # A list of tags names nothing.
+        plain = [name for name in getattr(layout, meaning) if not _holds_several(records, name)]
+        layout = layout._replace(**{meaning: plain})
     return layout
 
 
@@ -125,6 +129,10 @@ def _is_numbering(records: list[dict[str, Any]], name: str) -> bool:
 
 def _holds_no_text(records: list[dict[str, Any]], name: str) -> bool:
     return all(isinstance(record.get(name), bool | int) for record in records)
+
+
+def _holds_several(records: list[dict[str, Any]], name: str) -> bool:
+    return any(isinstance(record.get(name), (*LISTS, dict)) for record in spread(records))
 
 
 def _holds_classes(records: list[dict[str, Any]], name: str, classes: list[Any]) -> bool:

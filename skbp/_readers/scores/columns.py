@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from ..._data.fields import spelling_key
 from ..._storage.errors import brief
 from ..parsing.tables import squeezed
 from ..questions.columns import NAMES, name_it, option_columns
@@ -22,7 +23,7 @@ MEANINGS = (
     "domain",
     "group",
 )
-_MODEL = ("model", "modelname", "modelid", "llm", "system")
+_MODEL = ("model", "modelname", "modelid", "llm", "system", "checkpoint")
 _OPTION = ("option", "choice", "letter", "optionindex", "optionid")
 _LOGS = ("logit", "logprob", "logprobability", "logprobabilities", "loglikelihood", "logp")
 _PROBABILITIES = ("probability", "probabilities", "prob", "proba", "p")
@@ -42,8 +43,10 @@ _QUALIFIER = (
     "|token|option|choice|class|label|pred|predicted)*"
 )
 _MEASURE = re.compile(f"{_QUALIFIER}({'|'.join(_SCALE_OF)}){_QUALIFIER}")
-_GAP = re.compile(r"[\s_:./|-]+")
+_GAP = re.compile(r"[\s_:./|(\[-]+")
 _MARK = re.compile(r"[A-Za-z]|[0-9]{1,3}")
+_GLUED = re.compile(rf"(?i)({'|'.join(_SCALE_OF)})((?-i:[A-Z])|[0-9]{{1,3}})")  # As in logitA
+_INNER_MARK = re.compile(r"(?<![^\s_])(?:(?i:choice|option)_?)?([A-Z])(?:[\s_]+|$)")
 
 _Family = dict[str, tuple[str, str]]  # Each column, with the two parts of its name
 
@@ -71,7 +74,7 @@ def recognise_scores(
     )
     taken = {squeezed(n) for meaning, group in chosen.items() if meaning != "score" for n in group}
     free = {key: name for key, name in by_name.items() if key not in taken}
-    families = _families(list(free.values()), classes)
+    families = _families([name for name in names if squeezed(name) in free], classes)
     if "score" in chosen:
         return _as_chosen(chosen["score"], by_name, families, model, option, classes)
     # As in logit_A beside tokens_A, where neither is a model.
@@ -123,6 +126,8 @@ def _as_chosen(
     if len(chosen) == 1 and first in families and first not in by_name:
         return ScoreLayout(owner, None, _of_one_model(families[first]), _scale(first))
     columns = named_columns(by_name, chosen or ["score"], ())
+    if option and len(columns) > 1:  # A row per option, and so a column per model
+        return ScoreLayout(owner, option, {name: (name, None) for name in columns})
     if len(columns) == 1:
         return ScoreLayout(owner, option, {columns[0]: (None, None)}, _scale(first))
     own = _families(columns, classes)
@@ -195,7 +200,7 @@ def _families(names: Sequence[str], classes: Sequence[Any] | None) -> dict[str, 
     for name in names:
         if classes and find(name) is not None:
             continue
-        text = name.strip()
+        text = name.strip().rstrip(")]")
         splits = [(text[: gap.start()], text[gap.end() :]) for gap in _GAP.finditer(text, 1)]
         found = (
             [split for split in splits if classes and find(split[1]) is not None]
@@ -206,8 +211,24 @@ def _families(names: Sequence[str], classes: Sequence[Any] | None) -> dict[str, 
                 if _MEASURE.fullmatch(squeezed(measure))
                 and (_MARK.fullmatch(mark) or find(mark) is not None)
             ]
+            or _other_splits(text)
         )
         if found:
-            groups.setdefault(squeezed(found[0][0]), {})[name] = found[0]
-    texts = (*_OPTION, "answer", "unnamed")
+            # Punctuation may be all that tells two models apart: pythia-1.4b and pythia-14b.
+            start = squeezed(found[0][0])
+            is_plain = _MEASURE.fullmatch(start) or not re.search(r"\d\W\d", found[0][0])
+            key = start if is_plain else spelling_key(found[0][0])
+            family = groups.setdefault(key, {})
+            family[name] = next(iter(family.values()), found[0])[0], found[0][1]
+    texts = (*_OPTION, "answer", "unnamed", "text")
     return {start: x for start, x in groups.items() if len(x) > 1 and start not in texts}
+
+
+def _other_splits(name: str) -> list[tuple[str, str]]:
+    """Split a name such as logitA, A_llama or llama_choiceA_probs into its start and its mark."""
+    if glued := _GLUED.fullmatch(name):
+        return [(glued[1], glued[2])]
+    if not (inner := _INNER_MARK.search(name)):
+        return []
+    start = (name[: inner.start()] + name[inner.end() :]).rstrip("_ ")
+    return [(start, inner[1])] if start else []

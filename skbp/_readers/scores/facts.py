@@ -1,8 +1,10 @@
 """What a table of scores says of each question: its id, text, options and gold answer."""
 
+import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,9 @@ from ..._data.labels import UNLABELLED
 from ..._data.logits import Logits
 from ..._storage.errors import brief
 from ..._warnings import ReadWarning
-from ..parsing.odd_rows import OddRows, warn_unlabelled
+from ..parsing.odd_rows import OddRows, warn_of_odd_rows
 from ..parsing.tables import Table, squeezed
-from ..questions.columns import NAMES, is_tentative, name_it, option_columns
+from ..questions.columns import ID_NAMES, NAMES, is_tentative, name_it, option_columns
 from ..questions.doubts import GOLD_HINT, NOT_GOLD
 from ..questions.fields import as_passage, label
 from ..questions.gold import resolve_answers
@@ -23,6 +25,11 @@ from ..questions.options import Options, parse_options
 from .columns import ScoreLayout, named_columns
 
 About = dict[str, list[str]]
+_VERDICTS = ("correct", "iscorrect", "wascorrect", "isgold")
+_TRUE = {"1", "1.0", "true", "yes"}
+_FLAGS = _TRUE | {"0", "0.0", "false", "no", "", "none", "nan"}
+_POSITION = re.compile(r"\(?(?:[a-z]|-?\d+(?:\.0)?|none|nan|)\)?")
+_FLAGGED = "(the flagged option)"
 
 
 def describing_columns(table: Table, layout: ScoreLayout, chosen: Mapping[str, list[str]]) -> About:
@@ -33,6 +40,8 @@ def describing_columns(table: Table, layout: ScoreLayout, chosen: Mapping[str, l
         meaning: named_columns(spare, chosen.get(meaning), NAMES[meaning])
         for meaning in ("id", "question", "context", "domain", "group", "options", "answer")
     }
+    if "id" not in chosen and not about["question"]:
+        about["id"] = named_columns(spare, None, ID_NAMES)
     for meaning in about.keys() - chosen.keys() - {"context", "answer"}:
         del about[meaning][1:]
     about["context"] = [name for name in about["context"] if name not in about["question"]]
@@ -43,31 +52,73 @@ def describing_columns(table: Table, layout: ScoreLayout, chosen: Mapping[str, l
         others = {key: name for key, name in spare.items() if name not in about["options"]}
         about["answer"] = _gold_column(table, others)
     if layout.model and not (about["id"] or about["question"]):
-        raise ValueError(f"no column tells the questions apart. Name one with {name_it('id')}.")
+        raise ValueError(
+            f"no column tells the questions apart. Name one with {name_it('id')}; an empty list "
+            "there joins each model's file by the order of its rows."
+        )
     return {meaning: names for meaning, names in about.items() if names}
 
 
 def _gold_column(table: Table, spare: dict[str, str]) -> list[str]:
-    # Beside scores, "correct" says whether the model was right.
-    spare = {k: x for k, x in spare.items() if k not in ("correct", "iscorrect", "wascorrect")}
+    def cells(name: str) -> list[str]:
+        return [str(record.get(name)).strip().lower() for record in table.records]
+
+    # Beside scores, a true or false "correct" says whether the model was right.
+    spare = {k: x for k, x in spare.items() if k not in _VERDICTS or not {*cells(x)} <= _FLAGS}
     likely = [name for key, name in spare.items() if key in NAMES["answer"] or is_tentative(key)]
     hinted = [
         name
         for key, name in spare.items()
         if GOLD_HINT.search(key) and not NOT_GOLD.search(key) and name not in likely
     ]
-    cells = {n: [str(x.get(n)).strip().lower() for x in table.records] for n in likely + hinted}
-    if any(cells[name] != cells[likely[0]] for name in likely):
+    if len(likely) > 1:  # A text cannot be compared with a letter here, so it gives way.
+        short = [name for name in likely if all(map(_POSITION.fullmatch, set(cells(name))))]
+        hinted += [name for name in likely if short and name not in short]
+        likely = sorted(short or likely, key=lambda name: not cells(name)[0].isalpha())
+    gold = cells(likely[0]) if likely and len(likely + hinted) > 1 else []
+    if not all(_say_the_same(gold, cells(name)) for name in likely[1:]):
         raise ValueError(
             f"any of {brief(likely)} could be the gold answer. Choose with {name_it('answer')}."
         )
     for name in hinted:
-        if not likely or cells[name] != cells[likely[0]]:
+        if not likely or not _say_the_same(gold, cells(name)):
             message = f"{brief(name)} is not used. If it holds the gold answer, name it with"
             warnings.warn(
                 f"{table.name}: {message} {name_it('answer')}.", ReadWarning, stacklevel=2
             )
     return likely[:1]
+
+
+def _say_the_same(letters: list[str], other: list[str]) -> bool:
+    """Tell whether two columns are equal, or the second numbers the first one's letters."""
+    return letters == other or any(
+        all(a == b or b == numbers.get(a) for a, b in zip(letters, other, strict=True))
+        for numbers in ({x: str(k) for k, x in enumerate(ascii_lowercase, n)} for n in (0, 1))
+    )
+
+
+def with_flagged_gold(table: Table, layout: ScoreLayout, about: About) -> tuple[Table, About]:
+    """Where a row is one option and a column flags the right one, name that in a new column."""
+    names = about.get("answer") or [n for n in table.columns if squeezed(n) in _VERDICTS]
+    key = [*about.get("domain", ()), *about.get("id", about.get("question", ()))]
+    if not names or not key:
+        return table, about
+    flags = [str(record.get(names[0])).strip().lower() for record in table.records]
+    if not set(flags) <= _FLAGS:
+        return table, about
+    marked: dict[tuple[str, ...], set[Any]] = {}
+    for record, flag in zip(table.records, flags, strict=True):
+        right = marked.setdefault(tuple(str(record.get(name)) for name in key), set())
+        if flag in _TRUE:
+            right.add(record.get(layout.option or ""))
+    # Otherwise the column says the same on all of a question's rows, as a position or a verdict.
+    if max(map(len, marked.values())) != 1:
+        return table, about
+    records = [
+        {**record, _FLAGGED: record.get(layout.option or "") if flag in _TRUE else None}
+        for record, flag in zip(table.records, flags, strict=True)
+    ]
+    return table._replace(records=records), {**about, "answer": [_FLAGGED]}
 
 
 def facts_of(record: Mapping[str, Any], about: About) -> dict[str, Any]:
@@ -105,5 +156,5 @@ def gold_of(
         if X.options is not None and "text" in allowed and (odd or not positional):
             odd.clear()
             found = resolve_answers(answers, [*map(Options, X.options)], place, allowed, odd)
-    warn_unlabelled(odd, place)
+    warn_of_odd_rows(odd, place)
     return np.array([UNLABELLED if k is None else k for k in found], dtype=np.int64)

@@ -93,7 +93,8 @@ def varying_steps(paths: list[tuple[str, ...]]) -> list[int]:
 def task_name(parts: Sequence[str], models: Sequence[str]) -> str:
     """Return what is left of some parts of a path without the models' names."""
     for model in models:
-        parts = [part.replace(model, "").strip("_-. ") for part in parts]
+        word = rf"(?<![^\W_]){re.escape(model)}(?![^\W_])"
+        parts = [re.sub(word, "", part).strip("_-. ") for part in parts]
     return "/".join(filter(None, parts))
 
 

@@ -37,7 +37,11 @@ def named_by_path(parts: Sequence[Part], model_from: str | None) -> list[Part]:
             f"{unnamed[0].file}: whose scores are these? Add a column named model, or name the "
             f"files or their folders after the models. {_CHOOSE}"
         )
-    agreeing = [naming for naming in candidates if _agrees(unnamed, naming)] or candidates[:1]
+    agreeing = [naming for naming in candidates if _agrees(unnamed, naming)]
+    if not agreeing and varying == [0]:
+        grids = [naming for naming in _split_names(paths) if _is_grid(naming)]
+        agreeing = [naming for naming in grids if _agrees(unnamed, naming)]
+    agreeing = agreeing or candidates[:1]
     if len(agreeing) > 1 and agreeing[1] in grids:
         first, second = (brief(list(dict(naming))) for naming in agreeing[:2])
         message = f"the models are taken to be {first}, but could be {second}. {_CHOOSE}"
@@ -49,6 +53,16 @@ def named_by_path(parts: Sequence[Part], model_from: str | None) -> list[Part]:
 def _naming(paths: list[tuple[str, ...]], step: int, varying: list[int]) -> _Naming:
     rest = [k for k in varying if k != step]
     return [(path[step], task_name([path[k] for k in rest], [path[step]])) for path in paths]
+
+
+def _split_names(paths: list[tuple[str, ...]]) -> list[_Naming]:
+    """Return the ways to read every file's name as <model>_<task>, or the other way round."""
+    names, ways = [path[0].split("_") for path in paths], []
+    for k in range(1, min(map(len, names))):
+        for cut in (k, -k):
+            halves = [("_".join(name[:cut]), "_".join(name[cut:])) for name in names]
+            ways += [tuple(halves), tuple((second, first) for first, second in halves)]
+    return [list(way) for way in dict.fromkeys(ways)]
 
 
 def _is_grid(naming: _Naming) -> bool:

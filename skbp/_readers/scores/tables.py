@@ -14,20 +14,24 @@ from ..._storage import limits
 from ..._storage.errors import ReadError, brief
 from ..._storage.logits_file import Scores
 from ..._warnings import ReadWarning
+from ..parsing.bystanders import OtherContent
 from ..parsing.grids import HEADER_SEARCH_ROWS, Grid
+from ..parsing.odd_rows import is_summary
 from ..parsing.spellings import one_spelling
 from ..parsing.tables import Table, is_blank, read_tables, squeezed
 from ..questions.columns import NAMES, name_it
 from ..questions.fields import label
 from ..questions.labels import class_finder
+from ..questions.options import LISTS
 from .columns import ScoreLayout, recognise_scores
-from .facts import About, describing_columns, facts_of, gold_of
+from .facts import About, describing_columns, facts_of, gold_of, with_flagged_gold
 from .scale import as_number, to_logits
 from .sheet import ScoreSheet
 
 UNNAMED = "(the file's model)"
+_ROW = "(the row's number)"
 _LOSS = re.compile(r"(?i)(^|[\W_])(nll|loss|ppl|perplexity)([\W_]|$)")
-_SUMMARY = re.compile(r"(?i)(grand )?totals?:?|sum:?|mean:?|average:?")
+_PRINTED_PAIR = re.compile(r"""[{,]\s*+["']?([^"':,{]++)["']?: *+([^,}]++)""")
 _DIGIT = re.compile(r"\d")
 _SHORT = re.compile(r"[a-z]|\d+")
 _WANTED = (
@@ -66,7 +70,11 @@ def _find_header(settings: TableSettings, grid: Grid) -> tuple[int, list[str]] |
         except ValueError:  # A header with a fault, which reading it will name.
             found = len(row) > 2 and not {"model", *NAMES["id"]}.isdisjoint(map(squeezed, row))
         if found:
-            return start, row
+            # pandas leaves its index unnamed. With a row per model, that only counts the rows.
+            known = {"model", "option", *NAMES["id"], *NAMES["question"]}
+            unnamed = not row[0] and all(cells[0] for cells in grid.rows[start:])
+            is_index = unnamed and known.isdisjoint(map(squeezed, row))
+            return start, ["index", *row[1:]] if is_index else row
     return None
 
 
@@ -75,16 +83,21 @@ def read_scores(table: Table, settings: TableSettings) -> Scores:
     try:
         layout = recognise_scores(table.columns, settings.chosen, settings.classes)
         if layout is None:
-            raise ValueError(f"no scores among {brief(table.columns)}. {_WANTED}")
+            raise OtherContent(f"no scores among {brief(table.columns)}. {_WANTED}")
         if loss := next((name for name in layout.scores if _LOSS.search(name)), None):
             raise ValueError(
                 f"{brief(loss)} looks like a loss, where lower is better. Negate these scores and "
                 "rename their columns."
             )
+        if settings.chosen.get("id") == [] and not {layout.model, layout.option} & {*table.columns}:
+            table, settings = _numbered(table, settings)
         about = describing_columns(table, layout, settings.chosen)
     except ValueError as error:
-        raise ReadError(f"{table.name}: {error}") from None
+        kind = OtherContent if isinstance(error, OtherContent) else ReadError
+        raise kind(f"{table.name}: {error}") from None
     table = _without_asides(table, layout, about)
+    if layout.option:
+        table, about = with_flagged_gold(table, layout, about)
     questions, faults = _gather(table, layout, about)
     marks = {mark for q in questions.values() for scores in q.scores.values() for mark in scores}
     sheet = _fill(table, questions, faults, _Order(marks, settings.classes))
@@ -107,13 +120,20 @@ def read_scores(table: Table, settings: TableSettings) -> Scores:
     return Scores(X, gold_of(X, answers, lambda row: table.place(rows[row]), allowed))
 
 
+def _numbered(table: Table, settings: TableSettings) -> tuple[Table, TableSettings]:
+    """Give the rows their numbers as ids."""
+    records = [{**record, _ROW: str(row)} for row, record in enumerate(table.records)]
+    chosen = {**settings.chosen, "id": [_ROW]}
+    return table._replace(records=records), settings._replace(chosen=chosen)
+
+
 def _without_asides(table: Table, layout: ScoreLayout, about: About) -> Table:
     """Leave out a first row of units and a last row of totals, as spreadsheets have them."""
     ids, last = about.get("id", about.get("question", []))[:1], len(table.records) - 1
 
     def is_aside(row: int) -> bool:
         record = table.records[row]
-        if row and _SUMMARY.fullmatch(str(next(iter(record.values()), ""))):
+        if row and is_summary(record):
             return True
         cells = (str(record.get(name)) for name in (*ids, *layout.scores))
         return bool(ids) and is_blank(record.get(ids[0])) and not any(map(_DIGIT.search, cells))
@@ -130,7 +150,7 @@ def _gather(
     table: Table, layout: ScoreLayout, about: About
 ) -> tuple[dict[Any, _Question], dict[tuple[Any, str], str]]:
     """Return the questions by key, and what is wrong with any model's scores of one."""
-    rows, owners, marks = [], [], []
+    rows, owners, marks = [], list[Any](), []
     owner = [layout.model] if layout.model in table.columns else []
     try:
         for record in table.records:
@@ -208,17 +228,29 @@ def _cells(
 ) -> Iterator[tuple[str, str, Any]]:
     """Yield (model, option mark, cell) for every score in a row."""
     for column, (model, mark) in layout.scores.items():
-        value, model = record.get(column), model or row_model
         if mark := mark or row_mark:
-            yield model, _plain(mark), value
-        elif isinstance(value, dict):
-            for key, item in value.items():
+            yield model or row_model, _plain(mark), record.get(column)
+        else:
+            yield from _listed(record.get(column), model or row_model)
+
+
+def _listed(value: Any, model: str) -> Iterator[tuple[str, str, Any]]:
+    """Yield the scores in one cell: a list, a mapping by option, or one of those for each model."""
+    if isinstance(value, str) and value.startswith("{"):
+        value = dict(_PRINTED_PAIR.findall(value)) or value
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if model == UNNAMED and isinstance(item, (*LISTS, dict)):
+                yield from _listed(item, str(key))
+            else:
                 yield model, _plain(str(key)), item
-        else:  # One cell lists the scores of all options.
-            items = re.split(r"[\s,]+", value.strip("[] ")) if isinstance(value, str) else value
-            is_list = hasattr(items, "__len__")
-            for k, item in enumerate((list(items) or [None]) if is_list else [value]):
-                yield model, f"#{k}", item
+        return
+    if isinstance(value, str):
+        if value.startswith(("tensor(", "array(")):
+            value = value[value.find("[") : value.rfind("]")]
+        value = re.split(r"[\s,]+", value.strip("[] "))
+    for k, item in enumerate((list(value) or [None]) if isinstance(value, LISTS) else [value]):
+        yield model, f"#{k}", item
 
 
 def _plain(mark: str) -> str:

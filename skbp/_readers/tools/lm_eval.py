@@ -16,16 +16,16 @@ from ..._data.questions import text_hash
 from ..._storage.contents import load_bytes
 from ..._storage.errors import ReadError
 from ..._warnings import ReadWarning
-from ..parsing.files import decode, stem
-from ..parsing.json_records import json_records
-from ..parsing.odd_rows import OddRows, warn_unlabelled
-from ..parsing.tables import Table
+from ..parsing.files import stem, suffix
+from ..parsing.odd_rows import OddRows, warn_of_odd_rows
+from ..parsing.tables import Table, read_json
 from ..questions.columns import NAMES, Layout, recognise
 from ..questions.fields import flattened, label, parse_question
 from ..questions.gold import READINGS, resolve_answers
 from ..questions.inline import are_letters
 from ..questions.options import LISTS, Options
 from ..scores.sheet import ScoreSheet
+from .runs import Run, latest_runs
 
 _NEW_NAME = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d.:-]+)")
 # Up to 0.4.2: the model's arguments with "__" for "/" and "=", then "_" and the task.
@@ -54,7 +54,7 @@ class _Generative(ReadError):
 
 def is_log(path: Path) -> bool:
     """Tell a log from a table of scores, by the field that every record starts with."""
-    if not path.name.lower().removesuffix(".gz").endswith((".jsonl", ".json")):
+    if suffix(path) not in (".jsonl", ".json"):
         return False
     head = load_bytes(path, first=1 << 20).replace(b"\0", b"")
     return b'"doc_id"' in head and (b'"arguments"' in head or b'resps"' in head)
@@ -65,8 +65,8 @@ def read_logs(paths: Sequence[Path], per_character: bool) -> tuple[Logits, Ints]
     sheet, refusals = ScoreSheet(), []
     reference: dict[str, tuple[str, _Sample]] = {}
     renamed: dict[tuple[str, str], Path] = {}
-    for (model, task), path in latest_runs(paths).items():
-        table = Table(str(path), *json_records(str(path), decode(path, load_bytes(path), None)))
+    for model, task, _, path in latest_runs(map(run_of, paths)):
+        table = read_json(path)
         try:
             samples = _samples(table)
         except _Generative as error:
@@ -99,26 +99,16 @@ def read_logs(paths: Sequence[Path], per_character: bool) -> tuple[Logits, Ints]
     return sheet.finish(str(paths[0]))
 
 
-def latest_runs(paths: Sequence[Path]) -> dict[tuple[str, str], Path]:
-    runs: dict[tuple[str, str], list[tuple[str, Path]]] = {}
-    for path in paths:
-        name, model, time = stem(path), path.absolute().parent.name, ""
-        if new := _NEW_NAME.fullmatch(name):
-            task, time = new[1], new[2]
-        elif "__" in name and (old := _OLD_NAME.fullmatch(name)):
-            model, task = old[1].split(",")[0], old[2]
-        else:
-            task = name.removeprefix("samples_")
-        runs.setdefault((model.replace("__", "/"), task), []).append((time, path))
-    for (model, task), found in runs.items():
-        if len(found) > 1:
-            warnings.warn(
-                f"{len(found)} runs of {task} by {model}; only the latest, {max(found)[1]}, is "
-                "read. To fuse them all, put each in a folder with its own name.",
-                ReadWarning,
-                stacklevel=4,
-            )
-    return {key: max(found)[1] for key, found in runs.items()}
+def run_of(path: Path) -> Run:
+    """Return what a log's path says of it."""
+    name, model, time = stem(path), path.absolute().parent.name, ""
+    if new := _NEW_NAME.fullmatch(name):
+        task, time = new[1], new[2]
+    elif "__" in name and (old := _OLD_NAME.fullmatch(name)):
+        model, task = old[1].split(",")[0], old[2]
+    else:
+        task = name.removeprefix("samples_")
+    return Run(model.replace("__", "/"), task, time, path)
 
 
 def _samples(table: Table) -> dict[int, _Sample]:
@@ -231,8 +221,9 @@ def _golds(table: Table, samples: dict[int, _Sample]) -> list[int | None]:
         agreed = sum(s.was_right == (s.scores.index(max(s.scores)) == gold) for s, gold in pairs)
         return -len(fit[1]), agreed
 
-    golds, odd = max(fits, key=merit, default=([None] * len(logged), {}))
-    warn_unlabelled(odd, lambda row: table.place(rows[row]))
+    unlabelled: list[int | None] = [None] * len(logged)
+    golds, odd = max(fits, key=merit, default=(unlabelled, {}))
+    warn_of_odd_rows(odd, lambda row: table.place(rows[row]))
     if all(gold is None for gold in golds):
         reason = (
             "its questions have several right options" if several else "its targets name no option"

@@ -88,7 +88,7 @@ def _questions(entries: list[Entry]) -> tuple[list[Question], list[str]]:
     for entry in entries:
         question = entry.question
         first, place = found.setdefault(question.id, (question, entry.place))
-        if question == first:
+        if question is first or question == first:
             continue
         for what, fact in _FACTS.items():
             if (own := fact(question)) and (other := fact(first)) and own != other:
@@ -97,7 +97,7 @@ def _questions(entries: list[Entry]) -> tuple[list[Question], list[str]]:
                     f"but {brief(other)} in {place}. Give each question its own id, and run every "
                     "model on the same version of the task."
                 )
-        if first.options and question.options != first.options:
+        if first.options and question.options not in (None, first.options):
             question = question._replace(gold=None)  # Its letter is for another order.
         merged = (a if a is not None else b for a, b in zip(first, question, strict=True))
         found[question.id] = Question._make(merged), place

@@ -2,14 +2,11 @@
 
 import json
 import re
-import warnings
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..._storage.contents import load_bytes
-from ..._warnings import ReadWarning
-from ..parsing.files import decode
+from ..parsing.files import decode, suffix
 from ..parsing.tables import is_blank
 
 CUT_OFF, REFUSED, FAILED, NO_ANSWER, ANSWERED = "cut_off", "refused", "failed", "no_answer", "ok"
@@ -56,7 +53,7 @@ def stop_problem(reason: Any) -> str | None:
 
 def json_head(path: Path) -> bytes:
     """Return the start of a JSON file, by which tools are told apart; nothing for other files."""
-    is_json = path.name.lower().removesuffix(".gz").endswith((".json", ".jsonl"))
+    is_json = suffix(path) in (".json", ".jsonl")
     return load_bytes(path, first=1 << 18).replace(b"\0", b"") if is_json else b""
 
 
@@ -87,19 +84,3 @@ def listed_options(prompt: str, gold: Any) -> list[str] | None:
         if letter == chr(ord("A") + len(options)):
             options.append(text.strip())
     return options if len(options) > max(position, 1) else None
-
-
-def latest_runs(runs: Iterable[tuple[str, str, str, Path]]) -> list[Path]:
-    """Given the model, task, time and file of each run, keep each model's latest of each task."""
-    found: dict[tuple[str, str], list[tuple[str, Path]]] = {}
-    for model, task, time, path in runs:
-        found.setdefault((model, task), []).append((time, path))
-    for (model, task), timed in found.items():
-        if len(timed) > 1:
-            warnings.warn(
-                f"{len(timed)} runs of {task} by {model}; only the latest, {max(timed)[1]}, is "
-                "read. Name the files to choose another.",
-                ReadWarning,
-                stacklevel=2,
-            )
-    return [max(timed)[1] for timed in found.values()]

@@ -12,13 +12,13 @@ import zstandard
 
 from ..._storage.contents import check_archive, load_bytes, reading
 from ..._storage.errors import ReadError
+from ..tools.runs import Run, latest_runs
 from .entries import (
     FAILED,
     Entry,
     Question,
     json_document,
     json_head,
-    latest_runs,
     listed_options,
     message_text,
     stop_problem,
@@ -42,9 +42,9 @@ def read(paths: list[Path]) -> Iterator[Entry]:
         with reading(path, "an Inspect log"):
             about, samples = _archive(path) if path.suffix == ".eval" else _document(path)
             entries[path] = [_entry(path, about, sample) for sample in samples]
-            runs.append((about["model"], about["task"], about["created"], path))
-    for path in latest_runs(run for run in runs if entries[run[-1]]):
-        yield from entries[path]
+            runs.append(Run(about["model"], about["task"], about["created"], path))
+    for run in latest_runs(run for run in runs if entries[run.path]):
+        yield from entries[run.path]
     if not any(entries.values()):
         raise ReadError(f"{paths[0]}: the log holds no samples. Run it without --no-log-samples.")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..._answers.numbers import NUMBER, sole_number, without_latex
 from ..._answers.parsing import find_choice, parse_answer
+from ..parsing.odd_rows import are_few
 from ..parsing.tables import is_blank
 from .entries import Entry, Question, is_null, letter_position
 
@@ -34,14 +35,19 @@ def _spread(items: Sequence[Any]) -> Sequence[Any]:
 def option_letters(questions: list[Question], entries: list[Entry]) -> list[str] | None:
     """Return the letters of the options, if the questions are multiple choice."""
     golds = [
-        letter_position(gold) for q in questions for gold in bare_gold(q.gold) if not is_null(gold)
+        letter_position(gold.upper())
+        for question in questions
+        for gold in bare_gold(question.gold)
+        if not is_null(gold)
     ]
-    if None in golds:
+    if not are_few(golds.count(None), len(golds)):
         return None
     letters = list(ascii_uppercase[:_USUAL_LETTERS])
     written = [entry for entry in entries if not is_null(entry.written)]
     given = [
-        find_choice(str(e.written), letters) if e.is_reply else letter_position(e.written)
+        find_choice(str(e.written), letters)
+        if e.is_reply
+        else letter_position(str(e.written).upper())
         for e in written
     ]
     usual = [k for k in given if k is not None and k < _USUAL_LETTERS]

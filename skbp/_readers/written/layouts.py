@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from ..._answers.numbers import number_key
@@ -12,26 +13,21 @@ from ..._answers.texts import text_key
 from ..._storage import limits
 from ..._storage.errors import ReadError, brief
 from ..._warnings import ReadWarning
+from ..parsing.bystanders import OtherContent
 from ..parsing.grids import HEADER_SEARCH_ROWS, Grid
 from ..parsing.tables import Table, is_blank, squeezed
+from ..questions.columns import ID_NAMES, is_gold_name, name_it, option_columns
 from ..questions.columns import NAMES as QUESTION_NAMES
-from ..questions.columns import option_columns
+from .gold_columns import gold_column, is_verdict
 
 # The names of the columns that hold each meaning. "models" are the columns of a wide table.
 Layout = dict[str, list[str]]
 
 # Names are matched without case, spaces or punctuation. An earlier name wins.
 NAMES = {
-    "id": [
-        *QUESTION_NAMES["id"],
-        "customid",
-        "taskid",
-        "problemid",
-        "exampleid",
-        "item",
-        "unnamed0",
-    ],
+    "id": ID_NAMES,
     "question": [*QUESTION_NAMES["question"], "content", "review", "comment", "message"],
+    "context": [x for x in QUESTION_NAMES["context"] if x not in QUESTION_NAMES["question"]],
     "options": QUESTION_NAMES["options"][:-1],
     "domain": QUESTION_NAMES["domain"],
     **{
@@ -39,12 +35,10 @@ NAMES = {
         for meaning, names in {
             "model": "model modelname modelid llm judge annotator worker rater",
             "answer": "modelanswer predictedanswer extractedanswer parsedanswer finalanswer "
-            "predictedlabel prediction predicted pred vote verdict",
+            "generatedanswer predictedlabel prediction predicted pred vote verdict",
             "reply": "reply response completion modeloutput modelresponse generation "
             "generatedtext rawoutput output replies responses completions",
-            "gold": "gold goldanswer goldlabel groundtruth truth correctanswer trueanswer "
-            "truelabel expectedanswer expected expectedoutput answerkey reference referenceanswer "
-            "target humanlabel ytrue y",
+            "gold": "gold truth humanlabel ytrue",
             "sample": "sample sampleindex epoch repeat run seed trial",
             "confidence": "confidence statedconfidence",
             "group": "group groupid groups",
@@ -55,28 +49,17 @@ NAMES = {
 }
 # These hold the gold in a table of questions, and a model's answer beside the model's name.
 EITHER = ("answer", "label", "answers", "rating")
+# Beside one of these, which only say it another way, "answer" is still the gold.
+_BESIDE_ANSWER = ("answerindex", "answeridx", "answerletter", "answernumber", "solution")
 _ABOUT = {
     *QUESTION_NAMES["context"],
-    "",
-    "correct",
-    "split",
-    "source",
-    "notes",
-    "note",
-    "date",
-    "url",
+    *("", "split", "source", "notes", "note", "date", "url"),
 }
-_KNOWN = {name for names in NAMES.values() for name in names} | {*EITHER} | _ABOUT
+_KNOWN = {*chain(*NAMES.values(), EITHER, _ABOUT, QUESTION_NAMES["answer"])}
+MEANINGS = (*NAMES, "models")
 _ABOUT_A_MODEL = re.compile("(?:correct|tokens|latency|seconds|cost|explanation|rationale)$")
 _ROWS_LOOKED_AT = 500
 _REMEDY = "Name the columns, as in columns={'models': ['a', 'b'], 'gold': 'label'}."
-
-
-def check_columns(columns: Mapping[str, str | Sequence[str]] | None) -> Layout:
-    meanings = [*NAMES, "models"]
-    if unknown := [meaning for meaning in columns or {} if meaning not in meanings]:
-        raise ReadError(f"columns names {unknown[0]!r}; choose from {', '.join(meanings)}.")
-    return {m: [n] if isinstance(n, str) else list(map(str, n)) for m, n in (columns or {}).items()}
 
 
 def find_header(chosen: Layout, grid: Grid) -> tuple[int, list[str]] | None:
@@ -95,8 +78,8 @@ def is_long(names: Iterable[str]) -> bool:
     return bool(written and present & set(NAMES["model"]))
 
 
-def layout_of(table: Table, chosen: Layout, classes: list[Any] | None) -> Layout:
-    """Return the columns of each meaning that the table has."""
+def layout_of(table: Table, chosen: Layout, classes: list[Any] | None, alone: bool) -> Layout:
+    """Return the columns of each meaning that the table has. Among others, it may be a model's."""
     columns = table.columns
     named = {squeezed(name): name for name in reversed(columns)}
     layout: Layout = {}
@@ -109,24 +92,56 @@ def layout_of(table: Table, chosen: Layout, classes: list[Any] | None) -> Layout
     taken = {name for names in layout.values() for name in names}
     free = {key: name for key, name in named.items() if name not in taken}
     for meaning, known in NAMES.items():
-        if meaning not in layout and (found := [free[key] for key in known if key in free]):
-            layout[meaning] = found[:1]
+        if meaning not in {*layout, "gold"} and (found := [free[k] for k in known if k in free]):
+            layout[meaning] = found if meaning == "context" else found[:1]
+    if "model" in layout and layout.get("domain") == [free.get("task")] and _is_unkeyed(layout):
+        layout["id"] = layout.pop("domain")  # As crowdsourcing tools name an item.
     if "options" not in layout and "question" in layout and "models" not in layout:
         lettered = [free[key] for key in _option_columns(free)]
         if lettered and not _agree(table, lettered[0], lettered[1:]):
             layout["options"] = lettered
     either = [free[key] for key in EITHER if key in free]
-    if either and "models" not in layout and _is_a_models(table, either[0], layout):
-        layout.setdefault("answer", [either.pop(0)])
-    if either:
-        layout.setdefault("gold", either[:1])
+    golds = [x for key, x in free.items() if key in NAMES["gold"] or is_gold_name(key)]
+    golds = [name for name in golds if name not in either and not is_verdict(table, name)]
+    used = {*chain(*layout.values(), golds)}
+    others = [name for name in columns if name not in used and squeezed(name) not in _KNOWN]
+    has_gold = bool(layout.get("gold")) or any(squeezed(x) not in _BESIDE_ANSWER for x in golds)
+    if either and not layout.keys() & {"models", "answer"}:
+        # A model's own file has no other answers, and a file of questions lies alone or has texts.
+        is_own = not (others or "reply" in layout) and (
+            has_gold or not (alone or "question" in layout)
+        )
+        if _is_a_models(table, either[0], layout, has_gold) if "model" in layout else is_own:
+            layout["answer"] = [either.pop(0)]
+    if "gold" not in layout and golds + either:
+        layout["gold"] = [gold_column(table, golds + either, layout.get("options", []))]
     if "reply" in chosen and "answer" not in chosen:
         layout.pop("answer", None)
-    if not layout.keys() & {"answer", "reply", "models"}:
-        used = {name for names in layout.values() for name in names}
-        others = [name for name in columns if name not in used and squeezed(name) not in _KNOWN]
+    written = [*layout.get("answer", ()), *layout.get("reply", ())]
+    if not written and "models" not in layout:
+        if "model" in layout:
+            raise OtherContent(
+                f"{table.name}: none of {brief(columns)} holds the models' answers. Name it with "
+                f"{name_it('answer')}, or a column of whole replies as 'reply'."
+            )
         layout["models"] = _model_columns(table, others, layout.get("gold", []), classes)
+    elif not {"model", "models"} & layout.keys() and not {"answer", "reply"} & chosen.keys():
+        _doubt_one_model(table, written[0], others)
     return layout
+
+
+def _is_unkeyed(layout: Layout) -> bool:
+    return not layout.keys() & {"id", "question"}
+
+
+def _doubt_one_model(table: Table, column: str, others: list[str]) -> None:
+    if like := [name for name in others[:20] if _agree(table, name, [column])]:
+        warnings.warn(
+            f"{table.name}: {brief(column)} is read as one model's answers, and {brief(like)} are "
+            f"left out, though they look like others'. {_REMEDY}",
+            ReadWarning,
+            stacklevel=2,
+        )
 
 
 def _option_columns(names: Iterable[str]) -> list[str]:
@@ -136,12 +151,10 @@ def _option_columns(names: Iterable[str]) -> list[str]:
         return []
 
 
-def _is_a_models(table: Table, column: str, layout: Layout) -> bool:
-    """Tell whether a column with a name such as "answer" holds models' answers, or the gold."""
-    if "answer" in layout:
-        return False
-    if "gold" in layout or "model" not in layout:
-        return "gold" in layout and ("model" in layout or len(table.columns) <= len(layout) + 1)
+def _is_a_models(table: Table, column: str, layout: Layout, has_gold: bool) -> bool:
+    """Tell whether a long table's column such as "answer" holds models' answers, or the gold."""
+    if has_gold:
+        return True
     key = (layout.get("id") or layout.get("question") or [column])[0]
     pairs = {(str(record.get(key)), str(record.get(column))) for record in table.records}
     return "reply" not in layout or len(pairs) > len({question for question, _ in pairs})
@@ -203,7 +216,7 @@ def _model_columns(
 
     models = list(filter(is_model, others))
     if len(models) < 2:
-        raise ReadError(
+        raise OtherContent(
             f"{table.name}: found no models' answers among the columns {brief(table.columns)}. "
             f"Give a column per model, or the columns model and answer (or reply). {_REMEDY}"
         )

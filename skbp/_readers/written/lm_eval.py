@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..._storage.contents import load_bytes, reading
-from ..parsing.files import decode
-from ..parsing.json_records import json_records
-from ..parsing.tables import Table, squeezed
+from ..._storage.contents import reading
+from ..parsing.tables import read_json, squeezed
 from ..questions.columns import NAMES
-from ..tools.lm_eval import latest_runs
+from ..tools.lm_eval import run_of
+from ..tools.runs import latest_runs
 from .entries import Entry, Question, json_head, listed_options
 
 
@@ -22,8 +21,8 @@ def is_log(path: Path) -> bool:
 
 
 def read(paths: list[Path]) -> Iterator[Entry]:
-    for (model, task), path in latest_runs(paths).items():
-        table = Table(str(path), *json_records(str(path), decode(path, load_bytes(path), None)))
+    for model, task, _, path in latest_runs(map(run_of, paths)):
+        table = read_json(path)
         done = set()
         for row, record in enumerate(table.records):
             with reading(table.place(row), "an lm-eval sample"):

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..._storage.contents import load_bytes, reading
-from ..parsing.files import decode, stem
-from ..parsing.json_records import json_records
-from ..parsing.tables import Table
+from ..._storage.contents import reading
+from ..parsing.files import stem
+from ..parsing.tables import read_json
 from .entries import FAILED, REFUSED, Entry, Question, json_head, message_text, stop_problem
 
 
@@ -22,7 +21,7 @@ def read(paths: list[Path]) -> Iterator[Entry]:
     entries: list[Entry] = []
     batches: dict[tuple[Path, str], list[Entry]] = {}
     for path in paths:
-        table = Table(str(path), *json_records(str(path), decode(path, load_bytes(path), None)))
+        table = read_json(path)
         batch = batches.setdefault((path.parent, re.sub("_(output|errors?)$", "", stem(path))), [])
         for row, record in enumerate(table.records):
             with reading(table.place(row), "a line of OpenAI Batch output"):

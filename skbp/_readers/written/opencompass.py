@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..._storage.contents import reading
 from ..parsing.files import stem
-from .entries import Entry, Question, json_document, json_head, latest_runs, listed_options
+from ..tools.runs import Run, latest_runs
+from .entries import Entry, Question, json_document, json_head, listed_options
 
 
 def is_log(path: Path) -> bool:
@@ -18,8 +19,8 @@ def is_log(path: Path) -> bool:
 
 def read(paths: list[Path]) -> Iterator[Entry]:
     # The name of the work folder is the time of the run.
-    runs = [(p.absolute().parent.name, stem(p), str(p.absolute()), p) for p in paths]
-    latest, counts = latest_runs(runs), Counter[tuple[str, str]]()
+    runs = [Run(p.absolute().parent.name, stem(p), str(p.absolute()), p) for p in paths]
+    latest, counts = [run.path for run in latest_runs(runs)], Counter[tuple[str, str]]()
     parts = {path: _task_and_part(path, set(latest)) for path in latest}
     for path in sorted(latest, key=parts.__getitem__):
         model, task = path.absolute().parent.name, parts[path][0]

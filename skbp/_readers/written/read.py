@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,14 +12,17 @@ from ..._answers.matching import Match, check_match
 from ..._data.fields import check_classes
 from ..._storage.contents import FilePath, load_bytes
 from ..._storage.errors import ReadError, brief
+from ..parsing.bystanders import without_bystanders
 from ..parsing.files import data_files, visible_files
 from ..parsing.plugged import Reader, read_with
-from ..parsing.tables import read_tables
+from ..parsing.tables import Table, read_tables
+from ..questions.beside import answers_in, gold_file
+from ..questions.columns import check_columns
 from ..questions.gold import check_answer_format
 from . import helm, inspect_ai, lm_eval, openai_batch, opencompass, tables
 from .assembly import assemble
-from .entries import Entry
-from .layouts import check_columns, find_header, is_long
+from .entries import Entry, Question
+from .layouts import MEANINGS, Layout, find_header, is_long, layout_of
 
 # Each has is_log(path), which is cheap, and read(paths), which yields entries.
 _TOOLS = (helm, inspect_ai, opencompass, lm_eval, openai_batch)
@@ -60,8 +64,9 @@ def read_answers(
         A function from a reply to its answer or None, to use in place of :func:`parse_answer`.
     columns : dict, optional
         A table's column for a meaning, where its name is not a usual one: ``id``, ``question``,
-        ``options``, ``gold``, ``domain`` or ``group``; in a wide table ``models``, a list; in a
-        long one ``model``, ``answer``, ``reply``, ``sample``, ``confidence`` or ``finish_reason``.
+        ``context``, ``options``, ``gold``, ``domain`` or ``group``; in a wide table ``models``, a
+        list; in a long one ``model``, ``answer``, ``reply``, ``sample``, ``confidence`` or
+        ``finish_reason``.
     answer_format : {"letter", "zero-based", "one-based", "text"}, optional
         How answers name an option, where digits could be read in more than one way.
     encoding : str, optional
@@ -102,21 +107,37 @@ def read_answers(
         check_match(match)
     if parser is not None and not callable(parser):
         raise ReadError(f"parser is {brief(parser)}. Give a function from a reply to its answer.")
-    names, chosen = None if classes is None else check_classes(classes), check_columns(columns)
+    names, chosen = (
+        None if classes is None else check_classes(classes),
+        check_columns(columns, MEANINGS),
+    )
     readings = check_answer_format(answer_format)
-    entries: list[Entry] = []
-    if reader is not None:
-        found = {path: [table] for path, table in read_with(reader, paths).items()}
-    else:
-        logs, others = _sorted_files(paths)
-        entries += (entry for tool, files in logs.items() for entry in tool.read(files))
+    plugged = {} if reader is None else read_with(reader, paths)
+    logs, files = ({}, list(plugged)) if plugged else _sorted_files(paths)
+    if gold := None if plugged else gold_file([*files, *chain(*logs.values())], encoding):
+        files.remove(gold)
+
+    def laid_out(file: Path) -> list[tuple[Table, Layout]]:
         header = partial(find_header, chosen)
-        found = {file: read_tables(file, header, _WANTED, encoding) for file in others}
-    entries += tables.read(found, chosen, names, parse_all=parser is not None)
+        found = [plugged[file]] if plugged else read_tables(file, header, _WANTED, encoding, True)
+        found = [tables.whole_rows(table) for table in found]
+        return [(table, layout_of(table, chosen, names, len(files) == 1)) for table in found]
+
+    entries = [entry for tool, own in logs.items() for entry in tool.read(own)]
+    entries += tables.read(without_bystanders(files, laid_out, paths), parser is not None)
     if not entries:
         raise ReadError(f"{paths[0]}: holds no answers. Check that it was saved in full.")
+    if gold:
+        entries += _gold_entries(gold, entries, encoding)
     X, y, replies = assemble(str(paths[0]), entries, names, ordered, match, readings, parser)
     return (X, y, replies) if return_replies else (X, y)
+
+
+def _gold_entries(file: Path, entries: list[Entry], encoding: str | None) -> list[Entry]:
+    """Return entries by no model, which only add each question's gold."""
+    ids = list(dict.fromkeys(entry.question.id for entry in entries))
+    pairs = zip(ids, answers_in(file, ids, encoding), strict=True)
+    return [Entry(str(file), Question(id_, gold=gold), "", None) for id_, gold in pairs]
 
 
 def holds_answers(*paths: FilePath) -> bool:

@@ -9,31 +9,64 @@ from string import ascii_uppercase
 from typing import Any
 
 from ..._data.cells import as_text
+from ..._data.fields import spelling_key
 from ..._storage.errors import brief
 from ..parsing.files import stem
+from ..parsing.grids import RAGGED
+from ..parsing.odd_rows import is_summary, refuse_many, warn_of_odd_rows
 from ..parsing.tables import Table, is_blank, squeezed
+from ..questions.fields import as_passage
 from ..questions.options import parse_options
 from .entries import Entry, Question, is_null, stop_problem
-from .layouts import Layout, holds_replies, layout_of
+from .layouts import Layout, holds_replies
 
 
-def read(
-    files: dict[Path, list[Table]], chosen: Layout, classes: list[Any] | None, parse_all: bool
-) -> Iterator[Entry]:
+def read(files: dict[Path, list[tuple[Table, Layout]]], parse_all: bool) -> Iterator[Entry]:
     stems = Counter(map(stem, files))
+    is_shared = max(stems.values(), default=0) > 1
+    by_domain = _ids_restart([pair for pairs in files.values() for pair in pairs])
     for path, tables in files.items():
-        for table in tables:
-            layout = layout_of(table, chosen, classes)
+        for table, layout in tables:
             # Files with no model column are <model>.csv, or <model>/<task>.csv.
             model, task = stem(path), None
-            if max(stems.values()) > 1 and not layout.keys() & {"model", "models"}:
+            if is_shared and not layout.keys() & {"model", "models"}:
                 model, task = path.absolute().parent.name, stem(path)
             if len(stems) == 1:
                 task = None
+            if by_domain:
+                layout = {**layout, "task": layout["domain"]}
             if "models" in layout:
                 yield from _wide(table, layout, parse_all)
             else:
                 yield from _long(table, layout, model, task, parse_all)
+
+
+def _ids_restart(tables: list[tuple[Table, Layout]]) -> bool:
+    """Tell whether one id stands for a question in each of several domains."""
+    if not all(layout.get("id") and layout.get("domain") for _, layout in tables):
+        return False
+    pairs = {
+        (str(record.get(layout["id"][0])), spelling_key(str(domain)))
+        for table, layout in tables
+        for record in table.records
+        if not is_blank(domain := record.get(layout["domain"][0]))
+    }
+    return len(pairs) > len(dict(pairs))
+
+
+def whole_rows(table: Table) -> Table:
+    """Leave out a few rows whose cells do not stand under their columns, and a row of totals."""
+    odd = {row: x[RAGGED] for row, x in enumerate(table.records) if RAGGED in x}
+    refuse_many(odd, len(table.records), table.place)
+    if len(table.records) > 2 and is_summary(table.records[-1]):
+        odd[len(table.records) - 1] = "it holds totals, and is no question."
+    warn_of_odd_rows(odd, table.place, "skipped")
+    if not odd:
+        return table
+    kept = [row for row in range(len(table.records)) if row not in odd]
+    return table._replace(
+        numbers=[table.numbers[row] for row in kept], records=[table.records[row] for row in kept]
+    )
 
 
 def _cell(record: dict[str, Any], layout: Layout, meaning: str) -> Any:
@@ -61,8 +94,14 @@ def _question(table: Table, row: int, layout: Layout, task: str | None, counted:
         raise table.error(
             row, f"the column {brief(layout['id'][0])} is empty. Give every row an id."
         )
-    id_ = id_ or counted or text
-    if id_ is None:
+    if text is not None and squeezed(layout["question"][0]) != "prompt":
+        passages = (as_passage(record.get(name)) for name in layout.get("context", ()))
+        text = "\n".join([*filter(None, passages), text])
+    if "task" in layout:
+        task = spelling_key(_name(record, layout, "task") or "")
+    # Different questions may share a stem.
+    id_ = id_ or counted or (text and " | ".join([text, *sorted(options or ())]))
+    if not id_:
         raise table.error(row, "nothing says which question this is. Add a column named id.")
     return Question(
         f"{task}/{id_}" if task else id_,

@@ -15,8 +15,9 @@ from ..._answers.statements import ran_on
 from ..._data.cells import as_text
 from ..._data.fields import object_column
 from ..._data.votes import class_columns
-from ..._storage.errors import ReadError, brief
+from ..._storage.errors import brief
 from ..._warnings import ReadWarning
+from ..parsing.odd_rows import OddRows, refuse_many, warn_of_odd_rows
 from ..parsing.tables import is_blank
 from ..questions.gold import resolve_answers
 from ..questions.options import Options
@@ -101,15 +102,17 @@ class Classes(Task):
         return parse_answer(as_text(answer), classes=self.classes)
 
     def gold(self, questions: list[Question], places: list[str]) -> Any:
-        codes = []
-        for question, place in zip(questions, places, strict=True):
+        codes, odd = [], OddRows()
+        for row, question in enumerate(questions):
             golds = bare_gold(question.gold)
             codes.append(self.position(golds[0]) if len(golds) == 1 else -1)
             if golds and codes[-1] < 0 and not is_null(golds[0]):
-                raise ReadError(
-                    f"{place}: the gold answer {brief(question.gold)} is not one of the classes "
+                odd[row] = (
+                    f"the gold answer {brief(question.gold)} is not one of the classes "
                     f"{brief(self.classes)}. Correct it, add it to classes, or leave it empty."
                 )
+        refuse_many(odd, sum(code >= 0 for code in codes) + len(odd), places.__getitem__)
+        warn_of_odd_rows(odd, places.__getitem__)
         return pd.Categorical.from_codes(codes, categories=pd.Index(self.classes))
 
 
@@ -141,16 +144,19 @@ class MultipleChoice(Task):
 
     def gold(self, questions: list[Question], places: list[str]) -> Any:
         golds = [bare_gold(question.gold) for question in questions]
-        for gold, place in zip(golds, places, strict=True):
-            if len(gold) > 1:
-                raise ReadError(f"{place}: several options are right. Keep one, or drop the row.")
-        positions = self._positions([next(iter(g), None) for g in golds], self.options, places)
+        several = "several options are right. Keep one, or drop the row."
+        odd = {row: several for row, gold in enumerate(golds) if len(gold) > 1}
+        refuse_many(odd, len(golds), places.__getitem__)
+        single = [gold[0] if len(gold) == 1 else None for gold in golds]
+        positions = self._positions(single, self.options, places, odd)
+        warn_of_odd_rows(odd, places.__getitem__)
         return object_column([None if k is None else ascii_uppercase[k] for k in positions])
 
     def _positions(
-        self, values: list[Any], options: list[list[str]], places: list[str]
+        self, values: list[Any], options: list[list[str]], places: list[str], odd: OddRows
     ) -> list[int | None]:
-        return resolve_answers(values, [*map(Options, options)], places.__getitem__, self.readings)
+        shown = [*map(Options, options)]
+        return resolve_answers(values, shown, places.__getitem__, self.readings, odd)
 
     def _numbered(
         self, options: dict[str, list[str]], entries: list[Entry]
@@ -161,5 +167,5 @@ class MultipleChoice(Task):
             return {}
         texts = [as_text(entry.written) for entry in given]
         shown = [entry.question.options or options[entry.question.id] for entry in given]
-        positions = self._positions(texts, shown, [entry.place for entry in given])
+        positions = self._positions(texts, shown, [entry.place for entry in given], {})
         return {(e.question.id, t): k for e, t, k in zip(given, texts, positions, strict=True)}
