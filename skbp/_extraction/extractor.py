@@ -226,6 +226,7 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
             batch_tokens=self.batch_tokens,
             instruction=self.instruction,
             pairwise=self.pairwise,
+            free_form=self.match is not None and self.classes is None and not self.pairwise,
             cross_score=self.cross_score,
         )
 

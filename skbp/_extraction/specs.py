@@ -15,6 +15,7 @@ ModelSpec = str | os.PathLike[str] | Mapping[str, Any]
 # A back end may have settings of its own under any other of the extractor's keys.
 _ALWAYS_THE_EXTRACTORS = ("template", "examples", "score", "rotations")
 _ORDERS = ("AB", "BA")
+_SCORING_VIEW = "scores"
 
 
 class Loader(NamedTuple):
@@ -52,6 +53,7 @@ def pool_columns(
     batch_tokens: int | None,
     instruction: str | None,
     pairwise: bool,
+    free_form: bool,
     cross_score: bool,
 ) -> list[Column]:
     """Check every spec, and return its columns. Nothing is loaded."""
@@ -67,9 +69,11 @@ def pool_columns(
             model = options.pop("model")
             kind = options.pop("backend", "openai" if "base_url" in options else "transformers")
             factory = find_backend(kind)
-            styles = _take_styles(options, factory, instruction)
+            styles = _take_styles(options, factory, instruction, free_form)
             defaults = {"device": devices.next_for(options, factory), "batch_tokens": batch_tokens}
             arguments = backend_arguments(factory, options, defaults)
+            if cross_score:
+                styles |= _cross_scoring_view(styles, factory)
         placed = None if arguments.get("device_map") else arguments.get("device")
         loader = Loader(
             repr((kind, model, sorted(options.items()), defaults)),
@@ -77,23 +81,18 @@ def pool_columns(
             getattr(factory, "remote", False),
             None if placed is None else str(placed),
         )
-        can_cross = hasattr(factory, "generate") and not getattr(factory, "letters_only", False)
-        if (
-            cross_score
-            and can_cross
-            and all(s.score in (None, "generate") for s in styles.values())
-        ):
-            styles["scores"] = Style(score="text", instruction=instruction)
         for view, style in styles.items():
             for order in _ORDERS if pairwise else [""]:
                 full = ":".join(filter(None, [name, view, order]))
                 columns.append(Column(full, name, style, loader, swapped=order == _ORDERS[1]))
     _check_distinct([column.name for column in columns])
+    if cross_score and all(column.style.score in (None, "generate") for column in columns):
+        raise ValueError("cross_score needs a local model: servers cannot score a given text.")
     return columns
 
 
 def _take_styles(
-    options: dict[str, Any], factory: Any, instruction: str | None
+    options: dict[str, Any], factory: Any, instruction: str | None, free_form: bool
 ) -> dict[str, Style]:
     """Move the extractor's keys out of a spec, and return the style of each view by its name."""
     known = settings_of(factory)[0]
@@ -102,10 +101,32 @@ def _take_styles(
         return key in options and (key in _ALWAYS_THE_EXTRACTORS or key not in known)
 
     views = _as_views(options.pop("views")) if ours("views") else {"": {}}
-    writes = any(settings.get("score") == "generate" for settings in (options, *views.values()))
-    keys = [key for key in STYLE_KEYS if ours(key) and (writes or key not in SAMPLING_KEYS)]
+    usual = options.get("score", "generate" if free_form else None)
+    writers = [view for view, own in views.items() if own.get("score", usual) == "generate"]
+    keys = [key for key in STYLE_KEYS if ours(key) and (writers or key not in SAMPLING_KEYS)]
     shared = {"instruction": instruction} | {key: options.pop(key) for key in keys}
-    return {view: Style(**shared | settings) for view, settings in views.items()}
+    styles = {}
+    for view, own in views.items():
+        settings = shared | own
+        if view in writers and settings.keys() & SAMPLING_KEYS:
+            settings["score"] = "generate"  # Also on rows with options, or these would do nothing.
+        elif stray := own.keys() & SAMPLING_KEYS:
+            raise ValueError(f"view {view!r} sets {min(stray)}, which needs score='generate'.")
+        styles[view] = Style(**settings)
+    return styles
+
+
+def _cross_scoring_view(styles: Mapping[str, Style], factory: Any) -> dict[str, Style]:
+    """Return the view in which a model that only writes also scores, if it can."""
+    writes = hasattr(factory, "generate") and all(
+        style.score in (None, "generate") for style in styles.values()
+    )
+    if not writes or getattr(factory, "letters_only", False):
+        return {}
+    if _SCORING_VIEW in styles:
+        raise ValueError(f"cross_score adds the view {_SCORING_VIEW!r}. Rename your own.")
+    first, *_ = styles.values()
+    return {_SCORING_VIEW: Style(None, first.examples, "text", instruction=first.instruction)}
 
 
 def _as_views(given: Any) -> dict[str, dict[str, Any]]:
