@@ -86,11 +86,11 @@ class Item(NamedTuple):
 class Backend(Protocol):
     """Runs one model. Built as ``Backend(model, **options)``, which must be cheap and picklable."""
 
-    def identity(self) -> str:
+    def identity(self) -> str | None:
         """Return everything, besides the request, that changes an outcome; load nothing.
 
         It is called before any other method. Raise ``ConnectionError`` if it cannot be known just
-        now: the last answer is then used to read the cache.
+        now: the last answer is then used to read the cache. Return None to cache nothing.
         """
 
     def score(self, requests: Sequence[Request]) -> Iterator[Batch]:

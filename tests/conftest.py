@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from skbp.datasets import load_demo_logits, load_demo_questions
 
+from .fake_server import fake_server
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -49,6 +51,12 @@ def tiny(tmp_path_factory):
     from .tiny_models import save_tiny_model
 
     return cache(lambda family: save_tiny_model(tmp_path_factory.mktemp(family), family))
+
+
+@pytest.fixture
+def fake():
+    with fake_server() as server:
+        yield server
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
-"""A real llama.cpp server on loopback, serving a Llama-architecture hub model in float32."""
+"""Real llama.cpp and Ollama servers on loopback, with a Llama-like hub model in float32."""
 
 import json
+import os
+import signal
 import socket
 import subprocess
 import time
@@ -11,6 +13,12 @@ from pathlib import Path
 import gguf
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
+
+# SmolLM2's chat template, in Ollama's own language.
+_OLLAMA_TEMPLATE = (
+    "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face"
+    "<|im_end|>\n<|im_start|>user\n{{ .Prompt }}<|im_end|>\n<|im_start|>assistant\n"
+)
 
 
 def write_gguf(model, path):
@@ -57,22 +65,47 @@ def write_gguf(model, path):
     writer.close()
 
 
-@contextmanager
-def serving(program, path):
-    """Yield the server's base URL."""
+def _free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    flags = f"--host 127.0.0.1 --port {port} -c 2048 --offline -fa off -ctk f32 -ctv f32"
-    with subprocess.Popen(
-        [program, "-m", path, *flags.split()], stderr=subprocess.DEVNULL
-    ) as server:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def _running(command, health_url, env=None):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=env, start_new_session=True, **quiet) as server:
         try:
-            for _ in range(300):
-                with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
+            for _ in range(600):
+                with suppress(OSError), urllib.request.urlopen(health_url):
                     break
-                assert server.poll() is None, "llama-server exited"
+                assert server.poll() is None, f"{command[0]} exited"
                 time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}/v1"
+            yield
         finally:
-            server.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(server.pid, signal.SIGKILL)  # Ollama runs the model in a child.
+
+
+@contextmanager
+def serving(program, path):
+    """Yield the base URL of llama.cpp's server."""
+    port = _free_port()
+    flags = f"--host 127.0.0.1 --port {port} -c 2048 -t 1 --offline -fa off -ctk f32 -ctv f32"
+    with _running([program, "-m", path, *flags.split()], f"http://127.0.0.1:{port}/health"):
+        yield f"http://127.0.0.1:{port}/v1"
+
+
+@contextmanager
+def serving_ollama(program, path, context):
+    """Yield the base URL of an Ollama that has the model as "served", and its files beside it."""
+    host, home = f"127.0.0.1:{_free_port()}", path.parent
+    env = os.environ | {"HOME": str(home), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
+    (home / "Modelfile").write_text(
+        f'FROM {path}\nTEMPLATE """{_OLLAMA_TEMPLATE}"""\n'
+        f"PARAMETER num_ctx {context}\nPARAMETER num_thread 1\n"
+    )
+    with _running([program, "serve"], f"http://{host}/api/version", env):
+        create = [program, "create", "served", "-f", home / "Modelfile"]
+        subprocess.run(create, env=env, check=True, capture_output=True)
+        yield f"http://{host}/v1"

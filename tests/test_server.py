@@ -1,103 +1,39 @@
-"""The server back end, against a real llama-server and against a fake that misbehaves."""
+"""The server back end, against a fake server: what it sends, and what it makes of replies."""
 
+import hashlib
 import json
 import logging
 import math
 import pickle
-import shutil
 import socket
-import threading
-import time
 import traceback
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from skbp_extractors.servers.replies import read_reply
 
-from skbp import ExtractionError, LogitExtractor
+from skbp import ExtractionError, LogitExtractor, MissingAnswerWarning
+from skbp._extraction.cache import ScoreCache
 
-from .conftest import skip_outside_ci
-from .llama_server import serving, write_gguf
+from .fake_server import GOOD, listing, streamed
 
+pytestmark = pytest.mark.slow
 ROW = {"question": "Why?", "options": ["a", "b", "c"]}
-KEY = "sk-made-up-for-this-test"
-
-
-def reply(listed):
-    top = [{"token": token, "logprob": value} for token, value in listed.items()]
-    logprobs = {"content": [{"top_logprobs": top}]}
-    return {"choices": [{"logprobs": logprobs}], "usage": {"prompt_tokens": 7}}
-
-
-GOOD = reply({"A": -1.0, "B": -2.0, "C": -3.0})
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        fake = self.server
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        with fake.lock:
-            fake.requests.append((body, str(self.headers)))
-            status, payload = fake.script.pop(0) if fake.script else (200, GOOD)
-            fake.open += 1
-            fake.most_open = max(fake.most_open, fake.open)
-        time.sleep(1 if status == "slow" else fake.delay)
-        with fake.lock:
-            fake.open -= 1
-        if status != "slow":
-            self.send_response(status)
-            self.send_header("Retry-After", "0.01")
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
-            self.wfile.write(json.dumps(payload).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def fake():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        vars(server).update(
-            requests=[], script=[], open=0, most_open=0, delay=0, lock=threading.Lock()
-        )
-        server.spec = {"model": "fake", "base_url": f"http://127.0.0.1:{server.server_port}/v1"}
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
+KEY = "sk-Zq81vXw04LmPt97RbYc3"
 
 
 def ask(fake, rows=(ROW,), **settings):
     return LogitExtractor([fake.spec | settings], progress=False).transform(list(rows))[:, 0]
 
 
-def test_a_real_server_agrees_with_the_local_model(questions, tmp_path):
-    if not (program := shutil.which("llama-server")):
-        skip_outside_ci("needs llama-server on PATH")
-    model = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    write_gguf(model, tmp_path / "model.gguf")
-    table = questions[questions["domain"] == "language"][:6]
-    with serving(program, tmp_path / "model.gguf") as url:
-        for chat in (False, True):
-            local = {"model": model, "chat": chat}
-            both = [local, {"model": "served", "base_url": url, "chat": chat, "concurrency": 2}]
-            X = LogitExtractor(both, progress=False).transform(table)
-            listed = X[:, 0] > -4  # Sure to be among the twenty likeliest.
-            assert listed.sum() >= 6
-            # The server's figure also counts the letter's other spelling, which is far less likely.
-            assert_allclose(X[:, 1][listed], X[:, 0][listed], atol=0.05)
-        with pytest.raises(ExtractionError, match="row 0: the server refused the prompt"):
-            LogitExtractor(both[1:]).transform([{**ROW, "question": "long " * 5000}])
-
-
-@pytest.mark.parametrize("trouble", [429, 503, "slow"])
+@pytest.mark.parametrize("trouble", [429, 503, "hang"])
 def test_passing_trouble_is_retried_and_lasting_trouble_is_not_cached(fake, trouble):
     fake.script = [(trouble, {})] * 3
     with pytest.raises(ExtractionError, match=r"kept failing|no reply in"):
-        ask(fake, timeout=0.3, max_retries=1)
-    assert_allclose(ask(fake, timeout=0.3, max_retries=1), [[-1, -2, -3]])
+        ask(fake, timeout=1, max_retries=1)
+    assert_allclose(ask(fake, timeout=1, max_retries=1), [[-1, -2, -3]])
     ask(fake)
     assert len(fake.requests) == 4
 
@@ -106,8 +42,11 @@ def test_passing_trouble_is_retried_and_lasting_trouble_is_not_cached(fake, trou
     ("status", "payload", "message"),
     [
         (200, {"choices": [{"logprobs": None}]}, "no log-probabilities"),
-        (200, reply({"<think>": -0.1, "A": -9.0}), "<think>"),
-        (200, reply({"The": -0.1, "A": -9999.0}), "no option letter"),
+        (200, listing({"<think>": -0.1, "A": -9.0}), "<think>"),
+        (200, listing({"The": -0.1, "A": -9999.0}), "no option letter"),
+        (200, listing({"A": 3.5, "B": -1.0}), "impossible log-probabilities"),
+        (200, listing({"A": -0.1, "B": -0.1}), "impossible log-probabilities"),
+        (200, listing({"A": math.nan}), "impossible log-probabilities"),
         (200, "<html>", "no OpenAI completion"),
         (403, {"error": {"message": "logprobs are not supported"}}, "refuses log-probabilities"),
         (401, {}, "refused the key"),
@@ -124,7 +63,7 @@ def test_a_useless_reply_is_explained_and_not_cached(fake, status, payload, mess
 
 def test_spellings_add_up_and_missing_letters_get_a_floor(fake):
     spellings = dict.fromkeys(["A", " A", "\u2581A", "\u0120A"], math.log(0.1))
-    fake.script = [(200, reply(spellings | {"The": -5.0, "B": -9999.0, "C": -3.4e38}))]
+    fake.script = [(200, listing(spellings | {"The": -5.0, "B": -9999.0, "C": -3.4e38}))]
     a, b, c = ask(fake)[0]
     assert a == pytest.approx(math.log(0.4))
     assert -7 < b == c < -5
@@ -194,15 +133,122 @@ def test_a_key_goes_to_its_server_and_nowhere_else(fake, monkeypatch, tmp_path, 
     with pytest.raises(ExtractionError, match="api_key_env is not set"):
         extractor.transform([ROW])
     monkeypatch.setenv("MY_KEY", KEY)
-    fake.script = [(401, {"error": {"message": f"Wrong key {KEY}"}})]
+    fake.script = [(401, {"error": {"message": f"Wrong key {KEY}, or {KEY[:7]}***{KEY[-4:]}"}})]
     with pytest.raises(ExtractionError) as caught:
         extractor.transform([ROW])
     extractor.transform([ROW])
     assert f"Bearer {KEY}" in fake.requests[1][1]
     texts = [repr(extractor), caplog.text, *traceback.format_exception(caught.value)]
     stored = pickle.dumps(extractor) + (tmp_path / "scores.sqlite").read_bytes()
-    assert KEY.encode() not in "".join(texts).encode() + stored
+    for piece in (KEY[:7], KEY[-4:]):
+        assert piece.encode() not in "".join(texts).encode() + stored
     for careless in ({"api_key": KEY}, {"base_url": f"http://me:{KEY}@127.0.0.1:1/v1"}):
         with pytest.raises(ValueError, match="api_key_env") as refused:
             ask(fake, **careless)
         assert KEY not in str(refused.value)
+
+
+def test_extra_fields_and_headers_are_sent_and_keyed(fake, monkeypatch):
+    monkeypatch.setenv("GATEWAY", KEY)
+    ask(fake)
+    ask(fake, extra_body={"top_k": 5, "temperature": None}, system="Be brief.")
+    ask(fake, headers={"X-Route": "eu"}, headers_env={"X-Api-Key": "GATEWAY"})
+    _, (body, _), (_, headers) = fake.requests
+    assert (body["top_k"], "temperature" in body) == (5, False)
+    assert body["messages"][0] == {"role": "system", "content": "Be brief."}
+    assert {"x-route: eu", f"x-api-key: {KEY.lower()}"} <= set(headers.lower().splitlines())
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"headers": {"Authorization": KEY}}, "looks like a secret"),
+        ({"headers": {"X-Route": "a\nb"}}, "one line"),
+        ({"extra_body": {"model": "other"}}, "comes from the spec"),
+        ({"extra_body": {"top_k": {1}}}, "JSON values"),
+        ({"system": "Be brief.", "chat": False}, "needs chat"),
+    ],
+)
+def test_a_bad_setting_is_refused_before_any_request(fake, settings, message):
+    with pytest.raises(ValueError, match=message):
+        ask(fake, **settings)
+    assert not fake.requests
+
+
+def test_scores_under_the_first_releases_key_are_used(fake, tmp_path):
+    identity = json.dumps(["openai", fake.spec["base_url"], "fake", None, True])
+    prompt = "Answer the following multiple choice question.\nQuestion: Why?\nA. a\nB. b\nC. c"
+    text = "".join(f"{len(part)}:{part}" for part in [identity, f"{prompt}\nThe answer is", *"ABC"])
+    with closing(ScoreCache(tmp_path / "user")) as cache:
+        cache.write({hashlib.blake2b(text.encode(), digest_size=16).digest(): ([-4, -5, -6], 1)})
+    assert (ask(fake).tolist(), fake.requests) == ([[-4, -5, -6]], [])
+
+
+def test_vllm_scores_named_tokens(fake):
+    vocabulary = ["A", "B", "C", " A", " B", " C"]
+
+    def vllm(body):
+        if "add_special_tokens" in body:
+            return 200, {"tokens": [vocabulary.index(body["prompt"])]}
+        named = {vocabulary[n]: -30.0 - 10 * n for n in body["logprob_token_ids"]}
+        return 200, listing({"The": -0.01} | named)
+
+    fake.respond = vllm
+    found = ask(fake, [ROW, {**ROW, "question": "How?"}], named_tokens=True)
+    assert_allclose(found, [[-30, -40, -50]] * 2)
+    assert len(fake.requests) == 6 + 2  # Each spelling is tokenized once.
+    fake.respond = lambda body: vllm(body) if "prompt" in body else (200, listing({"A": -1.0}))
+    with pytest.raises(ExtractionError, match="Upgrade vLLM"):
+        ask(fake, [{**ROW, "question": "When?"}], named_tokens=True)
+
+
+def test_one_call_scores_150_classes_of_several_tokens(fake):
+    classes = ["card", "card_lost", "card_stolen", "cash", *(f"other {n}" for n in range(146))]
+    places = [{"card": 0.7, "Cash": 0.2}, {" lost": 0.5, "_st": 0.3, "\n": 0.1}, {"": 1.0}]
+    fake.script = [(200, listing(*({t: math.log(p) for t, p in x.items()} for x in places)))]
+    X = LogitExtractor([fake.spec], classes=classes, progress=False).transform(["I lost it"])
+    assert_allclose(np.exp(X[0, 0, :4]), [0.07, 0.35, 0.21, 0.2])
+    assert -np.inf < X[0, 0, 4:].max() < X[0, 0, :4].min()
+    assert len(fake.requests) == 1
+
+
+def write(fake, **settings):
+    spec = fake.spec | {"score": "generate", "concurrency": 1} | settings
+    extractor = LogitExtractor([spec], on_error="missing", progress=False)
+    extractor.transform(["Six times seven?"])
+    return extractor
+
+
+def test_a_stream_is_left_at_the_answer_and_each_sample_has_a_seed(fake):
+    fake.respond = lambda _: (
+        200,
+        streamed("6 x 7.\nThe ans", "wer is 42.\nOr", " 43?", finish=None),
+    )
+    replies = write(fake, samples=2, max_tokens=30).replies_
+    assert replies["reply"].tolist() == ["6 x 7.\nThe answer is 42.\n"] * 2
+    assert len({body["seed"] for body, _ in fake.requests}) == 2
+    assert fake.requests[0][0]["max_tokens"] == 30
+
+
+def test_a_stream_that_breaks_off_is_asked_again(fake):
+    fake.script = [(200, streamed("The answer is 4", finish=None)), (200, streamed("Answer: 42"))]
+    assert write(fake).replies_["answer"].tolist() == ["42"]
+
+
+def test_cut_offs_refusals_and_thoughts_are_told_apart(fake):
+    messages = [
+        ({"content": "The answer is 4"}, "length"),
+        ({"content": None, "refusal": "I will not."}, "stop"),
+        ({"content": ""}, "content_filter"),
+        ({"content": "Answer: 42", "reasoning_content": "The answer is 41."}, "stop"),
+    ]
+    fake.script = [
+        (200, {"choices": [{"message": m, "finish_reason": end}]}) for m, end in messages
+    ]
+    replies = write(fake, samples=4, stop=False).replies_
+    assert replies["status"].tolist() == ["cut_off", "refused", "refused", "answered"]
+    assert replies["answer"][3] == "42"
+    assert replies["reply"][3] == "<think>The answer is 41.</think>Answer: 42"
+    with pytest.warns(MissingAnswerWarning, match="1 were cut off.*2 were refused"):
+        write(fake, samples=3, stop=False)
+    assert len(fake.requests) == 4

@@ -62,16 +62,13 @@ class Connection:
         self, body: dict[str, Any], read: Callable[[AsyncIterator[Any]], Awaitable[_T]]
     ) -> _T:
         """Send a completion request, and return what ``read`` makes of the reply's JSON parts."""
-        chat = "messages" in body
-        route = self.client.chat.completions if chat else self.client.completions
-        required = {name: body[name] for name in ("model", "messages" if chat else "prompt")}
+        path = "/chat/completions" if "messages" in body else "/completions"
+        unread = {"stream": True, "stream_cls": self.openai.AsyncStream[object]}
         for _ in range(self.max_retries + 1):  # The client retries only until the headers arrive.
-            async with route.with_streaming_response.create(
-                **required, extra_body=body
-            ) as response:
+            async with await self.client.post(path, body=body, cast_to=object, **unread) as stream:
                 try:
                     async with asyncio.timeout(self.timeout) as deadline:
-                        return await read(self._parts(response, deadline))
+                        return await read(self._parts(stream.response, deadline))
                 except (ConnectionError, TimeoutError) as error:
                     last = error
         raise last
@@ -134,7 +131,7 @@ class Connection:
 
 async def _chunks(response: Any) -> AsyncIterator[bytes]:
     try:
-        async for chunk in response.iter_bytes():
+        async for chunk in response.aiter_bytes():
             yield chunk
     except Exception as error:  # They are those of whichever HTTP library the client uses.
         raise (TimeoutError if "Timeout" in type(error).__name__ else ConnectionError) from None

@@ -1,5 +1,6 @@
 """The transformer from questions to logits."""
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
@@ -30,10 +31,10 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
 
     Parameters
     ----------
-    models : list of str, path or dict
+    models : list of str, path, dict or classifier
         Hub names, folders, or specs such as ``{"model": "google/flan-t5-base", "rotations": 2}``
         and ``{"model": "smol", "base_url": "http://127.0.0.1:8080/v1", "score": "generate"}``.
-        See :doc:`/extraction`.
+        With ``classes``, also fitted scikit-learn classifiers of texts. See :doc:`/extraction`.
     classes : list or dict, optional
         The labels or ratings that every row chooses from, or a dict from each to its description.
         ``X`` may then be plain texts.
@@ -211,6 +212,8 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
             raise ValueError(f"on_error is {self.on_error!r}; use 'raise' or 'missing'.")
         if not isinstance(self.cache, str | os.PathLike | None):
             raise ValueError(f"cache is {self.cache!r}; use a folder, 'auto' or None.")
+        if self.cross_score and (self.classes is not None or self.pairwise):
+            raise ValueError("cross_score is for free-form answers. Drop it, or the fixed classes.")
         several_devices = isinstance(self.device, list | tuple) and len(self.device) > 1
         if several_devices and effective_n_jobs(self.n_jobs) > 1:
             raise ValueError(
@@ -245,6 +248,10 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
             self.__dict__.setdefault("_loaded", {}) if self.keep_loaded else None,
             RunSettings(self.on_error == "raise", self.n_jobs, self.progress),
         )
+
+    def __sklearn_clone__(self) -> Self:
+        """Copy the classifiers among the models as they are; ``clone`` would unfit them."""
+        return type(self)(**copy.deepcopy(self.get_params(deep=False)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -129,7 +129,8 @@ class Job(ABC):
                 failed.append((place[0], outcome))
             else:
                 finished[key] = outcome
-        cache.write(finished)
+        if self.model.identity is not None:
+            cache.write(finished)
         for key, outcome in finished.items():
             self._settle(key, outcome)
         self.counts["prompts_run"] += len(finished)

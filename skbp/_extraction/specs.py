@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+
+from sklearn.base import BaseEstimator
 
 from .backends import backend_arguments, find_backend, settings_of
+from .fitted import FittedClassifier
 from .styles import SAMPLING_KEYS, STYLE_KEYS, Style
 
-ModelSpec = str | os.PathLike[str] | Mapping[str, Any]
+ModelSpec: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | BaseEstimator
 
 # A back end may have settings of its own under any other of the extractor's keys.
 _ALWAYS_THE_EXTRACTORS = ("template", "examples", "score", "rotations")
@@ -57,10 +60,10 @@ def pool_columns(
     cross_score: bool,
 ) -> list[Column]:
     """Check every spec, and return its columns. Nothing is loaded."""
-    if isinstance(models, str | Mapping | os.PathLike) or not len(models):
+    if isinstance(models, str | Mapping | os.PathLike | BaseEstimator) or not len(models):
         raise ValueError("models must be a list of at least one hub name, folder or spec.")
     specs = [_as_mapping(spec, position) for position, spec in enumerate(models)]
-    names = [str(spec.pop("name", spec["model"])) for spec in specs]
+    names = [str(spec.pop("name")) for spec in specs]
     _check_distinct(names)
     devices = _Dealer(device)
     columns = []
@@ -75,8 +78,9 @@ def pool_columns(
             if cross_score:
                 styles |= _cross_scoring_view(styles, factory)
         placed = None if arguments.get("device_map") else arguments.get("device")
+        which = model if isinstance(model, str) else id(model)
         loader = Loader(
-            repr((kind, model, sorted(options.items()), defaults)),
+            repr((kind, which, sorted(options.items()), defaults)),
             partial(factory, model, **arguments),
             getattr(factory, "remote", False),
             None if placed is None else str(placed),
@@ -169,9 +173,13 @@ def _check_distinct(names: list[str]) -> None:
 
 def _as_mapping(spec: ModelSpec, position: int) -> dict[str, Any]:
     mapping = dict(spec) if isinstance(spec, Mapping) else {"model": spec}
-    if not isinstance(mapping.get("model"), str | os.PathLike):
+    model = mapping.get("model")
+    if isinstance(model, BaseEstimator):
+        return {"name": type(model).__name__, "backend": FittedClassifier, **mapping}
+    if not isinstance(model, str | os.PathLike):
         raise ValueError(
-            f"models[{position}] must be a hub name, a folder, or a dict whose 'model' is one. "
-            "Save a loaded model with save_pretrained and pass its folder."
+            f"models[{position}] must be a hub name, a folder, a fitted scikit-learn classifier, "
+            "or a dict whose 'model' is one. Save a loaded language model with save_pretrained "
+            "and pass its folder."
         )
-    return {**mapping, "model": os.fspath(mapping["model"])}
+    return {"name": os.fspath(model), **mapping, "model": os.fspath(model)}
