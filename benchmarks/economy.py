@@ -1,4 +1,4 @@
-"""The cascade, pool selection, answer sets and abstention. Every choice uses the fit half only.
+"""The cascade and pool selection. Every choice uses the fit half only.
 
 Name some of the functions on the command line to run only those.
 """
@@ -132,40 +132,7 @@ def pools():
     show(["Pool", "The 3 most accurate", "The chosen 3", "Seconds to choose"], rows)
 
 
-def guarantees():
-    rows = []
-    for case in ("mmlu/large3", "mmlu/small3"):
-        X, y = load(case)
-        for name, model in {
-            "ensemble": BPEnsembleClassifier(),
-            "best single": BestSingleClassifier(),
-        }.items():
-            results = []
-            for fit, test in splits(len(y), seeds=range(20)):
-                sets = skbp.AnswerSetClassifier(model).fit(X[fit], y[fit]).predict_set(X[test])
-                cautious = skbp.AbstainingClassifier(model).fit(X[fit], y[fit])
-                answers = cautious.predict_or_abstain(X[test])
-                answered = np.not_equal(answers, None)
-                covered, wrong = (
-                    sets[np.arange(len(test)), y[test]],
-                    answered & (answers != y[test]),
-                )
-                results.append(np.mean([covered, sets.sum(axis=1), answered, wrong], axis=1))
-            coverage, size, share, errors = np.mean(results, axis=0)
-            rows.append(
-                [
-                    case,
-                    name,
-                    f"{coverage:.1%}",
-                    f"{size:.2f}",
-                    f"{share:.1%}",
-                    f"{errors / share:.1%}",
-                ]
-            )
-    show(["Case", "Classifier", "Coverage", "Set size", "Answered", "Error among them"], rows)
-
-
 if __name__ == "__main__":
-    for part in (cascades, written_cascades, pools, guarantees, large_pool):
+    for part in (cascades, written_cascades, pools, large_pool):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

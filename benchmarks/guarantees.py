@@ -2,6 +2,8 @@
 
 The rows that the classifier was not fitted on are the population. Calibration rows are drawn from
 them with replacement, so each draw's true coverage and error rate are known exactly.
+
+Name some of the functions on the command line to run only those.
 """
 
 import sys
@@ -18,7 +20,7 @@ from skbp._data.outcomes import in_sorted_order, leading
 from skbp._estimators.base import OptionClassifier
 from skbp._estimators.guarantees.classifiers import answer_probability, answer_sets
 
-from .common import load, show
+from .common import load, show, splits
 from .written import load_answers, load_labels
 
 DRAWS = 200
@@ -113,6 +115,26 @@ def high_targets():
     show(["Probabilities", "Error rate", "Broken in", "Answered", "MAPIE answered"], table)
 
 
+def ensemble_and_best_model():
+    """How much the default guarantees leave to the user, with the ensemble and without."""
+    table, models = [], (skbp.BPEnsembleClassifier(), skbp.BestSingleClassifier())
+    for case in ("mmlu/large3", "mmlu/small3"):
+        X, y = load(case)
+        for name, model in zip(("ensemble", "best single"), models, strict=True):
+            results = []
+            for fit, test in splits(len(y), seeds=range(20)):
+                sets = skbp.AnswerSetClassifier(model).fit(X[fit], y[fit]).predict_set(X[test])
+                careful = skbp.AbstainingClassifier(model).fit(X[fit], y[fit])
+                answers = careful.predict_or_abstain(X[test])
+                covered, given = sets[np.arange(len(test)), y[test]], np.not_equal(answers, None)
+                wrong = given & (answers != y[test])
+                results.append(np.mean([covered, sets.sum(axis=1), given, wrong], axis=1))
+            coverage, size, share, errors = np.mean(results, axis=0)
+            figures = f"{coverage:.1%}", f"{size:.2f}", f"{share:.1%}", f"{errors / share:.1%}"
+            table.append([case, name, *figures])
+    show(["Case", "Classifier", "Coverage", "Set size", "Answered", "Error among them"], table)
+
+
 def shares():
     X, y = load_labels("babe/all13")
     grouped, X = X, replaced(X, groups=None)
@@ -155,6 +177,6 @@ def shares():
 if __name__ == "__main__":
     for kind in (skbp.GuaranteeWarning, skbp.MissingAnswerWarning):
         warnings.simplefilter("ignore", kind)
-    for part in (sets_and_abstention, high_targets, shares):
+    for part in (sets_and_abstention, high_targets, ensemble_and_best_model, shares):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -46,8 +46,13 @@ def scripted(kind, n):
             asked.extend((self.model, row) for row in rows)
             yield {k: Reply(f"Answer: {answers[row, self.model]}") for k, row in enumerate(rows)}
 
+        def score(self, requests):
+            for k, (prompt, labels) in enumerate(requests):
+                own = answers[int(re.search(r"Item (\d+)", prompt)[1]), self.model]
+                yield {k: ([-1.0 if own in label.split() else -3.0 for label in labels], 1)}
+
     specs = [{"model": str(model), "backend": Script, "score": "generate"} for model in range(3)]
-    extractor = LogitExtractor(specs, cache=None, progress=False)
+    extractor = LogitExtractor(specs, cache=None, keep_loaded=True, progress=False)
     texts = [f"Item {row}" for row in range(n)]
     if kind == "votes":
         return extractor, pd.DataFrame({"question": texts, "options": [list("wxyz")] * n}), y, asked

@@ -8,6 +8,7 @@ from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import make_pipeline
 
 from skbp import (
+    AnswerSetClassifier,
     BPEnsembleClassifier,
     CascadeClassifier,
     LabelWarning,
@@ -241,6 +242,46 @@ def test_raw_questions_get_the_answers_that_stored_ones_do(kind):
     assert_allclose(live.probabilities[:, -1], stored.probabilities[:, -1])
     assert_array_equal(cascade.predict(table), cascade.predict(X))
     assert cascade.score(table, y) == cascade.score(X, y) > 0.75
+
+
+def test_cross_scores_are_the_same_from_raw_questions_and_cost_no_call(tmp_path):
+    extractor, texts, y, asked = scripted("free-form", 120)
+    X = extractor.set_params(cross_score=True, cache=tmp_path / "fit").transform(texts)
+    cascade = CascadeClassifier(extractor, tolerance=0.02).fit(X, y)
+    assert cascade.stages_.tolist() == [2, 4, 6]
+    asked.clear()
+    extractor.set_params(cache=tmp_path / "predict")
+    live, stored = cascade.explain(texts), cascade.explain(X)
+    assert len(asked) == live.calls.sum() < 3 * 120
+    assert_array_equal(live.models_used, stored.models_used)
+    assert_allclose(live.probabilities[:, -1], stored.probabilities[:, -1])
+
+
+def test_both_orders_of_a_pair_are_one_call_and_give_a_guarantee_its_verdicts():
+    class Judge:
+        def __init__(self, model):
+            self.model = model
+
+        def identity(self):
+            return self.model
+
+        def score(self, requests):
+            for k, (prompt, _) in enumerate(requests):
+                lead = np.sign(prompt.index("poor") - prompt.index("fine")) * float(self.model)
+                yield {k: (np.array([lead - 3, -lead - 3, -9]), 1)}
+
+    y = np.array(["A", "B"])[np.random.RandomState(0).randint(2, size=60)]
+    pairs = [
+        {"question": f"Item {row}", "options": ["fine", "poor"][:: 1 if verdict == "A" else -1]}
+        for row, verdict in enumerate(y)
+    ]
+    specs = [{"model": strength, "backend": Judge} for strength in "02"]
+    extractor = LogitExtractor(specs, pairwise=True, cache=None, keep_loaded=True, progress=False)
+    sets = AnswerSetClassifier(CascadeClassifier(extractor, costs={"0": 1, "2": 1})).fit(pairs, y)
+    assert sets.predict_set(pairs, as_labels=True) == [[verdict] for verdict in y]
+    spent = sets.estimator_.explain(pairs)
+    assert (spent.models_used == [False, False, True, True]).all()
+    assert set(spent.calls) == set(spent.cost) == {1}
 
 
 def test_views_are_bought_together_and_cost_once():

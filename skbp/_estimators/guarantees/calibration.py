@@ -14,6 +14,7 @@ from ..._data.logits import Logits, as_logits
 from ..._data.outcomes import accepted_candidates, in_sorted_order
 from ..._data.questions import as_questions, is_question_table, question_hashes
 from ..._extraction.extractor import LogitExtractor
+from ..._extraction.task import declared_task
 from ..base import OptionClassifier, all_or_nothing
 from ..parameters import check_number
 from ..refitting import (
@@ -125,7 +126,9 @@ def outline(table: pd.DataFrame, estimator: Any) -> Logits:
     """Return blank logits, by which to check labels and split questions before any model runs."""
     parts = [] if estimator is None else estimator.get_params().values()
     extractor = next((part for part in parts if isinstance(part, LogitExtractor)), None)
-    classes = list(getattr(extractor, "classes", None) or ())
+    classes = []
+    if extractor is not None:
+        classes = declared_task(extractor.classes, False, extractor.pairwise, None).classes
     task: dict[str, Any]
     if classes:
         task, counts = {"classes": classes}, np.full(len(table), len(classes))
