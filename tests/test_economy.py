@@ -244,17 +244,30 @@ def test_raw_questions_get_the_answers_that_stored_ones_do(kind):
     assert cascade.score(table, y) == cascade.score(X, y) > 0.75
 
 
-def test_cross_scores_are_the_same_from_raw_questions_and_cost_no_call(tmp_path):
+@pytest.mark.parametrize("cross_score", [True, False])
+def test_scoring_candidates_makes_no_later_model_write(cross_score, tmp_path):
     extractor, texts, y, asked = scripted("free-form", 120)
-    X = extractor.set_params(cross_score=True, cache=tmp_path / "fit").transform(texts)
-    cascade = CascadeClassifier(extractor, tolerance=0.02).fit(X, y)
-    assert cascade.stages_.tolist() == [2, 4, 6]
+    if not cross_score:
+        extractor.models[0]["score"] = "text"
+    X = extractor.set_params(cross_score=cross_score, cache=tmp_path / "fit").transform(texts)
+    cascade = CascadeClassifier(extractor, costs=[0.1, 1, 1], tolerance=0.02).fit(X, y)
+    assert cascade.stages_.tolist() == ([2, 4, 6] if cross_score else [1, 2, 3])
     asked.clear()
     extractor.set_params(cache=tmp_path / "predict")
     live, stored = cascade.explain(texts), cascade.explain(X)
-    assert len(asked) == live.calls.sum() < 3 * 120
+    assert len(asked) == X.n_samples[live.models_used].sum()
+    assert not live.models_used.all()
     assert_array_equal(live.models_used, stored.models_used)
     assert_allclose(live.probabilities[:, -1], stored.probabilities[:, -1])
+
+
+def test_a_model_that_only_scores_is_never_kept_alone():
+    extractor, texts, y, _ = scripted("free-form", 60)
+    extractor.models[0]["score"] = "text"
+    X = extractor.transform(texts)
+    assert PoolSelector(1, costs=[0.1, 1, 1], budget=1).fit(X, y).selected_models_ != ["0"]
+    with pytest.raises(ValueError, match="the cheapest costs 1"):
+        CascadeClassifier(costs=[0.1, 1, 1], budget=0.5).fit(X, y)
 
 
 def test_both_orders_of_a_pair_are_one_call_and_give_a_guarantee_its_verdicts():

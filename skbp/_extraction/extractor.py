@@ -166,7 +166,11 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         return self._extract(X, None)
 
     def ask(self, X: Any, models: Sequence[str]) -> Logits:
-        """Do as :meth:`transform` with only the named columns, or all those of a named model."""
+        """Do as :meth:`transform` with only the named columns, or all those of a named model.
+
+        On free-form questions, columns that score see the candidates of the named columns that
+        write or, if there are none, of the whole pool.
+        """
         return self._extract(X, models)
 
     def estimate(self, X: Any) -> pd.DataFrame:

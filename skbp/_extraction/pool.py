@@ -69,9 +69,10 @@ class PoolRun(ExitStack):
             self._add_writers(asked)
             self.add_scorers(scorers, self.options)
             return []
-        if scorers:  # They score what the whole pool wrote, whoever is asked.
-            self._prepare(pool)
-        if not self._add_writers(pool if scorers else asked):
+        # A cascade saves nothing if the models that it has not asked yet must write.
+        writers = pool if len(scorers) == len(asked) else asked
+        self._prepare(writers)
+        if not self._add_writers(writers):
             raise ValueError(
                 "These questions have no options, so some model must write an answer. Give one "
                 "score='generate'."

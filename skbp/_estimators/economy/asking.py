@@ -28,7 +28,10 @@ class StoredAnswers:
 class LiveAnswers:
     """Answers that an extractor gets when they are needed."""
 
-    def __init__(self, extractor: Any, X: Any, models: list[str] | None, n_models: int) -> None:
+    def __init__(
+        self, extractor: Any, X: Any, models: list[str] | None, n_models: int, *, has_scorers: bool
+    ) -> None:
+        self.has_scorers = has_scorers
         self.extractor, self.table, offered = extractor, as_questions(X), extractor.model_names
         self.n_questions, self.names = len(self.table), models or offered
         if len(self.names) != n_models or not set(self.names) <= set(offered):
@@ -40,8 +43,8 @@ class LiveAnswers:
         self.sources = [source[name] for name in self.names]
 
     def hear(self, rows: Ints, columns: Ints, earlier: Logits | None) -> Logits:
-        if getattr(self.extractor, "cross_score", False):
-            earlier = None  # Earlier models score the later candidates too; replies are cached.
+        if self.has_scorers:
+            earlier = None  # Scorers must see every candidate so far; replies are cached.
         names = [self.names[k] for k in columns[0 if earlier is None else earlier.shape[1] :]]
         latest: Any = self.extractor.ask(self.table.iloc[rows], names)
         heard: Any = latest if earlier is None else np.concatenate([earlier, latest], axis=1)

@@ -16,7 +16,7 @@ from ..refitting import expected_gaps, outcome_probabilities, supervised_rows
 from ..training import Training, usable_rows
 from .asking import LiveAnswers, Stop, StoredAnswers, all_logits, all_probabilities, outcome_columns
 from .planning import Goal, plan_cascade, stage_calls
-from .pool import Costs, heard_from, separable
+from .pool import Costs, heard_from, scorers, separable
 from .stopping import Stages, curve, features, tabulate
 from .subsets import EnsembleJudge
 
@@ -88,6 +88,8 @@ class CascadeClassifier(OptionClassifier):
     True
     """
 
+    _has_scorers = False
+
     def __init__(
         self,
         extractor: Any = None,
@@ -126,6 +128,7 @@ class CascadeClassifier(OptionClassifier):
         self.costs_, self.order_ = pool.column_costs, np.array(pool.columns(plan.order))
         self.stages_ = np.array([len(pool.columns(plan.order[:count])) for count in self._calls])
         self.rule_, self._rules = plan.rule, plan.rules
+        self._has_scorers = bool(scorers(data.X).any())
         self.curve_, self.threshold_ = plan.curve, plan.threshold
         return self
 
@@ -224,7 +227,9 @@ class CascadeClassifier(OptionClassifier):
     def _source(self, X: Any) -> StoredAnswers | LiveAnswers:
         self._check_fitted()
         if is_question_table(X):
-            return LiveAnswers(self._extractor(), X, self.models_, self.n_models_)
+            return LiveAnswers(
+                self._extractor(), X, self.models_, self.n_models_, has_scorers=self._has_scorers
+            )
         return StoredAnswers(self._check_predict(X))
 
     def _spending(self, stops: list[Stop]) -> Bunch:

@@ -51,7 +51,7 @@ def plan_cascade(
     searcher = judge if len(judge.candidates) <= _SMALL_POOL else QuickJudge(judge, random_state)
     orders = _orders(searcher, np.inf if goal.budget is None else goal.budget * (1 + 1e-9))
     if not orders:
-        raise judge.pool.over_budget(goal.budget)
+        raise judge.over_budget(goal.budget)
     order = orders[0]
     if len(orders) > 1:
         order = min(plan for other in orders for plan in _plans(searcher, other, goal)).order
@@ -82,13 +82,13 @@ def stage_calls(n_models: int) -> Ints:
 
 def _orders(judge: Judge, budget: float) -> list[list[int]]:
     """Return the orders worth trying: greedy starts, then the other models by their own merit."""
-    costs, by_merit = judge.pool.costs, judge.ranked([], judge.candidates, 0.0)
+    costs, by_merit = judge.pool.costs, judge.ranked([], judge.starters, 0.0)
     if not by_merit:
         return []
     starts = [judge.greedy(_SINGLE_STAGES, exponent) for exponent in COST_EXPONENTS]
     # A tight budget may allow no other start than the cheapest model.
     starts.append([min(by_merit, key=costs.__getitem__), *starts[0]])
-    orders = {tuple(dict.fromkeys([*start, *by_merit])) for start in starts}
+    orders = {tuple(dict.fromkeys([*start, *by_merit, *judge.candidates])) for start in starts}
     return [list(order) for order in sorted(orders) if costs[order[0]] <= budget]
 
 

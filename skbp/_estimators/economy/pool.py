@@ -30,17 +30,6 @@ class Pool(NamedTuple):
     def columns(self, models: Iterable[int]) -> list[int]:
         return [int(k) for model in models for k in np.flatnonzero(self.source == model)]
 
-    def over_budget(self, budget: float | None) -> ValueError:
-        if budget is None:
-            return ValueError(
-                "No model answered in every fold, so none can be judged. Give more labelled "
-                "questions that the models answered."
-            )
-        return ValueError(
-            f"No model that answered fits budget={budget}; the cheapest costs "
-            f"{self.costs.min():g}. Raise the budget."
-        )
-
 
 def priced_pool(X: Logits, costs: Costs) -> Pool:
     """Return the models with one positive cost each; by default a call costs 1."""
@@ -84,6 +73,13 @@ def proposals(X: Logits) -> Bools:
         return np.asarray(scored)
     written = scored & (X.n_samples > 0)[:, :, None]
     return np.asarray(written | (scored & ~written.any(axis=1, keepdims=True)))
+
+
+def scorers(X: Logits) -> Bools:
+    """Mark the columns that only score free-form candidates, and so say nothing on their own."""
+    if not X.free_form:
+        return np.zeros(X.shape[1], bool)
+    return np.asarray(X.answered.any(axis=0) & ~proposals(X).any(axis=(0, 2)))
 
 
 def heard_from(X: Logits, columns: Sequence[int] | Ints) -> Logits:

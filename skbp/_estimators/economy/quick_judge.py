@@ -36,7 +36,7 @@ class QuickJudge(Judge):
     """Judges the same models as another judge, in about a millisecond each."""
 
     def __init__(self, judge: Judge, random_state: int | None) -> None:
-        self.pool, self.candidates = judge.pool, judge.candidates
+        self.pool, self.candidates, self.starters = judge.pool, judge.candidates, judge.starters
         ranks, n_questions = shuffled_ranks(judge.data.X, random_state)
         n, N, K = judge.data.X.shape
         sample = ranks < max(_MOST_SCORES / (N * K), _FEWEST_ROWS) * n_questions / n

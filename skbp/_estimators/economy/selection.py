@@ -95,7 +95,7 @@ class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         else:
             pools = [judge.greedy(size, 0.0) if size < len(judge.candidates) else judge.candidates]
         if not any(pools):
-            raise judge.pool.over_budget(self.budget)
+            raise judge.over_budget(self.budget)
         best = min(pools, key=judge.log_loss)
         self.models_, self.n_models_ = data.X.models, data.X.shape[1]
         self.selected_, self.log_loss_ = np.sort(judge.pool.columns(best)), judge.log_loss(best)

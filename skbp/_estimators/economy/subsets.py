@@ -10,7 +10,7 @@ from ..._data.outcomes import has_outcome
 from ..refitting import fit_copy, out_of_fold
 from ..training import Folds, Training, make_folds, usable
 from .pool import Costs as Costs
-from .pool import Pool, priced_pool, separable, training_from
+from .pool import Pool, priced_pool, scorers, separable, training_from
 
 # How much a model's cost counts against its gain, in the greedy searches that are tried.
 COST_EXPONENTS = (0.0, 0.5, 1.0)
@@ -25,6 +25,7 @@ class Judge:
     data: Training
     pool: Pool
     candidates: list[int]
+    starters: list[int]  # The candidates that can answer alone
 
     def probabilities(self, models: Sequence[int]) -> Floats:
         raise NotImplementedError
@@ -46,11 +47,23 @@ class Judge:
         chosen: list[int] = []
         while len(chosen) < size:
             left = budget * (1 + 1e-9) - self.pool.costs[chosen].sum()
-            others = [m for m in self.candidates if m not in chosen and self.pool.costs[m] <= left]
+            offered = self.candidates if chosen else self.starters
+            others = [m for m in offered if m not in chosen and self.pool.costs[m] <= left]
             if not others:
                 break
             chosen += self.ranked(chosen, self.shortlist(chosen, others, exponent), exponent)[:1]
         return chosen
+
+    def over_budget(self, budget: float | None) -> ValueError:
+        if not self.starters:
+            return ValueError(
+                "No model answered in every fold, so none can be judged. Give more labelled "
+                "questions that the models answered."
+            )
+        return ValueError(
+            f"No model that answered fits budget={budget}; the cheapest costs "
+            f"{self.pool.costs[self.starters].min():g}. Raise the budget."
+        )
 
     def _loss(self, at_gold: Floats, gold: Ints) -> float:
         at_gold = np.where(gold == self.data.X.shape[2], at_gold / UNWRITTEN_ANSWERS, at_gold)
@@ -75,6 +88,8 @@ class EnsembleJudge(Judge):
         # A model that some fold never hears from cannot be judged.
         heard = [pool.source[answered[fit_rows].any(axis=0)].tolist() for fit_rows, _ in folds]
         self.candidates = sorted(set(heard[0]).intersection(*heard))
+        writers = pool.source[~scorers(data.X)]
+        self.starters = [m for m in self.candidates if m in writers]
         self._probabilities: dict[frozenset[int], Floats] = {}
         self._losses: dict[frozenset[int], float] = {}
 
