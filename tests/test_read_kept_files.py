@@ -217,3 +217,23 @@ def test_a_row_of_totals_and_overlooked_models_are_named(file):
         assert len(read_answers(file("id,gold,a,b\n1,A,A,B\n2,B,B,B\nAccuracy,,1,.5"))[0]) == 2
     with pytest.warns(ReadWarning, match="pred_large"):
         read_answers(file("id,prediction,pred_large\n1,A,A\n2,B,A"))
+
+
+@pytest.mark.parametrize("text", ["a\u00a0b", "x\u200by", "½ ÷ ¾", "∀x∈A: x²≥0"])
+def test_utf_8_with_odd_characters_is_still_utf_8(tmp_path, text):
+    (path := tmp_path / "t.csv").write_text(f"question,A,B,answer\n{text},x,y,A\n", "utf-8")
+    assert read_questions(path)["question"][0] == text
+
+
+def test_another_code_page_is_asked_for_by_name(tmp_path):
+    text = "Какой город больше?"
+    (path := tmp_path / "t.csv").write_text(f"question,A,B\n{text},Москва,Тверь\n", "cp1251")
+    with pytest.raises(ReadError, match="--encoding"):
+        read_questions(path)
+    assert read_questions(path, encoding="cp1251")["question"][0] == text
+
+
+def test_one_bad_score_in_a_small_table_is_a_missing_answer(file):
+    with pytest.warns(ReadWarning, match="line 2.*#DIV/0!"):
+        X, _ = read_logits(file("id,model,A,B\n1,a,#DIV/0!,-2\n1,b,-1,-2\n2,a,-1,-2\n2,b,-1,-2"))
+    assert X.answered.tolist() == [[False, True], [True, True]]

@@ -352,7 +352,6 @@ BAD = {
     "empty": (b"", "is empty"),
     "header only": (as_csv([]), "no rows"),
     "binary": (bytes(range(256)), "binary"),
-    "cyrillic": ("question,A,B\nЖилищ,x,y".encode("cp1251"), "--encoding"),
     "cut in a quote": (as_csv()[:90], "line 3: a quote"),
     "cut in a row": (as_csv()[:-10], "line 5: 3 cells"),
     "unquoted comma": ("question,A,B,answer\nA, or B?,x,y,A", "line 2: 5 cells"),

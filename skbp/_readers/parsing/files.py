@@ -11,8 +11,9 @@ from ..._storage.contents import FilePath, load_bytes
 from ..._storage.errors import ReadError
 from ..._warnings import ReadWarning
 
-# Other code pages are too easily mistaken for each other, so users name them.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# Likeliest first. Other code pages are too easily mistaken for each other, so users name them.
+_ENCODINGS = ["ascii", "utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
+_MOST_MESS = 0.5  # Formulas and invisible characters look messier than the library's 0.2 allows.
 _DATA_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".json", ".jsonl", ".ndjson"} | {
     ".parquet", ".arrow", ".feather", ".npz",
 }  # fmt: skip
@@ -64,10 +65,12 @@ def decode(path: Path, data: bytes, encoding: str | None) -> str:
     """Return the text, with plain line ends."""
     remedy = "Save it as UTF-8, or name its encoding with encoding= (--encoding)."
     if encoding is None:
-        found = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-        if found is None:
+        found = from_bytes(
+            data, threshold=_MOST_MESS, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        )
+        if not found:
             raise ReadError(f"{path}: binary data, or text in an unknown encoding. {remedy}")
-        if (encoding := found.encoding) == "cp1252":
+        if (encoding := min((x.encoding for x in found), key=_ENCODINGS.index)) == "cp1252":
             message = f"{path}: read as Windows-1252, which is a guess. {remedy}"
             warnings.warn(message, ReadWarning, stacklevel=2)
     try:

@@ -16,7 +16,7 @@ from ..._storage.logits_file import Scores
 from ..._warnings import ReadWarning
 from ..parsing.bystanders import OtherContent
 from ..parsing.grids import HEADER_SEARCH_ROWS, Grid
-from ..parsing.odd_rows import is_summary
+from ..parsing.odd_rows import are_few, is_summary
 from ..parsing.spellings import one_spelling
 from ..parsing.tables import Table, is_blank, read_tables, squeezed
 from ..questions.columns import NAMES, name_it
@@ -328,7 +328,7 @@ def _fill(
             group=facts.get("group"), options=options, text=hashed,
         )  # fmt: skip
     first = next(iter(faults.values()), None)
-    if 5 * len(faults) > n_answers:
+    if 5 * len(faults) > n_answers and not are_few(len(faults), n_answers):
         raise ReadError(f"{first} {_WANTED}" if len(faults) == n_answers else first)
     if first:
         others = f", as are {len(faults) - 1:,} more" * (len(faults) > 1)
