@@ -1,4 +1,4 @@
-"""Files in format 1 must open whole in every release. Never rewrite tests/frozen; add to it."""
+"""Stored files must open whole in every release. Never rewrite tests/frozen; add to it."""
 
 import json
 import shutil
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import joblib
 import pandas as pd
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import skbp
@@ -51,3 +52,13 @@ def test_the_cache(tmp_path):
     extractor = skbp.LogitExtractor([ANSWERS["spec"]], cache=cache, device="cpu")
     assert_allclose(extractor.transform(ANSWERS["questions"]), ANSWERS["cached"], atol=1e-8)
     assert extractor.report_["prompts_run"].item() == 0
+
+
+@pytest.mark.parametrize("kind", ["logits", "votes", "free_form", "classes", "ordered"])
+def test_an_ensemble_of_each_kind_in_format_2(kind):
+    folder = FROZEN / "format_2/ensembles"
+    expected = json.loads((folder / "predictions.json").read_text())[kind]
+    X, _ = skbp.read_logits(folder / f"{kind}.npz")
+    ensemble = skbp.load_ensemble(folder / f"{kind}.skbp")
+    assert ensemble.predict(X).tolist() == expected["answers"]
+    assert_allclose(ensemble.predict_proba(X), expected["probabilities"], atol=1e-6)

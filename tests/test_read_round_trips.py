@@ -7,7 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from skbp import LogitExtractor, load_ensemble, read_logits, read_questions, save_ensemble
+from skbp import (
+    LogitExtractor,
+    load_ensemble,
+    read_answers,
+    read_logits,
+    read_questions,
+    save_ensemble,
+)
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::skbp.ReadWarning")]
 WRITERS = {
@@ -94,6 +101,22 @@ def test_scores(saved, seed, models, layout):
     X, y = read_logits(saved(list(records.values())))
     assert_array_equal(X, values)
     assert (X.models, X.ids.tolist(), y.tolist()) == (models, ["q0", "q1", "q2"], gold.tolist())
+
+
+@settings(max_examples=10)
+@given(
+    rows=st.lists(st.tuples(TEXTS, TEXTS, TEXTS | st.none()), min_size=1, max_size=4),
+    wide=st.booleans(),
+)
+def test_written_answers(saved, rows, wide):
+    models, records = ["qwen2.5", "é,1"], []
+    for row, (gold, *answers) in enumerate(rows):
+        cells, about = dict(zip(models, answers, strict=True)), {"id": f"q{row}", "gold": gold}
+        long = [{**about, "model": model, "answer": answer} for model, answer in cells.items()]
+        records += [about | cells] if wide else long
+    X, y = read_answers(saved(records), match="exact", columns={"models": models} if wide else {})
+    assert X.models == models
+    assert [(gold, *answers) for gold, answers in zip(y, X.answers, strict=True)] == rows
 
 
 @settings(max_examples=60)

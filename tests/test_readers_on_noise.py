@@ -21,7 +21,7 @@ FILES = [
     content if isinstance(content, bytes) else content.encode()
     for content in [*SAVED.values(), *TABLES.values(), *ONE_MODEL.values(), json.dumps(LOG)]
 ] + [(Path(skbp.__file__).parent / "datasets/demo_logits.npz").read_bytes()]
-FILES += [path.read_bytes() for path in sorted(Path(__file__).parent.glob("frozen/format_2/*"))]
+FILES += [path.read_bytes() for path in sorted(Path(__file__).parent.glob("frozen/format_2/*.*"))]
 RECORDS = [
     LOG,
     json.loads(TABLES["lists"].splitlines()[0]),
