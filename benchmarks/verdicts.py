@@ -40,6 +40,17 @@ def similar(random, n):
     return scores(random, n, [1.2] * 12, shared=0.7)
 
 
+def with_twin(random, n, n_equal=1):
+    """The last model is as good as the first, but hidden: its scores are upside down."""
+    values, y = scores(random, n, [1.2, 0, *[1.2] * n_equal], shared=0.3)
+    values[:, -1] *= -1
+    return values, y
+
+
+def many_with_twin(random, n):
+    return with_twin(random, n, n_equal=12)
+
+
 def as_is(values, y, random):
     return Logits(values), y
 
@@ -85,25 +96,28 @@ class Kept(skbp.BPEnsembleClassifier):
         return super().fit(X, y)
 
 
-class Second(Kept):
-    """Answers as the second model, which gains nothing over models that are as good."""
+class Twin(Kept):
+    """Answers as the hidden model, so that its true gain is zero: the hardest case for a test."""
 
     def predict_proba(self, X):
-        return skbp.MeanProbabilityClassifier().fit(X[:, [1]]).predict_proba(X[:, [1]])
+        twin = -X.values[:, -1:]
+        return skbp.MeanProbabilityClassifier().fit(twin).predict_proba(twin)
 
 
 CASES = {  # name: (questions, pool, mess, ensemble)
     "No gain, clean": (200, one_good, as_is, Kept),
-    "No gain, 25 rows": (25, one_good, as_is, Kept),
     "No gain, repeats": (100, one_good, repeated, Kept),
-    "No gain, groups": (100, one_good, grouped, Kept),
     "No gain, gaps": (200, one_good, gaps, Kept),
     "No gain, gold first": (200, one_good, gold_first, Kept),
     "No gain, classes": (200, one_good, votes, Kept),
     "No gain, free-form": (200, one_good, free_form, Kept),
-    "No gain, 12 equal models": (200, similar, as_is, Second),
+    "Tie, clean": (200, with_twin, as_is, Twin),
+    "Tie, 25 rows": (25, with_twin, as_is, Twin),
+    "Tie, repeats": (100, with_twin, repeated, Twin),
+    "Tie, groups": (100, with_twin, grouped, Twin),
+    "Tie, gaps": (200, with_twin, gaps, Twin),
+    "Tie, 12 equal models": (200, many_with_twin, as_is, Twin),
     "Gain, clean": (400, helpful, as_is, Kept),
-    "Gain, repeats": (200, helpful, repeated, Kept),
     "Gain, 12 equal models": (200, similar, as_is, Kept),
 }
 
