@@ -19,12 +19,12 @@ from .common import show
 FRESH = 4000
 
 
-def scores(random, n, skills, shared=0.0):
+def scores(random, n, skills, shared=0.0, n_options=4):
     """Return logits and gold. ``shared`` is the share of the noise that all models have."""
-    y, skill = random.randint(4, size=n), np.array(skills)[:, None]
-    own, common = random.normal(size=(n, len(skills), 4)), random.normal(size=(n, 1, 4))
+    y, skill = random.randint(n_options, size=n), np.array(skills)[:, None]
+    own, common = (random.normal(size=(n, count, n_options)) for count in (len(skills), 1))
     noise = np.sqrt(1 - shared) * own + np.sqrt(shared) * common
-    return skill * np.eye(4)[y][:, None] + noise, y
+    return skill * np.eye(n_options)[y][:, None] + noise, y
 
 
 def one_good(random, n):

@@ -5,15 +5,15 @@ from skbp.datasets import load_demo_logits, load_demo_questions
 
 X, y = load_demo_logits()
 ensemble = BPEnsembleClassifier().fit(X[100:], y[100:])
-told = ensemble.explain(X[:100])
-row = int((told.agreement < 1).argmax())  # The first question on which the models disagree.
+why = ensemble.explain(X[:100])
+row = int((why.agreement < 1).argmax())  # The first question on which the models disagree.
 
-question, answer = load_demo_questions().iloc[row], told.probabilities[row].argmax()
+question, answer = load_demo_questions().iloc[row], why.probabilities[row].argmax()
 print(question["question"], "->", question["options"][answer])
-print(f"{told.regime[row]}, {told.rounds[row]} rounds, anchor {X.models[told.anchor[row]]}")
+print(f"{why.regime[row]}, {why.rounds[row]} rounds, anchor {X.models[why.anchor[row]]}")
 for i, model in enumerate(X.models):
     print(
-        f"{model} voted {question['options'][told.vote[row, i]]!r}, "
-        f"contributing {told.contributions[row, i, answer]:+.2f}"
+        f"{model} voted {question['options'][why.vote[row, i]]!r}, "
+        f"contributing {why.contributions[row, i, answer]:+.2f}"
     )
 plot_beliefs(ensemble, X, row).figure.savefig("beliefs.png")

@@ -14,6 +14,7 @@ import skbp
 from skbp import Logits, compare, paper_tables
 from skbp._evaluation.intervals import Sample
 
+from .scripted import scripted
 from .synthetic import pool
 from .tasks import KINDS, RATINGS, free_form, ratings, samples, spying
 
@@ -24,6 +25,13 @@ GAIN = ["gain", "gain_low", "gain_high"]
 def compared(X, y, **arguments):
     """Compare in two folds, which is enough for most tests."""
     return compare(X, y, **{"cv": 2, **arguments})
+
+
+def as_votes(values):
+    options = np.arange(values[:, 0].size).reshape(len(values), -1).astype(str).astype(object) + "x"
+    return Logits.from_answers(
+        np.take_along_axis(options, values.argmax(2), 1), options=options.tolist()
+    )
 
 
 def test_baselines_do_what_their_names_say():
@@ -101,6 +109,22 @@ def test_one_question_repeated_often_counts_once():
     assert "on 60 questions" in often.verdict
 
 
+def test_a_shared_stem_is_no_repeat_but_the_same_options_under_it_are():
+    extractor, _, y, _ = scripted("votes", 40)
+    options = [[f"Item {row} {letter}" for letter in "wxyz"] for row in range(40)]
+    table = pd.DataFrame({"question": "Which is true?", "options": options * 2})
+    assert "on 40 questions" in compared(extractor.transform(table), [*y, *y]).verdict
+
+
+def test_labels_out_of_order_are_aligned_by_id_or_doubted():
+    X, y = pool(100)
+    X = Logits(X.values, ids=[f"q{row}" for row in range(100)])
+    backwards = pd.Series(y, X.ids)[::-1]
+    assert compared(X, backwards).verdict == compared(X, y).verdict
+    with pytest.warns(skbp.LabelWarning, match="no better than chance"):
+        assert "may mislead" in compared(X, backwards.to_numpy()).verdict
+
+
 @pytest.mark.parametrize("cv", [3, KFold(3), GroupKFold(3)], ids=repr)
 def test_groups_stay_together_and_unlabelled_rows_are_only_learned_from(cv):
     (X, y), spy = pool(150), spying()
@@ -143,6 +167,15 @@ def test_silence_earns_nothing_and_ties_favour_no_position():
         assert result.table["accuracy"][vote] == result.table["accuracy"]["model 2"]
 
 
+@pytest.mark.parametrize("task", [{}, {"classes": ["a", "b"]}], ids=["free-form", "classes"])
+def test_a_voter_that_never_answers_gets_no_credit_for_the_commonest_gold(task):
+    y = np.array(list("aaab") * 15)
+    X = Logits.from_answers([[None, gold] for gold in [*y[:30], *"b" * 30]], **task)
+    result = compared(X, y)
+    assert result.table["accuracy"]["model 0"] == 0
+    assert result.best_model == "model 1"
+
+
 @pytest.mark.parametrize("make", [skbp.MajorityVoteClassifier, skbp.MeanProbabilityClassifier])
 def test_a_tied_vote_goes_to_the_earlier_model_and_not_to_a_position(make):
     X = Logits.from_answers([["a", "b"], ["b", "a"]], classes=["a", "b"])
@@ -158,16 +191,18 @@ def test_rows_that_nobody_answered_are_misses():
     assert "No model answered 20" in result.verdict
 
 
-def test_a_layout_that_gives_the_answer_away_is_told_once_and_earns_nothing():
+@pytest.mark.parametrize("given", [np.asarray, as_votes], ids=["logits", "votes"])
+def test_a_layout_that_gives_the_answer_away_is_told_once_and_earns_nothing(given):
     X, y = pool(300, (0.8, 0.8, 0.8))
     first = np.argsort(np.arange(4) != y[:, None], axis=1, kind="stable")
     first[:6] = np.arange(4)
     values = np.take_along_axis(X.values, first[:, None], axis=2)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        result = compared(values, np.where(np.arange(300) < 6, y, 0))
+        result = compared(given(values), np.where(np.arange(300) < 6, y, 0))
     assert [warning.category for warning in caught] == [skbp.LabelWarning]
     assert str(caught[0].message) in result.verdict
-    assert (result.table["accuracy"] < compared(X.values, y).table["accuracy"] + 0.04).all()
+    shuffled = compared(given(X.values), y)
+    assert (result.table["accuracy"] < shuffled.table["accuracy"] + 0.04).all()
 
 
 def test_the_luckiest_of_many_equal_models_is_not_the_yardstick():

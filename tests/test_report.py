@@ -3,13 +3,14 @@ import shutil
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from playwright.sync_api import sync_playwright
 
 import skbp
-from skbp._evaluation import advice
+from skbp._evaluation import advice, exhibits
 
 from .conftest import skip_outside_ci
 from .synthetic import pool, specialists
@@ -91,6 +92,16 @@ def test_other_tasks_get_all_four_answers(opened, task):
     page = opened(skbp.compare(*task(), cv=2))
     assert "Too few" not in page.inner_text("body")
     assert page.locator("img").count() == 4
+    assert "near duplicate" in page.inner_text("#learned")
+
+
+def test_a_gold_that_no_model_gave_is_shown_in_its_own_words():
+    X, y = free_form(60)
+    row = np.flatnonzero((X.answers == y[:, None]).all(axis=1))[1]
+    golds = [None, *y[1:row], ["41", 42.5], *y[row + 1 :]]
+    result = skbp.compare(X, golds, cv=2, estimators={"ensemble": QUICK})
+    disputed = exhibits.rows_to_look_at(result, pd.DataFrame(index=range(60)))["disputed"]
+    assert disputed.loc[row, ["gold", "answer"]].tolist() == ["41 or 42.5", y[row]]
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ from .._estimators.training import Folds, Training
 from .._method.paper.beliefs import beliefs_of
 from .._warnings import LabelWarning
 from .marks import Marks, breakdown, domain_names, in_regime_order
-from .metrics import accepted_outcomes
+from .metrics import accepted_outcomes, unmatched_golds
 from .rivals import ENSEMBLE as ENSEMBLE
 from .rivals import default_methods
 from .validation import CrossValidation, cross_validation, guesses, labelled_data, warned_once
@@ -103,6 +103,7 @@ def compare(
     )._with_history(
         validation,
         accepted_outcomes(data, y)[data.labelled],
+        unmatched_golds(data, y),
         clone(methods[ENSEMBLE]),
         [str(warning.message) for warning in caught if warning.category is LabelWarning],
     )
@@ -146,6 +147,7 @@ class Comparison(Stored):
     _all_rows: tuple[Logits, Ints, Floats] | None = None
     _folds: Folds | None = None
     _accepted: Bools | None = None
+    _unmatched: Mapping[int, str] = {}
     _ensemble: Any = None
     _doubts: Sequence[str] = ()
 
@@ -228,11 +230,16 @@ class Comparison(Stored):
         return estimate_savings(self._marks.data, costs, ensemble=_plain(self._ensemble))
 
     def _with_history(
-        self, validation: CrossValidation, accepted: Bools, ensemble: Any, doubts: list[str]
+        self,
+        validation: CrossValidation,
+        accepted: Bools,
+        unmatched: dict[int, str],
+        ensemble: Any,
+        doubts: list[str],
     ) -> "Comparison":
         """Keep how the probabilities came about, as plain data."""
         X, gold, weight = validation.data
         self._all_rows = (X, gold, weight) if self.n_skipped else None
-        self._folds, self._accepted = validation.folds, accepted
+        self._folds, self._accepted, self._unmatched = validation.folds, accepted, unmatched
         self._ensemble, self._doubts = ensemble, doubts
         return self

@@ -11,7 +11,6 @@ from .._data.logits import replaced
 from .._estimators.economy.savings import Savings
 from .advice import shown_threshold
 from .comparison import Comparison
-from .marks import Marks
 from .rivals import ENSEMBLE, MAJORITY
 from .wording import outcome_name
 
@@ -30,6 +29,7 @@ def pools(savings: Savings) -> pd.DataFrame:
     shown = {
         "models": sizes,
         "saves": (1 - table["cost"] / table["cost"].iloc[-1]).map("{:.0%}".format),
+        "expected loss": (100 * table["expected_loss"]).map("{:z.1f}".format),
         "accuracy": table["accuracy"].map(_PERCENT),
     }
     return pd.DataFrame(shown).set_axis(pd.Index([", ".join(x) for x in added], name="adding"))
@@ -86,8 +86,9 @@ def confusions(comparison: Comparison) -> pd.DataFrame:
     )
 
 
-def rows_to_look_at(marks: Marks, questions: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def rows_to_look_at(comparison: Comparison, questions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return the answers most surely at odds with their label, and the least sure ones."""
+    marks, unmatched = comparison._marks, comparison._unmatched
     X, key, probabilities = marks.data.X, marks.key, marks.probabilities[ENSEMBLE]
     confidence, chosen = key.confidence(probabilities), key.choices(probabilities).argmax(axis=1)
     places = np.flatnonzero(marks.validation.data.labelled)
@@ -96,12 +97,15 @@ def rows_to_look_at(marks: Marks, questions: pd.DataFrame) -> dict[str, pd.DataF
         X = replaced(X, options=questions["options"].to_numpy())
     texts = questions["question"].to_numpy() if "question" in questions else None
 
+    def gold(row: int) -> str:
+        return unmatched.get(places[row]) or outcome_name(X, row, marks.data.gold[row])
+
     def listed(rows: Ints) -> pd.DataFrame:
         rows = rows[:_MOST_ROWS]
         agreeing = X.answered[rows] & (X.values[rows].argmax(axis=2) == chosen[rows, None])
         columns = {
             **({} if texts is None else {"question": [_short(texts[r]) for r in rows]}),
-            "gold": [_short(outcome_name(X, r, marks.data.gold[r])) for r in rows],
+            "gold": [_short(gold(r)) for r in rows],
             "answer": [_short(outcome_name(X, r, chosen[r])) for r in rows],
             "probability": [_PERCENT(confidence[r]) for r in rows],
             "models for it": [f"{count} of {X.shape[1]}" for count in agreeing.sum(axis=1)],

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from .._data.arrays import Bools, Floats, Ints
+from .._data.cells import as_text
 from .._data.folds import question_groups
 from .._data.labels import aligned, check_weights
 from .._data.logits import Logits, replaced
@@ -92,6 +93,16 @@ def accepted_outcomes(data: Training, y: Any) -> Bools:
     return np.asarray(np.arange(data.X.shape[2]) == data.gold[:, None])
 
 
+def unmatched_golds(data: Training, y: Any) -> dict[int, str]:
+    """Return, by row, the free-form golds that no model gave. No column holds their text."""
+    if not data.X.free_form:
+        return {}
+    golds = y.to_numpy().tolist() if isinstance(y, pd.DataFrame) else aligned(data.X, y)
+    missed = pd.Series(list(golds), dtype=object)[data.gold == data.X.shape[2]]
+    texts = missed.explode().dropna().map(as_text)
+    return dict(texts.groupby(level=0).agg(" or ".join).items())
+
+
 def macro_f1(confusions: Floats) -> float:
     """Return the mean F1 of the classes that were right, or were chosen, on some row."""
     occurrences = confusions.sum(axis=1) + confusions[:, :-1].sum(axis=0)
@@ -111,13 +122,6 @@ def kappa(confusions: Floats, ranks: Ints | None) -> float:
         miss[:, :-1] = (np.subtract.outer(ranks, ranks) / max(len(ranks) - 1, 1)) ** 2
     by_chance = confusions.sum(axis=1) @ miss @ confusions.sum(axis=0) / confusions.sum()
     return float(1 - (miss * confusions).sum() / by_chance) if by_chance else np.nan
-
-
-def summary(probabilities: Floats, gold: Ints) -> dict[str, float]:
-    """Return :meth:`AnswerKey.summary` for distinct, answered questions with one right option."""
-    n, width = probabilities.shape
-    key = AnswerKey(np.arange(width) == gold[:, None], np.ones(n), np.ones(n, bool), width)
-    return key.summary(probabilities)
 
 
 def log_loss_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -109,7 +109,7 @@ def _reasons(comparison: Comparison, questions: pd.DataFrame) -> Parts:
         "ensemble": ENSEMBLE,
         "reliability": _picture(plot_reliability, comparison),
         "regimes": _picture(plot_regimes, comparison),
-        **exhibits.rows_to_look_at(marks, questions),
+        **exhibits.rows_to_look_at(comparison, questions),
     }
     difference = marks.credit[ENSEMBLE] - marks.credit[best]
     parts["rescued"], parts["lost"] = int((difference > 0).sum()), int((difference < 0).sum())
