@@ -218,7 +218,7 @@ CASES = [
                 "Sorry, I can't solve problem 7.",
                 "Is it 7?",
                 "The answer is not 7.",
-                "The answer is 3 +",
+                "The answer is 3 +", "1" * 500, "Answer: " + "1" * 500,
             ],
         },
     ),

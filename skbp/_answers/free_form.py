@@ -95,6 +95,11 @@ def _conclusion(reply: str) -> str | None:
     )
 
 
+def _start(text: str) -> str:
+    """Return as much of a text as is searched for a number, and never a part of one."""
+    return text if len(text) <= LONGEST else text[:LONGEST].rstrip("0123456789.,")
+
+
 def _written(number: re.Match[str]) -> str:
     value = value_of(number)
     if number["over"] or value.denominator == 1:
@@ -109,7 +114,7 @@ class Numbers:
     def stated(self, statement: Statement) -> str | None:
         if (text := affirmed(statement)) is None or _opens_work(statement):
             return None
-        sentence = first_sentence(text)[:LONGEST]
+        sentence = _start(first_sentence(text))
         if found := sole_number(sentence):
             return _written(found[0])
         plain = without_latex(sentence).lstrip("$€£ ")
@@ -123,7 +128,7 @@ class Numbers:
         return None if statement.passing else self._concluded(sentence)
 
     def unstated(self, reply: str) -> str | None:
-        first_line = reply.partition("\n")[0][:LONGEST]
+        first_line = _start(reply.partition("\n")[0])
         if number := NUMBER.fullmatch(without_latex(first_line).strip("$. ")):
             return (
                 _written(number)
