@@ -36,6 +36,9 @@ def file(tmp_path):
             "question,answer\nWho? (A) Ann (B) Bo,B\nOr? (1) Cy (2) Di,1\nSo? (A) Al (B) Ed,A",
             ["Bo", "Cy", "Al"],
         ),
+        ("question,answer\nWon?,Yes.\nLost?,no", ["Yes", "no"]),
+        ("question,right,wrong\nWho?,Bo,Ann", ["Bo"]),
+        ("question,y_true,y_pred\nWho? A.Ann B.Bo,B,A", ["Bo"]),
         ("statement,answer\nCats fly.,F", ["F"]),
         ('text\tA\tB\tlabel\n"Hello" said who?\t"Ann\tBo\tA', ['"Ann']),
         ([{**ASKED, "options": [{"aid": 1, "atext": "Ann"}, {"aid": 2, "atext": "Bo"}]}], ["Bo"]),
@@ -237,3 +240,21 @@ def test_one_bad_score_in_a_small_table_is_a_missing_answer(file):
     with pytest.warns(ReadWarning, match="line 2.*#DIV/0!"):
         X, _ = read_logits(file("id,model,A,B\n1,a,#DIV/0!,-2\n1,b,-1,-2\n2,a,-1,-2\n2,b,-1,-2"))
     assert X.answered.tolist() == [[False, True], [True, True]]
+
+
+def test_two_measures_that_pass_for_models_are_doubted(tmp_path):
+    text = "id,cond_A,cond_B,uncond_A,uncond_B\n1,-1,-2,-3,-2"
+    folder(tmp_path, dict.fromkeys(["a.csv", "b.csv"], text))
+    with pytest.warns(ReadWarning, match="uncond.*--column score"):
+        read_logits(tmp_path)
+    X, _ = read_logits(tmp_path, columns={"score": "cond"})
+    assert (X.models, X.values.tolist()) == (["a", "b"], [[[-1, -2]] * 2])
+
+
+def test_a_gold_that_may_be_the_models_own_answer_is_doubted(file):
+    with pytest.warns(ReadWarning, match="'human' is not used"):
+        read_logits(file("id,A,B,answer,human\n1,-1,-2,A,B"))
+    path = file("id,A,B,answer\n" + "".join(f"{row},-1,-2,A\n" for row in range(30)))
+    with pytest.warns(ReadWarning, match="model's own answer"):
+        read_logits(path)
+    assert read_logits(path, columns={"answer": []})[1] is None

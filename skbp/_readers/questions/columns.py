@@ -45,7 +45,7 @@ MARKED = ("mc1targets", "targetscores")
 _GOLD_NAME = re.compile(
     r"(expected|true|truth|gold|golden|groundtruth|gt|ref|reference|correct|right|actual|official)"
     r"(answers?|label|option|choice|class|letter|index|output|response|summary)"
-    r"|expected|gt|reference|ideal"
+    r"|expected|gt|reference|ideal|ytrue|truth|actual"
 )
 # These count only where no column has one of the names above.
 _FALLBACKS = {
@@ -68,7 +68,7 @@ _OUTPUT = re.compile(r"(response|output|completion|summary|hyp|hypothesis|\w*qui
 _PART = re.compile(r"((?:input)?sentence|sent|text|question|obs|observation|statement)([ab]|\d)")
 _DISTRACTOR = re.compile(r"(incorrect|wrong|distractor)(answer|option)?\d{1,3}")
 _SOLE_DISTRACTOR = re.compile(
-    r"(incorrect|wrong|hallucinated)(answer|option|response|summary)|distractor|rejected"
+    r"(incorrect|wrong|hallucinated)(answer|option|response|summary)?|distractor|rejected"
 )
 
 
@@ -126,6 +126,8 @@ def recognise(
             found["options"] = spare["options"][:1] or option_columns(free, _OUTPUT)
     if set(found["answer"]) <= {"label", "solution"}:  # Which may be a number, or a long text.
         found["answer"] += [name for name in spare["answer"] if name not in found["options"]]
+    if found["distractors"] and not found["answer"] and "right" in free:
+        found["answer"] = ["right"]
     if found["distractors"] and "bestanswer" in free:  # Beside a list of other true ones
         found["answer"] = ["bestanswer"]
     found["question"] = given.get("question", found["question"][:1])

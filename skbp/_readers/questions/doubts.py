@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from ..._storage.errors import ReadError, brief
-from ..parsing.tables import is_blank
+from ..parsing.tables import is_blank, squeezed
 from .agreement import Resolver
 from .columns import NAMES, is_tentative, name_it
 from .gold import NO_ANSWER, folded
@@ -16,7 +16,7 @@ from .sheet import Sheet, spread
 
 _NEEDED = re.compile(
     r"passage|article|context|paragraph|hypothes|instruction|premise|^table|image|figure|^word$"
-    r"|span\d|^aspect|^askfor|^code$|snippet|caption"
+    r"|span\d|^aspect|^askfor|^code$|snippet|caption|sentence"
 )
 _PASSAGE = re.compile(r"passage|article|context|paragraph|story|scenario|text$")
 # What is said about a question, or in reply to it, is no part of it.
@@ -113,7 +113,7 @@ def unused_answers(sheet: Sheet, gold: Sequence[Any], resolve: Resolver | None) 
     labelled = any(answer is not None for answer in gold)
     for name in sheet.unused:
         if (
-            not (GOLD_HINT.search(name) or (resolve and _holds_letters(sheet, name)))
+            not (GOLD_HINT.search(name) or (resolve and holds_letters(sheet.records, name)))
             or NOT_GOLD.search(name)
             or (resolve and is_tentative(name) and not labelled)
         ):
@@ -136,10 +136,11 @@ def unused_answers(sheet: Sheet, gold: Sequence[Any], resolve: Resolver | None) 
             )
 
 
-def _holds_letters(sheet: Sheet, name: str) -> bool:
-    cells = [record[name] for record in spread(sheet.records) if not is_blank(record.get(name))]
+def holds_letters(records: Sequence[dict[str, Any]], name: str) -> bool:
+    """Tell a column that could hold gold answers, though its name does not say so."""
+    cells = [record[name] for record in spread(records) if not is_blank(record.get(name))]
     are_letters = all(isinstance(x, str) and _LETTER.fullmatch(folded(x)) for x in cells)
-    return bool(cells) and are_letters and not _COMMENTARY.search(name)
+    return bool(cells) and are_letters and not _COMMENTARY.search(squeezed(name))
 
 
 def check_free_form(sheet: Sheet, gold: Sequence[Any]) -> None:

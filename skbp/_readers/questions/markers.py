@@ -22,8 +22,11 @@ _SPACED = _styles(
 )
 # With no space after them, markers are more easily something else.
 _TIGHT = _styles(
-    ("({})", "[{}]", "\uff08{}\uff09"), [ascii_uppercase], _LINE_START, _SPACE
-) + _styles(("{})", "{}.", "{}:", "{}\u3001", "{}\uff0e"), [ascii_uppercase], _LINE_START)
+    ("({})", "[{}]", "\uff08{}\uff09", "{})", "{}.", "{}\u3001", "{}\uff0e"),
+    [ascii_uppercase],
+    _LINE_START,
+    _SPACE,
+) + _styles(["{}:"], [ascii_uppercase], _LINE_START)
 NUMBERED = _styles(["({}) "], ["123456789"], _LINE_START, _SPACE)
 
 

@@ -25,7 +25,10 @@ MEANINGS = (
 )
 _MODEL = ("model", "modelname", "modelid", "llm", "system", "checkpoint")
 _OPTION = ("option", "choice", "letter", "optionindex", "optionid")
-_LOGS = ("logit", "logprob", "logprobability", "logprobabilities", "loglikelihood", "logp")
+_LOGS = (
+    *("logit", "logprob", "logprobability", "logprobabilities", "logp"),
+    *("loglikelihood", "loglik", "ll"),
+)
 _PROBABILITIES = ("probability", "probabilities", "prob", "proba", "p")
 # Best first.
 _SCALE_OF = {

@@ -17,7 +17,7 @@ from ..._warnings import ReadWarning
 from ..parsing.odd_rows import OddRows, warn_of_odd_rows
 from ..parsing.tables import Table, squeezed
 from ..questions.columns import ID_NAMES, NAMES, is_tentative, name_it, option_columns
-from ..questions.doubts import GOLD_HINT, NOT_GOLD
+from ..questions.doubts import GOLD_HINT, NOT_GOLD, holds_letters
 from ..questions.fields import as_passage, label
 from ..questions.gold import resolve_answers
 from ..questions.labels import resolve_classes
@@ -29,6 +29,7 @@ _VERDICTS = ("correct", "iscorrect", "wascorrect", "isgold")
 _TRUE = {"1", "1.0", "true", "yes"}
 _FLAGS = _TRUE | {"0", "0.0", "false", "no", "", "none", "nan"}
 _POSITION = re.compile(r"\(?(?:[a-z]|-?\d+(?:\.0)?|none|nan|)\)?")
+_TOO_MANY_FOR_LUCK = 30
 _FLAGGED = "(the flagged option)"
 
 
@@ -49,7 +50,8 @@ def describing_columns(table: Table, layout: ScoreLayout, chosen: Mapping[str, l
         with suppress(ValueError):
             about["options"] = about["options"] or [spare[name] for name in option_columns(spare)]
     if "answer" not in chosen:
-        others = {key: name for key, name in spare.items() if name not in about["options"]}
+        used = {name for meaning, names in about.items() if meaning != "answer" for name in names}
+        others = {key: name for key, name in spare.items() if name not in used}
         about["answer"] = _gold_column(table, others)
     if layout.model and not (about["id"] or about["question"]):
         raise ValueError(
@@ -69,7 +71,9 @@ def _gold_column(table: Table, spare: dict[str, str]) -> list[str]:
     hinted = [
         name
         for key, name in spare.items()
-        if GOLD_HINT.search(key) and not NOT_GOLD.search(key) and name not in likely
+        if (GOLD_HINT.search(key) or holds_letters(table.records, name))
+        and not NOT_GOLD.search(key)
+        and name not in likely
     ]
     if len(likely) > 1:  # A text cannot be compared with a letter here, so it gives way.
         short = [name for name in likely if all(map(_POSITION.fullmatch, set(cells(name))))]
@@ -158,3 +162,17 @@ def gold_of(
             found = resolve_answers(answers, [*map(Options, X.options)], place, allowed, odd)
     warn_of_odd_rows(odd, place)
     return np.array([UNLABELLED if k is None else k for k in found], dtype=np.int64)
+
+
+def doubt_own_picks(X: Logits, gold: Ints, source: str, column: str) -> None:
+    """Warn of gold answers that are always what the models chose."""
+    scored = X.answered & (gold != UNLABELLED)[:, None]
+    picks = np.nan_to_num(X.values, nan=-np.inf).argmax(axis=2)
+    if scored.sum() >= _TOO_MANY_FOR_LUCK and (picks == gold[:, None])[scored].all():
+        warnings.warn(
+            f"{source}: {brief(column)} always names the option with the highest score, so it may "
+            f"be the model's own answer. Name the gold with {name_it('answer')}; an empty list "
+            "there says that there is none.",
+            ReadWarning,
+            stacklevel=2,
+        )

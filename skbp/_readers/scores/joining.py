@@ -35,11 +35,28 @@ def join(parts: Sequence[Part]) -> Scores:
     blocks = [part.scores.X for part in parts]
     as_text = all(part.scores.as_text for part in parts)
     if all(X.models == blocks[0].models and X.shape[1] == blocks[0].shape[1] for X in blocks):
+        _doubt_repeats(*parts[:2])
         width = max(X.shape[2] for X in blocks)
         limits.check_shape(parts[0].file, sum(map(len, blocks)) * blocks[0].shape[1] * width, 1, 1)
         stacked: Any = np.concatenate(blocks)
         return Scores(stacked, np.concatenate([part.scores.gold for part in parts]), as_text)
     return Scores(*_by_id(parts), as_text)
+
+
+def _doubt_repeats(first: Part, second: Part) -> None:
+    """Warn where two files that would be stacked seem to hold the same questions."""
+    one, other = (
+        [np.asarray(column).tolist() for column in (X.ids, X.text_hashes, gold)]
+        for X, gold, _ in (first.scores, second.scores)
+    )
+    if (X := first.scores.X).ids is not None and one == other:
+        warnings.warn(
+            f"{second.file}: has the same ids and models, {brief(X.models)}, as {first.file}, and "
+            "is read as further questions. If those are two measures of one model, choose with "
+            "columns={'score': ...} (--column score=...).",
+            ReadWarning,
+            stacklevel=2,
+        )
 
 
 def _same_task(part: Part, first: Part) -> Part:

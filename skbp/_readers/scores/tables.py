@@ -24,7 +24,7 @@ from ..questions.fields import label
 from ..questions.labels import class_finder
 from ..questions.options import LISTS
 from .columns import ScoreLayout, recognise_scores
-from .facts import About, describing_columns, facts_of, gold_of, with_flagged_gold
+from .facts import About, describing_columns, doubt_own_picks, facts_of, gold_of, with_flagged_gold
 from .scale import as_number, to_logits
 from .sheet import ScoreSheet
 
@@ -117,7 +117,10 @@ def read_scores(table: Table, settings: TableSettings) -> Scores:
         allowed = ["zero-based" if "0" in marks else "one-based"]
     rows = [question.first_row for question in questions.values()]
     answers = [question.facts.get("answer") for question in questions.values()]
-    return Scores(X, gold_of(X, answers, lambda row: table.place(rows[row]), allowed))
+    gold = gold_of(X, answers, lambda row: table.place(rows[row]), allowed)
+    if "answer" in about and "answer" not in settings.chosen:
+        doubt_own_picks(X, gold, table.name, about["answer"][0])
+    return Scores(X, gold)
 
 
 def _numbered(table: Table, settings: TableSettings) -> tuple[Table, TableSettings]:

@@ -38,7 +38,7 @@ NAMES = {
             "generatedanswer predictedlabel prediction predicted pred vote verdict",
             "reply": "reply response completion modeloutput modelresponse generation "
             "generatedtext rawoutput output replies responses completions",
-            "gold": "gold truth humanlabel ytrue",
+            "gold": "gold humanlabel",
             "sample": "sample sampleindex epoch repeat run seed trial",
             "confidence": "confidence statedconfidence",
             "group": "group groupid groups",
