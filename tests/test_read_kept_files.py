@@ -236,12 +236,6 @@ def test_another_code_page_is_asked_for_by_name(tmp_path):
     assert read_questions(path, encoding="cp1251")["question"][0] == text
 
 
-def test_one_bad_score_in_a_small_table_is_a_missing_answer(file):
-    with pytest.warns(ReadWarning, match="line 2.*#DIV/0!"):
-        X, _ = read_logits(file("id,model,A,B\n1,a,#DIV/0!,-2\n1,b,-1,-2\n2,a,-1,-2\n2,b,-1,-2"))
-    assert X.answered.tolist() == [[False, True], [True, True]]
-
-
 def test_two_measures_that_pass_for_models_are_doubted(tmp_path):
     text = "id,cond_A,cond_B,uncond_A,uncond_B\n1,-1,-2,-3,-2"
     folder(tmp_path, dict.fromkeys(["a.csv", "b.csv"], text))

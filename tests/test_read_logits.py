@@ -195,9 +195,6 @@ def test_probabilities_are_never_taken_for_logits_in_silence(tmp_path):
     [
         ("q2,a,B,-2,A,art", "line 10: a second score"),
         ("q2,b,A,-2,B,art", "line 10: .*differ in the answer"),
-        ("q2,b,A,high,A,art", "line 10: the score 'high'"),
-        ("q2,b,B,-2,A,art", "lacks the score"),
-        ("q2,b,A,-2,A,art", "differs in its options"),
     ],
 )
 def test_a_bad_table_is_refused(tmp_path, row, message):
@@ -206,15 +203,30 @@ def test_a_bad_table_is_refused(tmp_path, row, message):
         read_logits(tmp_path / "t.csv")
 
 
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("q2,b,A,high,A,art", "line 10: the score 'high'"),
+        ("q2,b,B,-2,A,art", "lacks the score"),
+        ("q2,b,A,-2,A,art", "differs in its options"),
+    ],
+)
+def test_one_bad_score_costs_only_its_answer(tmp_path, row, message):
+    (tmp_path / "t.csv").write_text(TABLES["long"] + row)
+    with pytest.warns(UserWarning, match=f"{message}.*missing answer"):
+        X, _ = read_logits(tmp_path / "t.csv")
+    assert X.answered.tolist() == [[True, True], [True, False]]
+
+
 def test_columns_that_mean_something_else_are_not_misread(tmp_path):
     path = tmp_path / "t.csv"
     path.write_text("id,model,nll_A,nll_B\n1,m,1.2,3\n")
     with pytest.raises(ReadError, match="looks like a loss"):
         read_logits(path)
-    path.write_text("id,model,A,B,correct,truth\n1,m,-1,-2,0,B\n")
-    with pytest.warns(UserWarning, match="'truth' is not used"):
+    path.write_text("id,model,A,B,correct,decision\n1,m,-1,-2,0,B\n")
+    with pytest.warns(UserWarning, match="'decision' is not used"):
         assert read_logits(path)[1] is None
-    assert read_logits(path, columns={"answer": "Truth"})[1].tolist() == [1]
+    assert read_logits(path, columns={"answer": "Decision"})[1].tolist() == [1]
     with pytest.raises(ReadError, match="no column 'gold'"):
         read_logits(path, columns={"answer": "gold"})
     path.write_text("id,model,A,B,answer,gold\n1,m,-1,-2,A,B\n")

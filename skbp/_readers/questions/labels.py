@@ -47,7 +47,9 @@ def implied_options(values: Sequence[Any]) -> tuple[list[str], bool] | None:
     """Return the few words that all answers are among, and whether they are a well-known set."""
     if any(isinstance(value, (*LISTS, dict)) for value in values):
         return None
-    written = Counter(str(value).strip().removesuffix(".") for value in values if not is_blank(value))
+    written = Counter(
+        str(value).strip().removesuffix(".") for value in values if not is_blank(value)
+    )
     counts: Counter[str] = Counter()
     spelling: dict[str, str] = {}
     for text, count in written.most_common():

@@ -26,7 +26,7 @@ def with_declared_classes(part: Part, classes: list[Any], ordered: bool) -> Part
                 f"{file}, row {row}: the scores are for {brief(names)}, not for the classes "
                 f"{brief(classes)}. Declare those that were scored."
             )
-        places[row] = found
+        places[row] = np.array(found)
     places = np.broadcast_to(places, (len(X), width))
     values = np.take_along_axis(X.values, places.argsort(axis=1)[:, None], axis=2)
     gold = np.where(gold == UNLABELLED, UNLABELLED, places[np.arange(len(X)), gold])

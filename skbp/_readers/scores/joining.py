@@ -171,17 +171,18 @@ def _by_id(parts: Sequence[Part]) -> tuple[Logits, AnyArray]:
     return joined, gold
 
 
-def _facts(parts: Sequence[Part], rows: list[Ints], ids: AnyArray) -> dict[str, Any]:
+def _facts(parts: Sequence[Part], rows: Sequence[Ints], ids: AnyArray) -> dict[str, Any]:
     """Return what the parts say of each question, and refuse those that disagree."""
     known: dict[str, tuple[AnyArray, Ints]] = {}  # Each fact, and which part first gave it
     for index, ((file, (X, gold, _)), at) in enumerate(zip(parts, rows, strict=True)):
         widths = X.shape[2] - X.has_option[:, ::-1].argmax(axis=1)
+        heard = X.answered.any(axis=1)
         stated = {
             "gold": gold if X.free_form else np.where(gold == UNLABELLED, np.array(None), gold),
             "domain": X.domain,
             "group": X.groups,
             "choices": None if X.free_form else X.options,
-            "options": None if X.free_form else np.where(X.answered.any(axis=1), widths, None),  # type: ignore[call-overload]
+            "options": None if X.free_form else np.where(heard, widths, np.array(None)),
             # A hash covers the options only where they are known, so the two kinds stay apart.
             "text" if X.options is None else "text or choices": X.text_hashes,
         }
@@ -218,7 +219,7 @@ def _facts(parts: Sequence[Part], rows: list[Ints], ids: AnyArray) -> dict[str, 
 def _one_model(
     model: str,
     parts: Sequence[Part],
-    rows: list[Ints],
+    rows: Sequence[Ints],
     ids: AnyArray,
     width: int,
     shared: dict[str, Any],
