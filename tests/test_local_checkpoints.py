@@ -12,7 +12,17 @@ from numpy.testing import assert_allclose
 from skbp import ExtractionError, LogitExtractor
 from skbp.backends import Draw
 
-from .tiny_models import backend, outcomes, plain_model, plain_scores, save_tiny_model, scores_of
+from .tiny_models import (
+    DECODER,
+    TOKENS,
+    backend,
+    outcomes,
+    plain_model,
+    plain_scores,
+    save_tiny_model,
+    scores_of,
+    tokenizer,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -73,6 +83,20 @@ def test_quantised_weights_equal_their_plain_pass(tmp_path, family):
     for ours in (backend(tmp_path), backend(full, quantization=settings)):
         assert_allclose(scores_of(ours.score(REQUESTS)), expected, atol=1e-3)
         assert type(ours._loaded.scorer.fast).__name__.startswith("Packed")
+
+
+def test_a_text_encoder_is_refused_though_it_would_load(tmp_path):
+    config = transformers.BertConfig(**TOKENS, **DECODER)
+    for part in (transformers.BertForMaskedLM(config), tokenizer(False)):
+        part.save_pretrained(tmp_path)
+    with pytest.raises(OSError, match="text encoder"):
+        outcomes(backend(tmp_path).score(REQUESTS))
+
+
+def test_an_architecture_that_reads_no_text_gets_a_short_message(tmp_path):
+    transformers.ViTConfig().save_pretrained(tmp_path)
+    with pytest.raises(OSError, match=r"ViTConfig.{,600}Check that it is a language model"):
+        outcomes(backend(tmp_path).score(REQUESTS))
 
 
 def test_an_option_that_the_tokenizer_does_not_know_is_refused():

@@ -7,7 +7,9 @@ import transformers
 from numpy.testing import assert_allclose
 from scipy.special import log_softmax
 from skbp_extractors.local.heads import Head
+from sklearn.pipeline import make_pipeline
 
+from skbp import BPEnsembleClassifier, LogitExtractor
 from skbp.backends import Item
 
 from .tiny_models import DECODER, TOKENS, backend, outcomes, scores_of, tokenizer
@@ -61,6 +63,18 @@ def test_a_cross_encoder_ranks_the_options_and_refuses_a_long_text():
     assert_allclose(found, log_softmax([loaded.model(**x).logits.item() for x in pairs]), atol=1e-4)
     assert found[1] > found[0]
     assert "1 to 512" in str(refusal)
+
+
+def test_each_kind_of_model_labels_texts_in_one_pipeline(tmp_path):
+    classes = ["positive", "negative"]
+    pool = [SENTIMENT, RANKER, "google/flan-t5-small"]
+    extractor = LogitExtractor(pool, classes=classes, cache=tmp_path, progress=False)
+    things = ("film", "book", "meal", "song", "trip", "game")
+    texts = [f"What a {word} {thing}." for thing in things for word in ("lovely", "dreadful")]
+    pipeline = make_pipeline(extractor, BPEnsembleClassifier()).fit(texts, classes * len(things))
+    assert pipeline.predict(TEXTS).tolist() == classes
+    assert extractor.transform(TEXTS).answers[:, 0].tolist() == classes
+    assert extractor.report_["prompts_cached"].tolist() == [2, 2, 2]
 
 
 def test_an_entailment_model_equals_the_zero_shot_pipeline(tmp_path):

@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 import torch
+from numpy.testing import assert_allclose
 from scipy.stats import chisquare
 from skbp_extractors.local.sampling import draw_tokens
 
+from skbp import LogitExtractor
 from skbp.backends import Draw
 
-from .tiny_models import FAMILIES, backend, outcomes, plain_model
+from .tiny_models import FAMILIES, backend, outcomes, plain_model, plain_scores
 
 pytestmark = pytest.mark.slow
 
@@ -87,6 +89,23 @@ def test_a_reply_ends_stops_or_is_cut_off(tiny):
     for whole, part in broken:
         assert part.text == whole.text[: whole.text.index("\n", 5) + 1]
         assert not part.cut_off
+
+
+def test_a_real_model_writes_and_scores_what_it_wrote(tmp_path):
+    name, question = "google/flan-t5-small", "What colour is grass?"
+    spec = {"model": name, "score": "generate", "template": "{question}", "max_tokens": 12}
+    extractor = LogitExtractor([], cross_score=True, cache=tmp_path, progress=False)
+    extractor.set_params(models=[spec | {"samples": 3}]).transform([question])
+    earlier = extractor.replies_["reply"].tolist()
+    X = extractor.set_params(models=[spec | {"samples": 8}]).transform([question])
+    assert extractor.replies_["reply"].tolist()[:3] == earlier
+    assert extractor.report_.loc[name, ["prompts_cached", "prompts_run"]].tolist() == [3, 5]
+    candidates = X.options[0]
+    expected = plain_scores(name, [(f"Question: {question}\nAnswer:", candidates)])[0]
+    # The start of another candidate gives up that one's probability.
+    whole = [k for k, x in enumerate(candidates) if sum(y.startswith(x) for y in candidates) == 1]
+    assert len(whole) > 1
+    assert_allclose(X.values[0, 1, whole], expected[whole], atol=2e-4)
 
 
 def test_the_context_limits_a_reply_and_refuses_a_prompt(tiny):

@@ -1,6 +1,8 @@
 """Loading a model and its tokenizer for inference."""
 
 import json
+import logging
+import textwrap
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +20,7 @@ from .kernels import use_fast_kernels
 
 # from_pretrained patches torch globally while it runs, so threads must take turns.
 _LOADING = threading.Lock()
+_LONGEST_CAUSE = 600  # transformers may list every architecture that it knows.
 _UNSET_LENGTH = 10**9  # Tokenizers give a huge number when they know no limit.
 
 
@@ -86,6 +89,9 @@ def _family(config: Any, headed: bool) -> Any:
     if config.is_encoder_decoder:
         return transformers.AutoModelForSeq2SeqLM
     kind = type(config)
+    # transformers would load BERT as a causal model, in which every token sees the next.
+    if kind in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", 0):
+        raise ValueError("it is a text encoder, with no head to write or to classify")
     if (
         kind not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
         and kind in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
@@ -113,28 +119,44 @@ def _adapted(model: Any, adapter: Checkpoint, vocabulary: int) -> Any:
 @contextmanager
 def _loading() -> Iterator[None]:
     try:
-        with _LOADING, _without_loading_bars():
+        with _LOADING, _without_loading_bars(), _without_advice_on_ties():
             yield
     except Exception as error:
+        cause = textwrap.shorten(str(error), _LONGEST_CAUSE)
         raise OSError(
-            f"it could not be loaded ({' '.join(str(error).split())}). Check that it is a language "
-            "model or a classifier saved with its tokenizer, and that its device exists."
+            f"it could not be loaded ({cause}). Check that it is a language model or a classifier "
+            "saved with its tokenizer, and that its device exists."
         ) from error
+
+
+@contextmanager
+def _without_advice_on_ties() -> Iterator[None]:
+    """Flan-T5 loads rightly, but with a warning that is meant for its authors."""
+
+    def matters(record: logging.LogRecord) -> bool:
+        return "we will NOT tie them" not in record.getMessage()
+
+    logger = logging.getLogger("transformers.modeling_utils")
+    logger.addFilter(matters)
+    try:
+        yield
+    finally:
+        logger.removeFilter(matters)
 
 
 @contextmanager
 def _without_loading_bars() -> Iterator[None]:
     """Silence transformers' own bar, but not the hub's, which shows long downloads."""
-    logging: Any = transformers.utils.logging
+    bars: Any = transformers.utils.logging
     was_on, downloads_shown = (
-        logging.is_progress_bar_enabled(),
+        bars.is_progress_bar_enabled(),
         not are_progress_bars_disabled(),
     )
-    logging.disable_progress_bar()
+    bars.disable_progress_bar()
     if downloads_shown:
         enable_progress_bars()
     try:
         yield
     finally:
         if was_on:
-            logging.enable_progress_bar()
+            bars.enable_progress_bar()
