@@ -1,0 +1,1 @@
+"""How the data that the demo and the tutorials bundle was made."""
