@@ -1,5 +1,6 @@
-"""A small built-in data set, so that examples run without torch or a download."""
+"""Small built-in data sets, so that examples run without torch or a download."""
 
 from ._demo import load_demo_logits, load_demo_questions
+from ._examples import write_example
 
-__all__ = ["load_demo_logits", "load_demo_questions"]
+__all__ = ["load_demo_logits", "load_demo_questions", "write_example"]

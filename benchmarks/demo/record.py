@@ -1,0 +1,88 @@
+"""Write the sample files of the demo and the tutorials, running the models in each pool file.
+
+python -m benchmarks.demo.record [EXAMPLE ...]
+"""
+
+import random
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import skbp
+from skbp.datasets._examples import example_file
+
+from .quiz import make_quiz
+
+N_CHECKED = {"short-answers": 240, "labelling": 120, "judging": 160}
+N_NEW = 60
+
+
+def write(table, name, file):
+    table.to_csv(example_file(name, file), index=False, lineterminator="\n")
+
+
+def scores_of(table, name):
+    return skbp.Task(table, pool=example_file(name, "pool.toml")).scores()[0]
+
+
+def multiple_choice(name):
+    quiz = make_quiz()
+    quiz[list("ABCD")] = quiz["options"].tolist()
+    quiz["answer"] = np.array(list("ABCD"))[quiz["answer"]]
+    for part, file, size in (("recorded", "checked.csv", None), ("live", "new.csv", N_NEW)):
+        table = quiz.loc[quiz["part"] == part, ["id", "domain", "question", *"ABCD", "answer"]]
+        X = scores_of(table := table[:size], name)
+        columns = [f"{model}_{letter}" for model in X.models for letter in "ABCD"]
+        scores = pd.DataFrame(X.values.reshape(len(X), -1), table.index, columns)
+        write(table.join(scores.round(2)), name, file)
+
+
+def with_answers(name, table, gold):
+    """Add a column of answers for each model, and write the rows with and without their gold."""
+    table = table[: N_CHECKED[name] + N_NEW]
+    X = scores_of(table, name)
+    table = table.assign(**dict(zip(X.models, X.answers.T, strict=True)))
+    write(table[: N_CHECKED[name]], name, "checked.csv")
+    write(table[N_CHECKED[name] :].drop(columns=gold), name, "new.csv")
+
+
+def short_answers(name):
+    quiz = make_quiz().query("part == 'recorded' and domain != 'words'")
+    quiz["answer"] = [row.options[row.answer] for row in quiz.itertuples()]
+    with_answers(name, quiz[["id", "domain", "question", "answer"]], "answer")
+
+
+def labelling(name):
+    messages = tomllib.loads(Path(__file__).with_name("messages.toml").read_text())
+    rows = [(text, label) for label, lines in messages.items() for text in lines.splitlines()]
+    random.Random(0).shuffle(rows)
+    table = pd.DataFrame(rows, columns=["text", "label"])
+    table.insert(0, "id", [f"m{number:03}" for number in range(len(table))])
+    with_answers(name, table, "label")
+
+
+def judging(name):
+    """Pair a right answer with a wrong one. The first system is right on 60% of the draws."""
+    rng, rows = random.Random(0), []
+    for row in make_quiz().query("part == 'recorded'").itertuples():
+        right = row.options[row.answer]
+        wrong = rng.choice([option for option in row.options if option != right])
+        pair = (right, wrong, "A") if rng.random() < 0.6 else (wrong, right, "B")
+        rows.append((row.id, row.question, *pair))
+    columns = ["id", "prompt", "response_a", "response_b", "winner"]
+    with_answers(name, pd.DataFrame(rows, columns=columns), "winner")
+
+
+RECORDERS = {
+    "multiple-choice": multiple_choice,
+    "short-answers": short_answers,
+    "labelling": labelling,
+    "judging": judging,
+}
+
+if __name__ == "__main__":
+    for example in sys.argv[1:] or RECORDERS:
+        RECORDERS[example](example)
