@@ -47,5 +47,10 @@ from ._warnings import MissingAnswerWarning as MissingAnswerWarning
 from ._warnings import ReadWarning as ReadWarning
 from ._warnings import ScoreWarning as ScoreWarning
 from ._warnings import SkbpWarning as SkbpWarning
+from ._workflows.fitting import fit_ensemble as fit_ensemble
+from ._workflows.predicting import predict_table as predict_table
+from ._workflows.reviewing import review_sheet as review_sheet
+from ._workflows.task import Task as Task
+from ._workflows.writing import write_table as write_table
 
 __version__: str

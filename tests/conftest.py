@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from skbp.datasets import load_demo_logits, load_demo_questions
 
+from .commands import run as run
 from .fake_server import fake_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -1,9 +1,10 @@
-import csv
-import io
+"""The command line on multiple choice, with every command and flag of the first release."""
+
 import json
+import math
+import re
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import pytest
@@ -11,42 +12,26 @@ from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 
 import skbp
-from skbp._cli.main import main
 from skbp._storage.atomic import atomic_write
 
-
-@pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    """Run the command here, and return its standard output, or its error if it is to fail."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, fails=False):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["skbp", *line.split()])
-        with warnings.catch_warnings(), pytest.raises(SystemExit) as stopped:
-            main()
-        out, err = capsys.readouterr()
-        run.errors = err
-        assert bool(stopped.value.code) == fails, err
-        return err if fails else out
-
-    return run
+from .commands import rows
 
 
 @pytest.fixture
-def files(tmp_path, demo, questions, tiny):
+def files(tmp_path, demo, questions):
     skbp.write_logits(tmp_path / "demo.npz", *demo)
     questions[:80].to_json(tmp_path / "q.jsonl", orient="records", lines=True)
+
+
+@pytest.fixture
+def pool(files, tmp_path, tiny):
     (tmp_path / "pool.toml").write_text(
         f"rotations = 2\n[[models]]\nmodel = '{tiny('llama')}'\nname = 'a'\ncost = 1\n"
         f"[[models]]\nmodel = '{tiny('t5')}'\nname = 'b'\ncost = 3\n"
     )
 
 
-def rows(text):
-    return list(csv.DictReader(io.StringIO(text)))
-
-
+@pytest.mark.slow
 def test_help_imports_nothing_heavy():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "skbp", "fit", "--help"],
@@ -58,7 +43,8 @@ def test_help_imports_nothing_heavy():
     assert "numpy" not in done.stderr
 
 
-@pytest.mark.usefixtures("files")
+@pytest.mark.slow
+@pytest.mark.usefixtures("pool")
 def test_questions_and_their_extracted_logits_give_the_same_results(run, passes):
     assert "letter_mass" in run("extract q.jsonl --pool pool.toml -o q.npz")
     assert len(passes) == 80 * 2 * 2
@@ -131,7 +117,8 @@ def test_broad_domains_are_remembered(run, demo, recipe):
     assert run("predict e.skbp x.npz") == run("predict e.skbp x.npz --broad-domains")
 
 
-@pytest.mark.usefixtures("files")
+@pytest.mark.slow
+@pytest.mark.usefixtures("pool")
 def test_predict_takes_no_numeric_options_for_scores(run):
     run("fit q.jsonl --pool pool.toml -o e.skbp")
     Path("new.csv").write_text("id,Frage,A,B\nq1,2 + 2?,3,4\n")
@@ -163,8 +150,16 @@ def test_users_text_stays_text(run, demo):
         ("compare demo.npz --cv 1", "cv is 1"),
         ("compare demo.npz --colour", "No such option"),
         ("compare q.jsonl --pool q.jsonl", "not valid TOML"),
-        ("compare q.jsonl --pool pool.toml --column answer=", "no gold answers"),
-        ("compare q.jsonl -m .", "--skip-errors"),
+        ("compare q.jsonl -m . --column answer=", "no gold answers"),
+        pytest.param("compare q.jsonl -m .", "--skip-errors", marks=pytest.mark.slow),
+        ("compare demo.npz --column stem", "MEANING=NAME"),
+        ("compare demo.npz --costs a,b", "give numbers"),
+        ("extract q.jsonl -m . -o scores.csv", "must end in .npz"),
+        ("fit demo.npz -o e.skbp --budget 2 --tolerance 0.1", "not both"),
+        ("fit demo.npz -o e.skbp --coverage 90", "--coverage"),
+        ("fit demo.npz -o e.skbp --classes nowhere.txt", "no such file of classes"),
+        ("predict e.skbp demo.npz -o a.csv --review a.csv", "two outputs"),
+        ("predict e.skbp - -o a.csv", "standard output"),
         ("fit demo.npz -o demo.npz", "also an input"),
         ("fit demo.npz -o no/e.skbp", "create the folder"),
         ("fit demo.npz -o e.skbp --budget 2 --costs 1,2", "costs has 2"),
@@ -183,8 +178,92 @@ def test_the_papers_pool_is_valid(run):
     assert "no such file" in run(f"compare nowhere --pool {pool}", fails=True)
 
 
-def test_the_demo(run):
-    assert "fused: " in run("demo --stored")
+SHARED = (
+    "-m --model --pool --column --answer-format --encoding --scale --per-character "
+    "--broad-domains --cache --no-cache --device --skip-errors "
+)
+RELEASED = {
+    "extract": SHARED + "-o --output",
+    "compare": SHARED + "--report --cv --by-domain --costs",
+    "fit": SHARED + "-o --output --fusion --tune --budget --tolerance --coverage --costs",
+    "predict": SHARED + "-o --output --format --sets --explain --trust",
+    "demo": "--stored",
+}
+
+
+@pytest.mark.parametrize("command", RELEASED)
+def test_every_released_flag_is_offered(run, command):
+    assert set(RELEASED[command].split()) <= set(re.findall(r"-[-\w]+", run(f"{command} -h")))
+    assert skbp.__version__ in run("--version")
+
+
+def test_the_released_flags_for_reading_have_their_effect(run, shared):
+    Path("t.csv").write_bytes(
+        "id,model,A,B,C,Ключ\n1,я,0.2,0.3,0.4,1\n2,я,0.5,0.2,0.1,2\n".encode("koi8-r")
+    )
+    flags = "--encoding koi8-r --scale probabilities --column answer=Ключ --answer-format"
+    for layout, gold in (("zero-based", [1, 2]), ("one-based", [0, 1])):
+        run(f"extract t.csv -o x.npz {flags} {layout}")
+        X, y = skbp.read_logits("x.npz")
+        assert (X.models, y.tolist()) == (["я"], gold)
+        assert_allclose(X.values[0, 0, 2] - X.values[0, 0, 0], math.log(2), rtol=1e-6)
+    logs = shared / "samples/ordinary/lm_eval_agieval"
+    run(f"extract {logs} -o x.npz --per-character")
+    assert_allclose(skbp.read_logits("x.npz")[0], skbp.read_logits(logs, per_character=True)[0])
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("files")
+def test_the_released_flags_for_running_have_their_effect(run, tiny, passes):
+    line = f"extract q.jsonl -m {tiny('llama')} --device cpu -o x.npz"
+    for flags, total in (("--cache here", 80), ("--cache here", 80), ("--no-cache", 160)):
+        run(f"{line} {flags}")
+        assert len(passes) == total
+    assert not Path("user").exists()
+    run(f"{line} --cache here --model . --skip-errors")
+    assert skbp.read_logits("x.npz")[0].answered.mean(axis=0).tolist() == [1, 0]
+
+
+@pytest.mark.usefixtures("files")
+def test_the_released_flags_for_fitting_have_their_effect(run, demo):
+    run("fit demo.npz --output e.skbp --fusion paper")
+    first = json.loads(run("predict e.skbp demo.npz --format jsonl").splitlines()[0])
+    paper = skbp.BPEnsembleClassifier(fusion="paper").fit(*demo).predict_proba(demo[0][:1])
+    assert_allclose(list(first["probabilities"].values()), paper[0], atol=1e-7)
+    assert "of the pool's 13" in run("fit demo.npz -o e.skbp --tolerance 0.01 --costs 1,2,10")
+
+
+def test_an_ensemble_of_the_first_release_predicts(run):
+    frozen = Path(__file__).with_name("frozen")
+    X, _ = skbp.read_logits(frozen / "logits.npz")
+    table = rows(run(f"predict {frozen}/ensemble.skbp {frozen}/logits.npz"))
+    expected = skbp.load_ensemble(frozen / "ensemble.skbp").predict_proba(X)
+    assert_allclose([float(row["p_A"]) for row in table], expected[:, 0], atol=1e-7)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("files")
+def test_the_papers_tables_are_the_librarys(run, demo):
+    assert run("tables demo.npz --cv 2") == f"{skbp.paper_tables(*demo, cv=2)}\n"
+
+
+@pytest.mark.usefixtures("files")
+def test_an_error_reaches_the_terminal_as_python_raised_it(run):
+    with pytest.raises(skbp.ReadError) as raised:
+        skbp.Task("q.jsonl").scores()
+    assert run("compare q.jsonl", fails=True) == f"Error: {raised.value}\n"
+
+
+@pytest.mark.slow
+def test_the_demos_interval_excludes_zero_and_its_counts_add_up(run):
+    printed = " ".join(run("demo --stored").split())
+    n, gain, low = re.search(
+        r"on (\d+) questions, .*? of (\S+) .*?interval (\S+)", printed
+    ).groups()
+    rescued, lost, _ = map(int, re.findall(r"(?:Rescued|Lost|Doubtful): (\d+)", printed))
+    assert float(low) > 0
+    assert 100 * (rescued - lost) / int(n) == pytest.approx(float(gain), abs=0.1)
+    assert "LIVE" not in printed
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -1,0 +1,59 @@
+"""What the commands say. Results go to standard output, and remarks to standard error."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .._data.text import printable
+
+
+def say(kind: str, message: object) -> None:
+    click.echo(f"{kind}: {printable(message)}", err=True)
+
+
+def wrote(*paths: Path) -> None:
+    click.echo(f"Wrote {', '.join(map(printable, paths))}", err=True)
+
+
+def table(frame: Any, *, percent: bool = False) -> None:
+    safe = frame.rename(index=printable, columns=printable)
+    click.echo(safe.to_string(float_format="{:.1%}".format if percent else None))
+
+
+def usage(task: Any) -> None:
+    """Say what the models' run took, if there was one."""
+    report = getattr(task.extractor, "report_", None)
+    if report is not None and set(report.index) >= set(task.extractor.model_names):
+        total = report.sum(numeric_only=True)
+        written = f" and wrote {total['new_tokens']:,.0f}" if total.get("new_tokens") else ""
+        click.echo(
+            f"The models took {total['prompts_run']:,.0f} calls, and read {total['tokens']:,.0f} "
+            f"tokens{written}; {total['prompts_cached']:,.0f} calls were in the cache.",
+            err=True,
+        )
+
+
+def fit(fitted: Any, X: Any) -> None:
+    if tuning := fitted.tuning:
+        click.echo(
+            f"Held-out log loss: {tuning.score:.3f} tuned, {tuning.untuned_score:.3f} untuned."
+        )
+    if cascade := fitted.cascade:
+        order = X[:, cascade.order_].models or cascade.order_.tolist()
+        cost = cascade.curve_["cost"][cascade.curve_["threshold"] == cascade.threshold_][0]
+        click.echo(printable(f"Cascade order: {', '.join(map(str, order))}."))
+        click.echo(
+            f"Expected cost per question: {cost:.3g} of the pool's {cascade.costs_.sum():.3g}."
+        )
+    click.echo(f"Fitted on {X}.")
+
+
+def review(sheet: Any, path: Path) -> None:
+    doubted = int(sheet["answer"].notna().sum())
+    click.echo(
+        f"Wrote {printable(path)}, with {len(sheet) - doubted} rows to label and {doubted} doubted "
+        f"labels. Fill in its answer column, then fit with --labels {printable(path)}. Its rows "
+        "are not a random sample, so do not measure accuracy or shares on them.",
+        err=True,
+    )

@@ -1,0 +1,103 @@
+"""From a task to a fitted estimator that can be saved."""
+
+import warnings
+from typing import Any
+
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import Bunch
+
+from .._data.folds import grouped_split
+from .._data.logits import Logits
+from .._estimators.economy.cascade import CascadeClassifier
+from .._estimators.fusing.ensemble import BPEnsembleClassifier
+from .._estimators.guarantees.classifiers import AnswerSetClassifier
+from .._estimators.parameters import check_number
+from .._evaluation.tuning import tune
+from .._extras import import_extra
+from .._warnings import LabelWarning
+from .task import Task
+
+
+def fit_ensemble(
+    task: Task,
+    *,
+    n_trials: int | None = None,
+    budget: float | None = None,
+    tolerance: float | None = None,
+    coverage: float | None = None,
+    **params: Any,
+) -> Bunch:
+    """Fit an ensemble on a task, with tuning, a cascade and answer sets if they are asked for.
+
+    This is what ``skbp fit`` does. The parts are fitted in the order that keeps the guarantee
+    valid: the rows that calibrate the answer sets are set aside before anything else sees them.
+
+    Parameters
+    ----------
+    task : Task
+        The files, and the models to run on them.
+    n_trials : int, optional
+        Tune the ensemble with this many trials.
+    budget, tolerance : float, optional
+        Fit a :class:`CascadeClassifier` with one of these, at the task's costs.
+    coverage : float, optional
+        Calibrate an :class:`AnswerSetClassifier` on half of the rows.
+    **params
+        Parameters of :class:`BPEnsembleClassifier`, such as ``class_weight="balanced"``.
+
+    Returns
+    -------
+    Bunch
+        ``estimator`` is ready for :func:`save_ensemble` and :func:`predict_table`; if the task
+        has models, it takes raw questions. ``tuning`` is the result of :func:`tune` and ``cascade``
+        the fitted cascade, or None.
+
+    See Also
+    --------
+    predict_table : Answers with the estimator.
+
+    Examples
+    --------
+    >>> from skbp import Task, fit_ensemble
+    >>> from skbp.datasets import write_example
+    >>> _ = write_example("labelling")
+    >>> fit_ensemble(Task("checked.csv", classes="auto")).estimator.classes_.tolist()
+    ['account', 'delivery', 'fault', 'payment', 'returns']
+    """
+    # All of this is checked first, since running the models may take hours.
+    ensemble = BPEnsembleClassifier(**params)
+    if budget is not None and tolerance is not None:
+        raise ValueError("Give budget (--budget) or tolerance (--tolerance), not both.")
+    if coverage is not None:
+        check_number("coverage (--coverage)", coverage, highest=1, exclusive=True)
+    if n_trials:
+        import_extra("optuna", extra="tune", purpose="Tuning")
+    in_stages = budget is not None or tolerance is not None
+
+    X, y = task.scores(needs_labels=bool(in_stages or n_trials or coverage))
+    if y is None:
+        message = "No gold answers were found; learning from the logits alone."
+        warnings.warn(message, LabelWarning, stacklevel=2)
+    if coverage is not None:
+        (X, y), calibration = _halves(X, y)
+    tuning = tune(X, y, estimator=ensemble, n_trials=n_trials) if n_trials else None
+    cascade = None
+    if in_stages:
+        estimator = cascade = CascadeClassifier(
+            task.extractor,
+            costs=task.model_costs,
+            budget=budget,
+            tolerance=tolerance or 0.0,
+            ensemble=tuning.estimator if tuning else ensemble,
+        ).fit(X, y)
+    else:
+        estimator = (tuning.estimator if tuning else ensemble).fit(X, y)
+    if coverage is not None:
+        estimator = AnswerSetClassifier(estimator, coverage=coverage, prefit=True).fit(*calibration)
+    if task.extractor and not in_stages:
+        estimator = make_pipeline(task.extractor, estimator)
+    return Bunch(estimator=estimator, tuning=tuning, cascade=cascade)
+
+
+def _halves(X: Logits, y: Any) -> list[tuple[Logits, Any]]:
+    return [(X[rows], y[rows]) for rows in grouped_split(X, 0.5, 0)]

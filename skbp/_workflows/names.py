@@ -1,0 +1,46 @@
+"""What rows and answers are called in the tables that we write."""
+
+from collections.abc import Sequence
+from string import ascii_uppercase
+from typing import Any
+
+import pandas as pd
+
+from .._data.arrays import Ints
+from .._data.fields import object_column
+from .._data.logits import Logits
+
+
+def option_names(count: int) -> list[str]:
+    """Return letters or, where those would run out, positions from 0."""
+    return list(
+        ascii_uppercase[:count] if count <= len(ascii_uppercase) else map(str, range(count))
+    )
+
+
+def outcome_names(X: Logits, width: int) -> list[list[Any]]:
+    """Return each row's name for each column of probabilities; "none of them" is None."""
+    if X.free_form and X.options is not None:
+        return [[*texts, *[None] * (width - len(texts))] for texts in X.options]
+    return [X.classes or option_names(width)] * len(X)
+
+
+def named(names: Sequence[Sequence[Any]], columns: Ints) -> Any:
+    return object_column([row[k] for row, k in zip(names, columns.tolist(), strict=True)])
+
+
+def row_ids(X: Logits) -> Any:
+    return object_column(list(range(len(X))) if X.ids is None else X.ids.tolist())
+
+
+def text_columns(X: Logits, texts: pd.DataFrame | None) -> dict[str, Any]:
+    """Return the user's text under the names that fit the task: a text, or a question and pair."""
+    if texts is None:
+        return {}
+    question = texts["question"].to_numpy(object)
+    if X.classes is None:
+        return {"question": question}
+    if "options" not in texts:
+        return {"text": question}
+    first, second = zip(*texts["options"], strict=True)
+    return {"question": question, "response_a": first, "response_b": second}

@@ -1,0 +1,120 @@
+"""The labelling loop: the review sheet, and reading it back."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import skbp
+
+from .commands import rows
+from .scripted import CLASSES, KINDS
+from .test_cli_tasks import FLAGS, N_CHECKED, table_of, write
+
+
+def sheet_of(path="sheet.csv"):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+@pytest.fixture
+def table(run):
+    """Leave an ensemble of classes, and a sheet of ten of the new rows."""
+    table = table_of("classes").assign(id=[f"{row:04}" for row in range(160)])
+    table["question"] = "=Caf\xe9 " + table["question"]
+    write(table)
+    run(f"fit checked.csv -o e.skbp {FLAGS['classes']}")
+    run("predict e.skbp new.csv --review sheet.csv --review-size 10")
+    return table
+
+
+def gold_with(*sheets):
+    return skbp.Task(["checked.csv", "new.csv"], classes=CLASSES, labels=sheets).scores()[1]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_filled_sheet_reads_back_as_labels(run, kind):
+    table = table_of(kind)
+    write(table)
+    run(f"fit checked.csv -o e.skbp {FLAGS[kind]}")
+    run("predict e.skbp new.csv --review sheet.csv --review-size 10")
+    assert "not a random sample" in run.errors
+    sheet = sheet_of()
+    assert (len(sheet), set(sheet["answer"]), set(sheet["reason"])) == (10, {""}, {"unsure"})
+    sheet["answer"] = table.set_index("id")["gold"][sheet["id"]].tolist()
+    sheet.to_csv("sheet.csv", index=False)
+    line = f"checked.csv new.csv --labels sheet.csv {FLAGS[kind]}"
+    run(f"extract {line} -o all.npz")
+    y = pd.Series(skbp.read_logits("all.npz")[1], dtype=object)
+    known = table["id"].isin(sheet["id"]) | (table.index < N_CHECKED)
+    assert y.notna().tolist() == known.tolist()
+    gold = table["gold"].map("ABCD".index) if kind == "votes" else table["gold"]
+    assert y[known].tolist() == gold[known].tolist()
+    run(f"compare {line} --cv 2")
+    assert "Warning: 10 labels come from a review sheet" in run.errors
+
+
+def test_the_sheet_holds_more_errors_than_chance_would(run, table):
+    answers = pd.DataFrame(rows(run("predict e.skbp new.csv"))).set_index("id")["answer"]
+    wrong = answers != table.set_index("id")["gold"][answers.index]
+    assert wrong[sheet_of()["id"]].mean() > 1.5 * wrong.mean() > 0
+
+
+def test_wrong_labels_are_doubted(run, table):
+    agreed = table[:N_CHECKED].query("gold == m0 == m1 == m2 == 'ham'").index[:3]
+    table.loc[agreed, "gold"] = "spam"
+    write(table)
+    run("predict e.skbp checked.csv --review doubts.csv --review-size 5")
+    doubted = sheet_of("doubts.csv").set_index("id").loc[table["id"][agreed]]
+    assert doubted[["answer", "suggested", "reason"]].to_numpy().tolist() == (
+        [["spam", "ham", "doubts spam"]] * 3
+    )
+
+
+def test_a_repeated_text_is_listed_once(run, table):
+    again = table[N_CHECKED:].drop(columns="gold")
+    pd.concat([again, again.assign(id="x" + again["id"])]).to_csv("twice.csv", index=False)
+    run("predict e.skbp twice.csv --review sheet.csv --review-size 10")
+    assert sheet_of()["text"].nunique() == 10
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda sheet, path: sheet.to_csv(path, sep=";", encoding="cp1252", index=False),
+        lambda sheet, path: sheet.to_csv(path, sep="\t", encoding="utf-16", index=False),
+        lambda sheet, path: sheet.astype({"id": int})[::-1].to_excel(path, index=False),
+        lambda sheet, path: sheet.drop(columns="id").to_csv(path, index=False),
+        lambda sheet, path: sheet[["id", "answer"]].to_csv(path, index=False),
+    ],
+    ids=["semicolons", "utf-16", "excel", "no ids", "no texts"],
+)
+def test_a_spreadsheet_may_save_it_in_its_own_way(table, save, request):
+    sheet = sheet_of()
+    assert sheet["text"].str.startswith("'=Caf\xe9").all()
+    sheet["answer"] = " HAM "
+    path = "saved.xlsx" if "excel" in request.node.name else "saved.csv"
+    save(sheet, path)
+    labelled = np.flatnonzero(gold_with(path)[N_CHECKED:] == "ham") + N_CHECKED
+    assert labelled.tolist() == sorted(map(int, sheet["id"]))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"answer": "spma"}, "line 2.*Did you mean 'spam'"),
+        ({"answer": "ham", "text": "Another file's row"}, "line 2.*in none of the files"),
+    ],
+)
+def test_a_fault_in_the_sheet_is_named(table, change, message):
+    sheet_of().assign(**change).to_csv("sheet.csv", index=False)
+    with pytest.raises(skbp.ReadError, match=message):
+        gold_with("sheet.csv")
+
+
+def test_a_filled_sheet_is_never_replaced(run, table):
+    run("predict e.skbp new.csv --review sheet.csv")
+    sheet_of().assign(answer="ham").to_csv("sheet.csv", index=False)
+    filled = Path("sheet.csv").read_text()
+    assert "would be lost" in run("predict e.skbp new.csv --review sheet.csv", fails=True)
+    assert Path("sheet.csv").read_text() == filled
