@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from .._answers.parsing import find_choice, parse_answer
+from .._answers.statements import ran_on
 from .._data.named_labels import find_name
 from ..backends import Draw, Reply
 from .cache import request_key
@@ -81,7 +82,7 @@ class WriteJob(Job):
         reply = self.replies.get((row, sample))
         if reply is None:
             return Reading("failed")
-        if reply.refused or reply.cut_off:
+        if reply.refused or (reply.cut_off and not ran_on(reply.text)):
             return Reading("refused" if reply.refused else "cut_off", reply.text)
         answer = self._answer(reply.text, row)
         return Reading("no_answer" if answer is None else "answered", reply.text, answer)
