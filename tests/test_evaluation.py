@@ -205,6 +205,17 @@ def test_a_layout_that_gives_the_answer_away_is_told_once_and_earns_nothing(give
     assert (result.table["accuracy"] < shuffled.table["accuracy"] + 0.04).all()
 
 
+def test_no_part_of_the_ensemble_learns_a_position_from_such_a_layout():
+    X, y = pool(150, (1.2, 0.3, 0.3))
+    first = np.argsort(np.arange(4) != y[:, None], axis=1, kind="stable")
+    first[:4] = np.arange(4)
+    values = np.take_along_axis(X.values, first[:, None], axis=2)
+    with pytest.warns(skbp.LabelWarning, match="one position"):
+        model = skbp.BPEnsembleClassifier().fit(values, (first == y[:, None]).argmax(axis=1))
+    backwards = model.predict_proba(X.values[:, :, ::-1])
+    assert_allclose(backwards[:, ::-1], model.predict_proba(X.values), atol=1e-6)
+
+
 def test_the_luckiest_of_many_equal_models_is_not_the_yardstick():
     results = [compared(*pool(100, [1.0] * 20, seed=seed)) for seed in range(4)]
     models = pd.concat([result.table[:20] for result in results])

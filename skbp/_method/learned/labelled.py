@@ -54,6 +54,9 @@ def _position_bias(sample: Sample, known: Floats) -> Floats:
     )
     if sample.task.n_domains > 1 and not labelled.all():
         offset = offset + domain_bias(sample, offset)
+    if (fixed := sample.task.fixed_layout) is not None:
+        # Terms with the offset, less those without, would let the fit learn the layout after all.
+        offset = offset * ~fixed[:, None, None]
     return np.asarray(offset * ~sample.writes[:, None])
 
 
