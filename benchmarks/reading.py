@@ -16,7 +16,7 @@ import pandas as pd
 from .common import show
 from .released import run
 
-MEMORY_CAP = 3 * 2**30
+MEMORY_CAP = 2**29  # Beyond what importing skbp takes
 _TIMED = """
 import re, time, skbp
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
@@ -31,7 +31,8 @@ print(min(times), peak() - before)
 _REFUSED = """
 import resource, time, skbp
 read = skbp.{reader}
-resource.setrlimit(resource.RLIMIT_AS, ({cap}, {cap}))
+cap = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + {cap}
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 start = time.process_time()
 try:
     read({path!r})
@@ -89,19 +90,37 @@ def write_inputs(folder, n):
         )
     yield f"{n:,} x 3 models, a file per model", "read_logits", folder / "tables"
     yield f"{n:,} x 3 models, lm-eval logs", "read_logits", folder / "logs"
+    replies = pd.DataFrame(
+        {"id": row, "model": model, "reply": f"It follows from rule {row}. Answer: {'ABCD'[k]}"}
+        for model, own in zip(models, scores.argmax(axis=2), strict=True)
+        for row, k in enumerate(own)
+    )
+    replies.to_csv(folder / "replies.csv", index=False)
+    yield f"{n:,} x 3 models, a row per reply", "read_answers", folder / "replies.csv"
+
+
+def measured(reader, path, repeat):
+    """Return the least CPU time, its ratio to the first release's, and the memory added in MB."""
+    code = _TIMED.format(reader=reader, path=str(path), repeat=repeat)
+    seconds, memory = map(float, run(code, released=False).split())
+    if reader == "read_answers":  # The first release has none.
+        return seconds, "", memory
+    return seconds, f"{seconds / float(run(code, released=True).split()[0]):.2f}", memory
 
 
 def reading(usual):
-    rows = []
-    for n in (usual, 10 * usual):
+    sizes = []
+    for n, repeat in ((usual, 5), (10 * usual, 2)):
         with tempfile.TemporaryDirectory() as folder:
-            for name, reader, path in write_inputs(Path(folder), n):
-                code = _TIMED.format(reader=reader, path=str(path), repeat=3 if n == usual else 1)
-                (ours, memory), (theirs, _) = (
-                    map(float, run(code, released=released).split()) for released in (False, True)
-                )
-                rows.append([name, f"{ours:.2f} s", f"{ours / theirs:.2f}", f"{memory:.0f} MB"])
-    show(["Input", "CPU time", "Ratio to the first release", "Peak memory"], rows)
+            inputs = write_inputs(Path(folder), n)
+            sizes.append({name: measured(reader, path, repeat) for name, reader, path in inputs})
+    rows = []
+    for name, (short, ratio, _), (long, long_ratio, memory) in zip(
+        sizes[0], *(size.values() for size in sizes), strict=True
+    ):
+        larger = f"{long:.2f} s", long_ratio, f"{long / short:.1f}", f"{memory:.0f} MB"
+        rows.append([name, f"{short:.2f} s", ratio, *larger])
+    show(["Input", "Time", "Ratio", "Time at 10x", "Ratio at 10x", "Growth", "Memory at 10x"], rows)
 
 
 def write_excesses(folder):
@@ -141,6 +160,6 @@ def refusing():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--questions", type=int, default=20_000, help="the usual size")
+    parser.add_argument("--questions", type=int, default=10_000, help="the usual size")
     reading(parser.parse_args().questions)
     refusing()

@@ -1,6 +1,8 @@
 """Questions, scores and answers as people and their scripts keep them."""
 
+import gzip
 import json
+import tracemalloc
 
 import pandas as pd
 import pyarrow
@@ -252,3 +254,14 @@ def test_a_gold_that_may_be_the_models_own_answer_is_doubted(file):
     with pytest.warns(ReadWarning, match="model's own answer"):
         read_logits(path)
     assert read_logits(path, columns={"answer": []})[1] is None
+
+
+def test_a_gzip_file_is_measured_before_it_is_held(tmp_path, monkeypatch):
+    monkeypatch.setattr("skbp._storage.limits.MAX_BYTES", 2**23)
+    (path := tmp_path / "t.csv.gz").write_bytes(gzip.compress(bytes(2**20)) * 9)
+    tracemalloc.start()
+    with pytest.raises(ReadError, match="over the limit"):
+        read_questions(path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2**22

@@ -35,6 +35,9 @@ def load_bytes(path: Path, first: int | None = None) -> bytes:
         stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
         if first:
             return stream.read(first)
+        if stream is not raw and raw.seekable():  # Measured first, so that a bomb is never held.
+            limits.check_size(path, stream.seek(limits.MAX_BYTES + 1))
+            stream.seek(0)
         chunks, size = [], 0
         while chunk := stream.read(1 << 24):
             size += len(chunk)
