@@ -9,7 +9,8 @@ No two threads use one back end at a time, but different back ends may run at on
 
 Two class attributes are read if present. ``letters_only = True`` says that ``score`` cannot take
 labels other than letters. ``remote = True`` says that the model runs elsewhere, so that it can
-work while the others do.
+work while the others do. A class that takes ``device`` or ``batch_tokens`` gets the extractor's;
+one that takes ``device`` is garbage-collected before the next model loads.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence

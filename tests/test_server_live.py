@@ -63,7 +63,8 @@ def test_classes_and_written_replies(request, server):
     assert labeller.transform(["What is the capital of France?"]).answers.item() == "Paris"
     writing = {"score": "generate", "template": "{question}", "temperature": 0}
     views = [writing | {"max_tokens": 24}, writing | {"max_tokens": 2, "stop": False}]
-    writer = LogitExtractor([spec | {"views": views}], progress=False)
+    spec = spec | {"views": views, "extra_body": {"stop": ["."]}}
+    writer = LogitExtractor([spec], progress=False)
     with pytest.warns(UserWarning, match="1 were cut off"):
         writer.transform(["What is the capital of France?"])
     assert "Paris" in writer.replies_["reply"][0]

@@ -33,10 +33,12 @@ def as_questions(X: Any) -> pd.DataFrame:
             raise ValueError(f"Row {row}: the question is {question!r}. Give it as text.")
     if "options" not in table:
         return table
-    if table["options"].isna().all():
+    given = table["options"].to_numpy()
+    if pd.isna(given).all():
         return table.drop(columns="options")
-    options = [_check_options(given, row) for row, given in enumerate(table["options"])]
-    return table.assign(options=pd.Series(options, dtype=object))
+    checked = (_check_options(options, row) for row, options in enumerate(given))
+    table["options"] = np.fromiter(checked, object, len(table))
+    return table
 
 
 def is_question_table(X: Any) -> bool:

@@ -180,8 +180,8 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         calls read, the ``max_new_tokens`` that they may write, and the ``first_prompt``. For a
         server, a token is taken as four bytes.
         """
-        columns = self._columns()
-        with self._pool_run(X, columns) as run:
+        task, columns = self._task(), self._columns()
+        with self._pool_run(X, task, columns) as run:
             scorers = run.plan(columns, columns)
             run.check_models()
             for job in run.jobs.values():
@@ -197,9 +197,9 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         return pd.DataFrame(rows, index=[column.name for column in columns])
 
     def _extract(self, X: Any, names: Sequence[str] | None) -> Logits:
-        columns = self._columns()
+        task, columns = self._task(), self._columns()
         asked = columns if names is None else _named(columns, names)
-        with self._pool_run(X, columns) as run:
+        with self._pool_run(X, task, columns) as run:
             scorers = run.plan(asked, columns)
             run.check_models()
             run.run(list(run.jobs.values()))
@@ -241,8 +241,8 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         """Writing is dear, so a forgotten ``classes`` or a misnamed column must not start it."""
         return self.match is not None or any(c.style.score == "generate" for c in columns)
 
-    def _pool_run(self, X: Any, columns: Sequence[Column]) -> PoolRun:
-        task, table = self._task(), as_questions(X)
+    def _pool_run(self, X: Any, task: Task, columns: Sequence[Column]) -> PoolRun:
+        table = as_questions(X)
         if not self.keep_loaded:
             self.__dict__.pop("_loaded", None)
         return PoolRun(

@@ -63,7 +63,8 @@ class Model:
         if self.has_run and not self.is_kept and not self.loader.remote:
             self.backend = self.loader.build()
             self.has_run, self._needs_identity = False, True
-            gc.collect()
+            if self.loader.takes_device:  # Weights hang in cycles. For others it is not worth it.
+                gc.collect()
 
     def _ask(self, method: str) -> Any:
         try:

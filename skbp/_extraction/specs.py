@@ -27,6 +27,7 @@ class Loader(NamedTuple):
     settings: str  # What builds it; columns with equal settings share one load.
     build: Callable[[], Any]
     remote: bool
+    takes_device: bool
     device: str | None  # None unless it is known to run on this one device.
 
 
@@ -83,6 +84,7 @@ def pool_columns(
             repr((kind, which, sorted(options.items()), defaults)),
             partial(factory, model, **arguments),
             getattr(factory, "remote", False),
+            "device" in settings_of(factory)[0],
             None if placed is None else str(placed),
         )
         for view, style in styles.items():
