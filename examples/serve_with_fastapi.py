@@ -17,6 +17,7 @@ import skbp
 class Question(BaseModel):
     question: str
     options: list[str] = Field(min_length=2)
+    domain: str | None = None
 
 
 def create_app(path="ensemble.skbp"):

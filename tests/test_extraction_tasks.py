@@ -232,6 +232,7 @@ def test_no_rows_give_no_rows(params):
         ({"template": "{question} {first}"}, {"pairwise": True}, PAIRS, "lacks {second}"),
         ({"views": [{"chat": True}]}, {}, PAIRS, "list the model twice"),
         ({"views": [{"samples": 2}]}, {}, PAIRS, "needs score='generate'"),
+        ({"backend": Reward, "views": [{}, {}]}, {}, PAIRS, "would only repeat it"),
         ({"samples": 2}, {}, PAIRS, "unknown setting 'samples'"),
         ({"examples": [{"text": "?", "label": "x"}]}, {"classes": CLASSES}, TEXTS, "example 0"),
     ],

@@ -121,6 +121,16 @@ def test_every_writer_scores_every_candidate_once():
     assert extractor.estimate(QUESTIONS)["calls"].sum() == 0
 
 
+def test_a_candidate_that_a_scorer_cannot_read_costs_only_that_answer():
+    class Picky(Parrot):
+        def score(self, requests):
+            yield {0: ValueError("the unknown token"), 1: ([-1, -2], 1)}
+
+    extractor = pool("Answer: 1", "Answer: 2", {"model": "m", "backend": Picky, "score": "text"})
+    with pytest.warns(MissingAnswerWarning, match="1 of 2.*row 0: the unknown token"):
+        assert extractor.transform(QUESTIONS).answered[:, 2].tolist() == [False, True]
+
+
 def test_a_lone_candidate_is_not_scored():
     extractor = pool("Answer: 7", {"model": "judge", "score": "text"})
     assert extractor.transform(QUESTIONS).answers.tolist() == [["7", "7"]] * 2

@@ -118,7 +118,7 @@ def test_the_fastapi_example(fitted, tmp_path, loaded):
     with ThreadPoolExecutor(4) as threads:
         replies = list(threads.map(lambda _: client.post("/answer", json=ROW).json(), range(4)))
     assert len(loaded) == 2
-    (expected,) = fitted.predict_proba([ROW])
+    (expected,) = fitted.predict_proba([{**ROW, "domain": None}])
     best = {
         "answer": ROW["options"][expected.argmax()],
         "probability": pytest.approx(expected.max()),

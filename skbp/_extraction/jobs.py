@@ -32,6 +32,7 @@ class Job(ABC):
     """Subclasses say what to request and where the outcomes go."""
 
     method: str  # The back end's.
+    forgives_rows = False  # Whether a row's failure is a missing answer, whatever on_error says.
 
     def __init__(
         self, column: Column, model: Model, questions: Sequence[str], options: Sequence[list[str]]
@@ -99,6 +100,7 @@ class Job(ABC):
         keys, places = list(self.waiting), [first for first, *_ in self.waiting.values()]
         failed: list[tuple[int, Exception]] = []
         unheard, ending = len(keys), None
+        strict_on_rows = settings.strict and not self.forgives_rows
         with closing(self._batches(places, settings, halt)) as batches:  # Frees the lock.
             for batch in batches:
                 if isinstance(batch, Exception):
@@ -108,11 +110,11 @@ class Job(ABC):
                 failed.extend(errors)
                 unheard -= len(batch)
                 bar.update(len(batch))
-                if errors and settings.strict:
+                if errors and strict_on_rows:
                     halt.set()  # The loop goes on, to keep what is already under way.
         if failed:
             row, first = min(failed, key=lambda failure: failure[0])
-            self.fail(first, settings.strict, row)
+            self.fail(first, strict_on_rows, row)
         if ending is None and unheard > 0 and not halt.is_set():
             ending = RuntimeError("its back end left some prompts unanswered.")
         if ending is not None:

@@ -26,6 +26,11 @@ def prompter_for(column: Column, model: Model, task: Task) -> Prompter | None:
     if model.is_classifier:
         if column.style.score == "generate":
             raise ValueError("it is a classifier, which cannot write. Drop score='generate'.")
+        if column.view:
+            raise ValueError(
+                "it is a classifier, which reads no prompt, so another column would only repeat "
+                "it. Give it no views and, with cross_score, score='text'."
+            )
         return None
     letters_only = getattr(model.backend, "letters_only", False)
     scores_names = task.kind == "classes" and (model.offers("score_names") or not letters_only)

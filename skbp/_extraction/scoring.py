@@ -30,6 +30,8 @@ class ScoreJob(Job):
         """Without a prompter, the model is a classifier and gets the raw texts."""
         super().__init__(column, model, questions, options)
         self.task, self.prompter = task, prompter
+        # Models wrote the candidates, so the user cannot mend one that is too long or unspellable.
+        self.forgives_rows = task.kind == "free-form" and not model.loader.remote
         self.method = "classify" if prompter is None else "score"
         if prompter and prompter.score == "text" and task.kind != "options":
             self.method = "score_names" if model.offers("score_names") else "score"

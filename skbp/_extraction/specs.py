@@ -36,9 +36,10 @@ class Column(NamedTuple):
 
     name: str
     source: str
+    view: str
     style: Style
     loader: Loader
-    swapped: bool = False  # Whether it sees the second output of a pair first.
+    swapped: bool  # Whether it sees the second output of a pair first.
 
 
 @contextmanager
@@ -90,7 +91,7 @@ def pool_columns(
         for view, style in styles.items():
             for order in _ORDERS if pairwise else [""]:
                 full = ":".join(filter(None, [name, view, order]))
-                columns.append(Column(full, name, style, loader, swapped=order == _ORDERS[1]))
+                columns.append(Column(full, name, view, style, loader, order == _ORDERS[1]))
     _check_distinct([column.name for column in columns])
     if cross_score and all(column.style.score in (None, "generate") for column in columns):
         raise ValueError("cross_score needs a local model: servers cannot score a given text.")
