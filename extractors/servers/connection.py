@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any, Self, TypeVar
 
@@ -42,13 +43,15 @@ class Connection:
             for own in (bearer, headers, secret_headers):
                 request.headers.update(own)
 
+        # Loading the trusted certificates takes as long as ten requests, and plain HTTP needs none.
+        trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if base_url.startswith("http:") else True
         self.client = openai.AsyncOpenAI(
             base_url=base_url,
             api_key=key or "none",
             timeout=timeout,
             max_retries=max_retries,
             http_client=openai.DefaultAsyncHttpxClient(
-                follow_redirects=False, event_hooks={"request": [set_headers]}
+                verify=trust, follow_redirects=False, event_hooks={"request": [set_headers]}
             ),
         )
 

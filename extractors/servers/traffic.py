@@ -10,7 +10,7 @@ from typing import Any
 from .replies import NoAnswerError
 
 _MOST_FAILURES_IN_A_ROW = 16  # Past this the server is down, and each retry only costs time.
-_HEARTBEAT_SECONDS = 0.2  # The caller can stop the run only when it is handed a batch.
+_HEARTBEAT_SECONDS = 0.2  # Only when it is handed a batch can the caller store it, or stop.
 _GRACE_SECONDS = 2.0  # After Ctrl-C, requests under way are paid for and may be about to end.
 
 
@@ -59,32 +59,40 @@ def ask_all(
     Tasks are used in place of threads because one that hangs can be cancelled.
     """
     queue, exits = _Queue(requests), AsyncExitStack()
-    running: dict[asyncio.Future[Any], int] = {}
+    workers: set[asyncio.Task[None]] = set()
+    finished: dict[int, Any] = {}
+
+    async def work() -> None:
+        while queue.due:
+            index = queue.due.popleft()
+            finished[index] = outcome = await ask(opened, requests[index])
+            queue.record(outcome)
+            if isinstance(outcome, Exception):
+                return  # So that the caller hears of it at once.
 
     async def collect(seconds: float, until: str) -> dict[int, Any]:
-        done, _ = await asyncio.wait(running, timeout=seconds, return_when=until)
-        return {running.pop(task): task.result() for task in done}
+        done, _ = await asyncio.wait(workers, timeout=seconds, return_when=until)
+        for worker in done:
+            workers.remove(worker)
+            worker.result()
+        return {index: finished.pop(index) for index in list(finished)}
 
     async def close() -> None:
-        for task in running:
-            task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+        for worker in workers:
+            worker.cancel()
+        await asyncio.gather(*workers, return_exceptions=True)
         await exits.aclose()
 
     with asyncio.Runner() as runner:
         opened = runner.run(exits.enter_async_context(connection))
         try:
-            while queue.due or running:
-                while queue.due and len(running) < concurrency:
-                    index = queue.due.popleft()
-                    asking = ask(opened, requests[index])
-                    running[asyncio.ensure_future(asking, loop=runner.get_loop())] = index
-                batch = runner.run(collect(_HEARTBEAT_SECONDS, asyncio.FIRST_COMPLETED))
-                for outcome in batch.values():
-                    queue.record(outcome)
-                yield batch
+            while queue.due or workers:
+                for _ in range(min(concurrency - len(workers), len(queue.due))):
+                    workers.add(runner.get_loop().create_task(work()))
+                yield runner.run(collect(_HEARTBEAT_SECONDS, asyncio.FIRST_COMPLETED))
         except KeyboardInterrupt:
-            if running:
+            queue.due.clear()
+            if workers:
                 yield runner.run(collect(_GRACE_SECONDS, asyncio.ALL_COMPLETED))
             raise
         finally:
