@@ -3,6 +3,7 @@
 import doctest
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import matplotlib
@@ -12,6 +13,8 @@ import pytest
 import skbp
 
 ROOT = Path(__file__).parents[1]
+pytestmark = pytest.mark.slow
+
 PUBLIC = {name: getattr(skbp, name) for name in skbp.__all__} | {
     name: getattr(skbp.datasets, name) for name in skbp.datasets.__all__
 }
@@ -62,9 +65,8 @@ def test_the_demo_set_is_balanced_and_its_logits_are_the_extractors(questions, d
     np.testing.assert_allclose(again, X[:10, :1], atol=1e-3)
 
 
-def test_the_manuals_back_end_plugs_in(tmp_path, monkeypatch):
-    page = (ROOT / "docs/extending.md").read_text()
-    (tmp_path / "my_package.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+def test_the_manuals_back_end_plugs_in_by_name(tmp_path, monkeypatch):
+    shutil.copy(ROOT / "examples/extending/backend.py", tmp_path / "my_package.py")
     about = tmp_path / "my_package-1.dist-info"
     about.mkdir()
     (about / "METADATA").write_text("Name: my_package\nVersion: 1\n")
