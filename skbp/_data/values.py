@@ -37,7 +37,7 @@ def check_values(given: Any) -> Floats:
         )
     for start in range(0, len(values), _ROWS_PER_CHECK):
         block = values[start : start + _ROWS_PER_CHECK]
-        if not np.isfinite(block).all():
+        if np.count_nonzero(np.isfinite(block)) < block.size:
             _check_gaps(block, start)
     return values
 
@@ -86,7 +86,8 @@ def pad_options(values: Floats, width: int) -> Floats:
 def warn_if_probabilities(values: Floats) -> None:
     """Warn when some model's scores, in the first rows, are non-negative and sum to 1."""
     head = values[:64]
-    if head.size == 0 or head.max() < 0 or head.min() > 1:  # The usual cases, decided cheaply.
+    # The usual cases, decided cheaply: argmax costs a fraction of max.
+    if head.size == 0 or head.item(head.argmax()) < 0 or head.item(head.argmin()) > 1:
         return
     scores = np.where(np.isneginf(head), 0.0, head).clip(-2, 2)
     plausible = (scores >= 0).all(axis=2) & (np.abs(scores.sum(axis=2) - 1) < 0.02)

@@ -8,11 +8,6 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def inlined(function: Function) -> Function:
-    """Mark a step of a compiled loop, where a call would cost more than the step itself."""
-    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
-
-
 def summing(function: Function) -> Function:
     """Compile a loop over finite numbers whose sums may be reordered, so that they vectorise."""
     return compiled(function, fastmath={"reassoc", "contract"})

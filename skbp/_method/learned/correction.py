@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.arrays import Floats, Ints
+from ..._data.arrays import Bools, Floats, Ints
 from ..compiled import compiled
-from ..paper.beliefs import softmax
 from ..paper.diagnosis import Diagnosis
 from ..paper.method import Answer
 from ..rows import Rows, Task
@@ -47,7 +46,7 @@ class Correction:
                 _add_columns(scores, values, coefficients, domain)
         if evidence.caution is not None:
             scores *= evidence.caution[:, None]
-        return softmax(np.where(present, scores, -np.inf))
+        return _softmax(scores, present)
 
     def parts(self, evidence: Evidence) -> dict[str, tuple[Floats, Floats | None]]:
         """Return by name each term's scores, and the same shared out among the models."""
@@ -115,3 +114,18 @@ def _add_rows(scores: Floats, rows: Ints, weights: Floats, table: Floats, domain
                 raise ValueError(_MISMATCH)
             for k in range(min(scores.shape[1], table.shape[2])):  # A new position has no entry.
                 scores[q, k] += weights[q, s] * table[d, rows[q, s], k]
+
+
+@compiled
+def _softmax(scores: Floats, present: Bools) -> Floats:
+    """Work in place and in one call, since calls are most of the time that one question takes."""
+    for q in range(len(scores)):
+        top, total = -np.inf, 0.0
+        for k in range(scores.shape[1]):
+            top = max(top, scores[q, k]) if present[q, k] else top
+        for k in range(scores.shape[1]):
+            scores[q, k] = np.exp(scores[q, k] - top) if present[q, k] else 0.0
+            total += scores[q, k]
+        for k in range(scores.shape[1]):
+            scores[q, k] /= total
+    return scores

@@ -62,13 +62,14 @@ def softmax(scores: Floats) -> Floats:
 def power_shares(scores: Floats, gamma: float) -> Floats:
     """Return ``scores ** gamma`` as shares of each row, without overflow for any gamma."""
     n, N = scores.shape
-    shares = np.zeros((n, N))
+    shares, whole = np.zeros((n, N)), int(min(gamma, 64))  # A whole power is much quicker.
     for q in range(n):
         top, total = 0.0, 0.0
         for i in range(N):
             top = max(top, scores[q, i])
         for i in range(N if top > 0 else 0):
-            shares[q, i] = (scores[q, i] / top) ** gamma
+            ratio = scores[q, i] / top
+            shares[q, i] = ratio**whole if whole == gamma else ratio**gamma
             total += shares[q, i]
         for i in range(N if top > 0 else 0):
             shares[q, i] /= total

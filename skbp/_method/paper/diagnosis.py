@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.arrays import AnyArray, Ints
+from ..._data.arrays import AnyArray, Floats, Ints
 from ..._data.logits import Logits
+from ..compiled import compiled
 from .beliefs import Beliefs, beliefs_of
 from .regimes import REGIMES, classify_regimes
 from .settings import Settings
@@ -34,7 +35,7 @@ def diagnose(beliefs: Beliefs, domain: Ints, settings: Settings) -> Diagnosis:
         settings.theta_confidence,
         settings.theta_entropy,
     )
-    bins = np.minimum((sign.confidence * settings.n_bins).astype(np.int64), settings.n_bins - 1)
+    bins = _bins(sign.confidence, settings.n_bins)
     return Diagnosis(beliefs, sign, regime, majority, bins, domain)
 
 
@@ -42,3 +43,8 @@ def regimes_of(X: Logits) -> AnyArray:
     """Return the name of each question's regime, under the default thresholds."""
     regime = diagnose(beliefs_of(X), np.zeros(len(X), np.int64), Settings()).regime
     return np.array(REGIMES)[regime]
+
+
+@compiled
+def _bins(confidence: Floats, n_bins: int) -> Ints:
+    return np.minimum((confidence * n_bins).astype(np.int64), n_bins - 1)

@@ -54,5 +54,5 @@ def blocks(shape: tuple[int, ...], *, pairs: bool = True) -> Iterator[slice]:
     ``pairs`` says that the work holds a number for each pair of models.
     """
     n, N, K = shape
-    size = max(_CELLS_PER_BLOCK // (N * max(N * pairs, K)), 4)
+    size = max(_CELLS_PER_BLOCK // (N * max(N * pairs, K)), 12)
     return (slice(start, start + size) for start in range(0, n, size))
