@@ -37,7 +37,9 @@ def test_docstring_examples(name):
     assert doctest.DocTestRunner().run(example).failed == 0
 
 
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/**/*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "script", sorted(ROOT.glob("examples/**/*.py")), ids=lambda path: path.name
+)
 def test_example_scripts(script, capsys):
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out

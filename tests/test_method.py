@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import entropy
-from skbp._method.paper.check_nodes import NODES
 
 from skbp import BPEnsembleClassifier, Logits, corruption_threshold, read_logits
+from skbp._method.paper.check_nodes import NODES
 
 from .literal import Literal
 

@@ -28,6 +28,15 @@ def test_the_table_shows_weight_calibration_and_copies(fusion):
     }
 
 
+@pytest.mark.parametrize("width", [2, 150])
+def test_a_single_vote_states_no_confidence(width):
+    votes, y = voters(300, [0.9, 0.7, 0.7], width=width)
+    X = Logits.from_answers(votes, classes=range(width))
+    table = BPEnsembleClassifier().fit(X, y).model_table()
+    assert table[["confidence", "calibration_error"]].isna().all(axis=None)
+    assert table["accuracy"].notna().all()
+
+
 def test_without_labels_the_table_claims_no_accuracy():
     table = (
         BPEnsembleClassifier().fit(by_letter(voters(1000, [0.9, 0.7, 0.7, 0.3])[0])).model_table()

@@ -8,6 +8,7 @@ from ..._method.compiled import compiled
 from ..._method.learned.sample import Sample
 
 _NEAR_DUPLICATE = 0.8
+_CERTAIN = 0.9999  # A lone vote is certain, up to the floor on its zeros, and states no confidence.
 _FEWEST_ERRORS = 5.0  # Two models that are seldom wrong have not shown that they err alike.
 
 
@@ -20,7 +21,7 @@ def measure_models(sample: Sample, gold: Ints, influence: Floats) -> dict[str, A
     cells = (np.maximum(bins, 0) * N + np.arange(N)).ravel()
     excess = np.bincount(cells, (counted * (sample.confidence - right)).ravel(), minlength=N)
     calibration = np.bincount(np.arange(len(excess)) % N, np.abs(excess)) / total
-    states = ((sample.confidence < 1) & sample.answered).any(axis=0)  # A lone vote states none.
+    states = ((sample.confidence < _CERTAIN) & sample.answered).any(axis=0)
     graded = 1.0 if sample.labelled.any() else np.nan
     same, either = _errors_in_common(vote, gold, sample.weight)
     similarity = np.where(np.eye(N, dtype=bool), -1, same / np.maximum(either, _FEWEST_ERRORS))
