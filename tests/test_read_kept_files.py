@@ -224,18 +224,21 @@ def test_a_row_of_totals_and_overlooked_models_are_named(file):
         read_answers(file("id,prediction,pred_large\n1,A,A\n2,B,A"))
 
 
-@pytest.mark.parametrize("text", ["a\u00a0b", "x\u200by", "½ ÷ ¾", "∀x∈A: x²≥0"])
-def test_utf_8_with_odd_characters_is_still_utf_8(tmp_path, text):
-    (path := tmp_path / "t.csv").write_text(f"question,A,B,answer\n{text},x,y,A\n", "utf-8")
+@pytest.mark.parametrize("text", ["a\u00a0b", "x\u200by", "½ ÷ ¾", "∀x∈A: x²≥0", "A → B → C → D"])
+@pytest.mark.parametrize("n", [1, 200])
+def test_utf_8_with_odd_characters_is_still_utf_8(tmp_path, text, n):
+    (path := tmp_path / "t.csv").write_text("question,A,B\n" + f"{text},x,y\n" * n, "utf-8")
     assert read_questions(path)["question"][0] == text
 
 
-def test_another_code_page_is_asked_for_by_name(tmp_path):
+@pytest.mark.filterwarnings("error::skbp.ReadWarning")
+@pytest.mark.parametrize("encoding", ["cp1251", "koi8-r", "utf-16-be"])
+def test_another_encoding_is_asked_for_by_name(tmp_path, encoding):
     text = "Какой город больше?"
-    (path := tmp_path / "t.csv").write_text(f"question,A,B\n{text},Москва,Тверь\n", "cp1251")
-    with pytest.raises(ReadError, match="--encoding"):
+    (path := tmp_path / "t.csv").write_text(f"question,A,B\n{text},Москва,Тверь\n", encoding)
+    with pytest.raises((ReadError, ReadWarning), match="--encoding"):
         read_questions(path)
-    assert read_questions(path, encoding="cp1251")["question"][0] == text
+    assert read_questions(path, encoding=encoding)["question"][0] == text
 
 
 def test_two_measures_that_pass_for_models_are_doubted(tmp_path):

@@ -56,7 +56,6 @@ SAVED = {
     "separator line": "sep=;\n" + as_csv(delimiter=";"),
     "bom": as_csv().encode("utf-8-sig"),
     "utf-16": as_csv(delimiter="\t").encode("utf-16"),
-    "utf-16 unmarked": as_csv().encode("utf-16-be"),
     "windows-1252": as_csv().encode("cp1252"),
     "crlf": as_csv().replace("\n", "\r\n"),
     "header spelling": as_csv(

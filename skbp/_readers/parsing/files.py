@@ -11,9 +11,8 @@ from ..._storage.contents import FilePath, load_bytes
 from ..._storage.errors import ReadError
 from ..._warnings import ReadWarning
 
-# Likeliest first. Other code pages are too easily mistaken for each other, so users name them.
-_ENCODINGS = ["ascii", "utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
-_MOST_MESS = 0.5  # Formulas and invisible characters look messier than the library's 0.2 allows.
+# Other code pages are too easily mistaken for each other, so users name them.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _DATA_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".json", ".jsonl", ".ndjson"} | {
     ".parquet", ".arrow", ".feather", ".npz",
 }  # fmt: skip
@@ -65,12 +64,13 @@ def decode(path: Path, data: bytes, encoding: str | None) -> str:
     """Return the text, with plain line ends."""
     remedy = "Save it as UTF-8, or name its encoding with encoding= (--encoding)."
     if encoding is None:
+        # A longer sample would take UTF-8 with many formulas for a mess.
         found = from_bytes(
-            data, threshold=_MOST_MESS, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-        )
-        if not found:
+            data, steps=1, chunk_size=16, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        ).best()
+        if found is None:
             raise ReadError(f"{path}: binary data, or text in an unknown encoding. {remedy}")
-        if (encoding := min((x.encoding for x in found), key=_ENCODINGS.index)) == "cp1252":
+        if (encoding := found.encoding) == "cp1252":
             message = f"{path}: read as Windows-1252, which is a guess. {remedy}"
             warnings.warn(message, ReadWarning, stacklevel=2)
     try:
@@ -84,7 +84,5 @@ def decode(path: Path, data: bytes, encoding: str | None) -> str:
         ) from None
     if (position := text.find("\0")) >= 0:
         line = text.count("\n", 0, position) + 1
-        raise ReadError(
-            f"{path}, line {line}: binary data. Save it as CSV, JSON, Excel or Parquet."
-        )
+        raise ReadError(f"{path}, line {line}: holds a NUL, as binary data does. {remedy}")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
