@@ -241,3 +241,18 @@ def test_confidence_is_the_mean_over_a_models_samples(write):
         write("l.csv", "id,model,answer,confidence\n1,a,x,0.2\n1,a,y,0.4\n1,b,x,\n")
     )
     np.testing.assert_allclose(X.confidence, [[0.3, np.nan]])
+
+
+def test_a_judged_pair_is_no_model_and_its_winner_is_the_gold(write, recwarn):
+    rows = "Who?,Ann,Bo,B,B,A\nWho?,Cy,Di,A,A,A\n"
+    path = write("pairs.csv", f"question,response_a,response_b,winner,j:AB,j:BA\n{rows}")
+    X, y = read_answers(path, classes=["A", "B"])
+    assert (X.models, list(y), len(set(X.text_hashes))) == (["j:AB", "j:BA"], ["B", "A"], 2)
+    assert not recwarn
+
+
+@pytest.mark.parametrize("n", [4, 50])
+def test_a_few_remarks_are_no_model(write, n):
+    rows = "".join(f"{k},{k},{'see me' * (k == 3)}\n" for k in range(n))
+    with pytest.warns(ReadWarning, match="remarks"):
+        assert read_answers(write("wide.csv", f"m,n,remarks\n{rows}"))[0].models == ["m", "n"]

@@ -64,7 +64,7 @@ _OPTION = re.compile(
     r"((?:mc|answer)?(?:option|choice|answer)|opt?|ans|ending|sol|solution|alternative|candidate|)"
     + _MARK
 )
-_OUTPUT = re.compile(r"(response|output|completion|summary|hyp|hypothesis|\w*quiz)" + _MARK)
+PAIRED_OUTPUT = re.compile(r"(response|output|completion|summary|hyp|hypothesis|\w*quiz)" + _MARK)
 _PART = re.compile(r"((?:input)?sentence|sent|text|question|obs|observation|statement)([ab]|\d)")
 _DISTRACTOR = re.compile(r"(incorrect|wrong|distractor)(answer|option)?\d{1,3}")
 _SOLE_DISTRACTOR = re.compile(
@@ -123,7 +123,7 @@ def recognise(
         found["distractors"] += sorted(name for name in free if _DISTRACTOR.fullmatch(name))
         if not found["options"] and not found["distractors"]:
             found["distractors"] = sorted(filter(_SOLE_DISTRACTOR.fullmatch, free))
-            found["options"] = spare["options"][:1] or option_columns(free, _OUTPUT)
+            found["options"] = spare["options"][:1] or option_columns(free, PAIRED_OUTPUT)
     if set(found["answer"]) <= {"label", "solution"}:  # Which may be a number, or a long text.
         found["answer"] += [name for name in spare["answer"] if name not in found["options"]]
     if found["distractors"] and not found["answer"] and "right" in free:

@@ -16,7 +16,7 @@ from ..._warnings import ReadWarning
 from ..parsing.bystanders import OtherContent
 from ..parsing.grids import HEADER_SEARCH_ROWS, Grid
 from ..parsing.tables import Table, is_blank, squeezed
-from ..questions.columns import ID_NAMES, is_gold_name, name_it, option_columns
+from ..questions.columns import ID_NAMES, PAIRED_OUTPUT, is_gold_name, name_it, option_columns
 from ..questions.columns import NAMES as QUESTION_NAMES
 from .gold_columns import gold_column, is_verdict
 
@@ -51,6 +51,7 @@ NAMES = {
 EITHER = ("answer", "label", "answers", "rating")
 # Beside one of these, which only say it another way, "answer" is still the gold.
 _BESIDE_ANSWER = ("answerindex", "answeridx", "answerletter", "answernumber", "solution")
+_PREFERENCES = ("winner", "preference", "preferred")  # The gold, beside a column per judge
 _ABOUT = {
     *QUESTION_NAMES["context"],
     *("", "split", "source", "notes", "note", "date", "url"),
@@ -103,8 +104,14 @@ def layout_of(table: Table, chosen: Layout, classes: list[Any] | None, alone: bo
     either = [free[key] for key in EITHER if key in free]
     golds = [x for key, x in free.items() if key in NAMES["gold"] or is_gold_name(key)]
     golds = [name for name in golds if name not in either and not is_verdict(table, name)]
+    if not (golds or either or layout.keys() & {"model", "gold"}):
+        golds = [free[key] for key in _PREFERENCES if key in free]
     used = {*chain(*layout.values(), golds)}
     others = [name for name in columns if name not in used and squeezed(name) not in _KNOWN]
+    pair = [name for name in others if PAIRED_OUTPUT.fullmatch(squeezed(name))]
+    if classes and len(pair) == 2 <= len(others) - 2 and not _names_classes(table, pair, classes):
+        layout["context"] = [*layout.get("context", ()), *pair]  # What the others have judged
+        others = [name for name in others if name not in pair]
     has_gold = bool(layout.get("gold")) or any(squeezed(x) not in _BESIDE_ANSWER for x in golds)
     if either and not layout.keys() & {"models", "answer"}:
         # A model's own file has no other answers, and a file of questions lies alone or has texts.
@@ -194,12 +201,19 @@ def _agree(table: Table, column: str, others: list[str]) -> bool:
     return 50 * sum(key is not None and key in rest for key, *rest in rows) > sum(map(bool, own))
 
 
+def _names_classes(
+    table: Table, columns: list[str], classes: list[Any], share: float = 0.5
+) -> bool:
+    names = {text_key(str(name)) for name in classes}
+    cells = [cell for column in columns for cell in _cells(table, column) if not is_blank(cell)]
+    return sum(text_key(str(x)).removesuffix(".0") in names for x in cells) > share * len(cells)
+
+
 def _model_columns(
     table: Table, others: list[str], gold: list[str], classes: list[Any] | None
 ) -> list[str]:
     others = [name for name in others if not squeezed(name).endswith("confidence")]
     limits.check_shape(table.name, 1, len(others), 1)
-    names = {text_key(str(name)) for name in classes or ()}
 
     def is_model(column: str) -> bool:
         cells = [cell for cell in _cells(table, column) if not is_blank(cell)]
@@ -208,11 +222,12 @@ def _model_columns(
         if holds_replies(table, column):
             return True
         if classes is not None:
-            return any(text_key(str(cell)).removesuffix(".0") in names for cell in cells)
+            return _names_classes(table, [column], classes, share=0)
         peers = [name for name in [*gold, *others[:20]] if name != column]
         # A few answers may all differ from the others' by chance, unless they are all the same.
         is_constant = len(cells) > 2 and len(set(map(str, cells))) == 1
-        return (len(cells) < 10 and not is_constant) or _agree(table, column, peers)
+        is_small = len(table.records) < 10 and 2 * len(cells) >= len(table.records)
+        return (is_small and not is_constant) or _agree(table, column, peers)
 
     models = list(filter(is_model, others))
     if len(models) < 2:
