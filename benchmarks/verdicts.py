@@ -1,15 +1,15 @@
 """How often compare's verdict is wrong, and its interval misses, where the truth is known.
 
-Usage: python -m benchmarks.verdicts [DRAWS]
+Usage: python -m benchmarks.verdicts [START OF A CASE'S NAME ...]
 
-Each model is the gold plus noise. The true gain is that of the ensembles that the folds fitted,
-over the truly best model, on 4,000 fresh questions.
+Each model is the gold plus noise. True gains are over the truly best model, on fresh questions.
 """
 
 import sys
 import warnings
 
 import numpy as np
+from scipy.special import softmax
 
 import skbp
 from skbp import Logits
@@ -38,17 +38,6 @@ def helpful(random, n):
 
 def similar(random, n):
     return scores(random, n, [1.2] * 12, shared=0.7)
-
-
-def with_twin(random, n, n_equal=1):
-    """The last model is as good as the first, but hidden: its scores are upside down."""
-    values, y = scores(random, n, [1.2, 0, *[1.2] * n_equal], shared=0.3)
-    values[:, -1] *= -1
-    return values, y
-
-
-def many_with_twin(random, n):
-    return with_twin(random, n, n_equal=12)
 
 
 def as_is(values, y, random):
@@ -96,56 +85,71 @@ class Kept(skbp.BPEnsembleClassifier):
         return super().fit(X, y)
 
 
-class Twin(Kept):
-    """Answers as the hidden model, so that its true gain is zero: the hardest case for a test."""
-
-    def predict_proba(self, X):
-        twin = -X.values[:, -1:]
-        return skbp.MeanProbabilityClassifier().fit(twin).predict_proba(twin)
-
-
-CASES = {  # name: (questions, pool, mess, ensemble)
-    "No gain, clean": (200, one_good, as_is, Kept),
-    "No gain, repeats": (100, one_good, repeated, Kept),
-    "No gain, gaps": (200, one_good, gaps, Kept),
-    "No gain, gold first": (200, one_good, gold_first, Kept),
-    "No gain, classes": (200, one_good, votes, Kept),
-    "No gain, free-form": (200, one_good, free_form, Kept),
-    "Tie, clean": (200, with_twin, as_is, Twin),
-    "Tie, 25 rows": (25, with_twin, as_is, Twin),
-    "Tie, repeats": (100, with_twin, repeated, Twin),
-    "Tie, groups": (100, with_twin, grouped, Twin),
-    "Tie, gaps": (200, with_twin, gaps, Twin),
-    "Tie, 12 equal models": (200, many_with_twin, as_is, Twin),
-    "Gain, clean": (400, helpful, as_is, Kept),
-    "Gain, 12 equal models": (200, similar, as_is, Kept),
-}
-
-
-def draw(seed, n, pool, mess, ensemble):
-    random = np.random.RandomState(seed)
+def fitted(random, n, pool, mess):
+    """Return the comparison, and the true gain of the ensembles that its folds fitted."""
     Kept.fits.clear()
-    result = skbp.compare(
-        *mess(*pool(random, n), random), estimators={"ensemble": ensemble()}, cv=3
-    )
+    result = skbp.compare(*mess(*pool(random, n), random), estimators={"ensemble": Kept()}, cv=3)
     X, y = (as_is if mess in (repeated, grouped) else mess)(*pool(random, FRESH), random)
     answered = X.answered.any(axis=1)
     # The first model is the best, or as good as any. The first fit was on all rows.
     best = (X.values[:, 0].argmax(axis=1) if X.options is None else X.answers[:, 0]) == y
-    truth = np.mean([((fit.predict(X) == y) * 1.0 - best) * answered for fit in Kept.fits[1:]])
-    gain, low, high = result.table.loc["ensemble", ["gain", "gain_low", "gain_high"]]
-    beats = result.verdict.startswith("The ensemble beats")
-    return 100 * np.array([truth, gain, high - low, beats, low <= truth <= high])
+    return result, np.mean(
+        [((fit.predict(X) == y) * 1.0 - best) * answered for fit in Kept.fits[1:]]
+    )
+
+
+def tied(random, n, skills, mess):
+    """Stand a model that is just as good as the best in for the ensemble. Nothing is fitted."""
+    X, y = mess(*scores(random, n, [*skills, skills[0]], shared=0.3), random)
+    *models, twin = softmax(np.nan_to_num(X.values), axis=2).swapaxes(0, 1)
+    probabilities = {f"model {i}": p for i, p in enumerate(models)} | {"ensemble": twin}
+    return skbp.Comparison(X[:, :-1], y, probabilities, cv=3, n_skipped=0), 0.0
+
+
+CASES = {  # name: (draws, how to draw, questions, pool, mess)
+    "No gain, clean": (200, fitted, 200, one_good, as_is),
+    "No gain, repeats": (200, fitted, 100, one_good, repeated),
+    "No gain, gaps": (200, fitted, 200, one_good, gaps),
+    "No gain, gold first": (200, fitted, 200, one_good, gold_first),
+    "No gain, classes": (200, fitted, 200, one_good, votes),
+    "No gain, free-form": (200, fitted, 200, one_good, free_form),
+    "Tie, clean": (1000, tied, 200, [1.2, 0], as_is),
+    "Tie, 25 rows": (1000, tied, 25, [1.2, 0], as_is),
+    "Tie, repeats": (1000, tied, 100, [1.2, 0], repeated),
+    "Tie, groups": (1000, tied, 100, [1.2, 0], grouped),
+    "Tie, gaps": (1000, tied, 200, [1.2, 0], gaps),
+    "Tie, 12 equal models": (1000, tied, 200, [1.2] * 12, as_is),
+    "Gain, clean": (200, fitted, 400, helpful, as_is),
+    "Gain, 12 equal models": (200, fitted, 200, similar, as_is),
+}
+
+
+def row(name, draws, draw, n, *task):
+    found = []
+    for seed in range(draws):
+        result, truth = draw(np.random.RandomState(seed), n, *task)
+        gain, low, high = result.table.loc["ensemble", ["gain", "gain_low", "gain_high"]]
+        beats = result.verdict.startswith("The ensemble beats")
+        found.append([truth, gain, high - low, beats, low <= truth <= high])
+    return name, n, draws, *(f"{100 * value:z.1f}" for value in np.mean(found, axis=0))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", skbp.SkbpWarning)
-    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 200)
-    means = (np.mean([draw(seed, *case) for seed in seeds], axis=0) for case in CASES.values())
     show(
-        ["Case", "Questions", "True gain", "Estimate", "Width", "“Beats”, %", "Covered, %"],
         [
-            [name, case[0], *(f"{value:z.1f}" for value in mean)]
-            for (name, case), mean in zip(CASES.items(), means, strict=True)
+            "Case",
+            "Questions",
+            "Draws",
+            "True gain",
+            "Estimate",
+            "Width",
+            "“Beats”, %",
+            "Covered, %",
+        ],
+        [
+            row(name, *case)
+            for name, case in CASES.items()
+            if name.startswith(tuple(sys.argv[1:]) or "")
         ],
     )
