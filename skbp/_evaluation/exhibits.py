@@ -22,7 +22,7 @@ _PERCENT = "{:.1%}".format
 
 
 def pools(savings: Savings) -> pd.DataFrame:
-    """Return the nested pools, each named by the models that it adds."""
+    """Return the nested pools, each named by the first model that it adds."""
     table = savings.pools
     sizes = table["models"].map(len)
     added = [models[before:] for models, before in zip(table["models"], [0, *sizes], strict=False)]
@@ -32,7 +32,8 @@ def pools(savings: Savings) -> pd.DataFrame:
         "expected loss": (100 * table["expected_loss"]).map("{:z.1f}".format),
         "accuracy": table["accuracy"].map(_PERCENT),
     }
-    return pd.DataFrame(shown).set_axis(pd.Index([", ".join(x) for x in added], name="adding"))
+    names = [f"{first} and {len(rest)} more" if rest else first for first, *rest in added]
+    return pd.DataFrame(shown).set_axis(pd.Index(names, name="adding"))
 
 
 def thresholds(acceptance: pd.DataFrame) -> pd.DataFrame:
@@ -128,6 +129,8 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
             return _short(", ".join(map(str, value)))
         if pd.isna(value):
             return ""
+        if isinstance(value, bool | np.bool_):
+            return "yes" if value else "no"
         return f"{value:z.3f}" if isinstance(value, float) else _short(value)
 
     return table.map(cell).rename(columns=lambda name: str(name).replace("_", " "))
@@ -135,7 +138,7 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
 
 def text_columns(table: pd.DataFrame) -> list[bool]:
     """Say which columns hold words, which wrap and stand to the left, and not figures."""
-    return [bool(re.search(r"[^\W\d]{3}", " ".join(map(str, cells)))) for cells in table.T.values]
+    return [bool(re.search(r"[^\W\d]{2}", " ".join(map(str, cells)))) for cells in table.T.values]
 
 
 def _short(value: Any) -> str:

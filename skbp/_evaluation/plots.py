@@ -204,6 +204,7 @@ def _axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
 def _accuracy_axis(ax: Axes) -> None:
     low, high = ax.get_ylim()
     # An axis of under three points would make noise look like a trend.
+    high = min(max(high, (low + high + 0.03) / 2), max(high, 1.002))
     ax.set(ylabel="Accuracy", ylim=(min(low, high - 0.03), high))
     _as_percent(ax.yaxis)
 
