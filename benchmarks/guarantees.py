@@ -8,15 +8,18 @@ Name some of the functions on the command line to run only those.
 
 import sys
 import warnings
+from functools import cache, partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 import skbp
-from skbp._data.labels import check_answers
+from skbp._data.labels import answer_labels, check_answers
 from skbp._data.logits import replaced
 from skbp._data.outcomes import in_sorted_order, leading
+from skbp._data.questions import question_hashes
 from skbp._estimators.base import OptionClassifier
 from skbp._estimators.guarantees.classifiers import answer_probability, answer_sets
 
@@ -43,66 +46,123 @@ class Remembered(OptionClassifier):
         return X, self.probabilities[X.domain.astype(int)]
 
 
-def population(task, *, unanswered):
-    """Return the rows left after fitting on a third, with the ensemble's probabilities."""
+@cache
+def fitted(task):
+    """Return an ensemble fitted on a third of the rows, and the other rows."""
     X, y = TASKS[task]()
-    random = np.random.RandomState(0)
-    fit, rows = np.split(random.permutation(len(X)), [len(X) // 3])
-    ensemble = skbp.BPEnsembleClassifier().fit(X[fit], y[fit])
-    X, y = in_sorted_order(X[rows]), np.asarray(y[rows])
-    X.values[random.rand(len(X)) < unanswered] = np.nan
-    probabilities = ensemble.predict_proba(X)
+    fit, rows = np.split(np.random.RandomState(0).permutation(len(X)), [len(X) // 3])
+    return skbp.BPEnsembleClassifier().fit(X[fit], y[fit]), X[rows], np.asarray(y[rows])
+
+
+def with_gaps(X, share):
+    silent = np.random.RandomState(1).rand(len(X), 1, 1) < share
+    return replaced(X, values=np.where(silent, np.nan, X.values))
+
+
+def population(task, *, unanswered=0, power=1):
+    """Return the rows left after the fit, with the ensemble's probabilities to some power."""
+    ensemble, X, y = fitted(task)
+    X = with_gaps(in_sorted_order(X), unanswered)
+    probabilities = ensemble.predict_proba(X) ** power
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
     return replaced(X, domain=np.arange(len(X)), groups=None), y, probabilities
 
 
-def draws(X, y, size, repeats):
+def by_id(questions):
+    return {"ids": questions, "text_hashes": np.arange(len(questions))}
+
+
+def by_text(questions):
+    """Five stems serve all the questions, so only their options tell them apart."""
+    table = pd.DataFrame([{"question": f"Stem {k % 5}", "options": [str(k)]} for k in questions])
+    return {"ids": None, "text_hashes": question_hashes(table)}
+
+
+def hidden(questions):
+    """Nothing shows that rows are repeats. This control should break the promises."""
+    return by_id(np.arange(len(questions)))
+
+
+def draws(X, y, size=QUESTIONS, repeats=1, link=by_id):
     """Yield calibration sets in which each question comes between 1 and ``repeats`` times."""
     for seed in range(DRAWS):
         random = np.random.RandomState(seed)
-        ids = np.arange(size).repeat(random.randint(1, repeats + 1, size))
-        rows = random.randint(len(X), size=size)[ids]
-        yield replaced(X[rows], ids=ids, text_hashes=ids), y[rows]
+        questions = np.arange(size).repeat(random.randint(1, repeats + 1, size))
+        rows = random.randint(len(X), size=size)[questions]
+        yield replaced(X[rows], **link(questions)), y[rows]
+
+
+MESSES = {  # name: (the population, its draws)
+    "clean": ({}, {}),
+    "15% unanswered": ({"unanswered": 0.15}, {}),
+    "repeats": ({}, {"repeats": 9}),
+    "repeats, shared stems": ({}, {"repeats": 9, "link": by_text}),
+    "very confident": ({"power": 8}, {}),
+    "30 questions": ({}, {"size": 30}),
+    "control: hidden repeats": ({}, {"repeats": 9, "link": hidden}),
+}
+PROMISES = ["80% sets cover", "Set size", "Error over 10% in", "Answered"]
+
+
+def kept(covered, sizes, given, wrong):
+    return covered.mean(), sizes.mean(), wrong[given].sum() > 0.1 * given.sum(), given.mean()
+
+
+def summary(results):
+    covered, size, broken, given = np.mean(results, axis=0)
+    error = stats.sem(results)[0]
+    return f"{covered:.1%} ± {100 * error:.1f}", f"{size:.2f}", f"{broken:.1%}", f"{given:.1%}"
 
 
 def sets_and_abstention():
     table = []
+    for task, (name, (mess, sampling)) in product(TASKS, MESSES.items()):
+        X, y, probabilities = population(task, **mess)
+        gold, model = check_answers(X, y)[0], Remembered(probabilities)
+        top, wrong = answer_probability(X, probabilities), leading(X, probabilities) != gold
+        results = []
+        for calibration in draws(X, y, **sampling):
+            sets = skbp.AnswerSetClassifier(model, coverage=0.8, prefit=True).fit(*calibration)
+            careful = skbp.AbstainingClassifier(model, prefit=True).fit(*calibration)
+            held = answer_sets(probabilities, sets.threshold_, X)
+            covered, given = held[np.arange(len(X)), gold], top >= careful.threshold_
+            results.append(kept(covered, held.sum(axis=1), given, wrong))
+        table.append([task, name, *summary(results)])
+    show(["Task", "Calibration rows", *PROMISES], table)
+
+
+def whole_fits():
+    """Each draw also fits the ensemble, on repeated and unanswered rows at once."""
+    table = []
     for task in TASKS:
-        for name, unanswered, size, repeats in (
-            ("clean", 0, QUESTIONS, 1),
-            ("15% unanswered", 0.15, QUESTIONS, 1),
-            ("repeated 1 to 9 times", 0, QUESTIONS, 9),
-            ("30 questions", 0, 30, 1),
-        ):
-            X, y, probabilities = population(task, unanswered=unanswered)
-            gold, model = check_answers(X, y)[0], Remembered(probabilities)
-            top, wrong = answer_probability(X, probabilities), leading(X, probabilities) != gold
-            results = []
-            for calibration in draws(X, y, size, repeats):
-                sets = skbp.AnswerSetClassifier(model, coverage=0.8, prefit=True).fit(*calibration)
-                covered = answer_sets(probabilities, sets.threshold_, X)[np.arange(len(X)), gold]
-                careful = skbp.AbstainingClassifier(model, prefit=True).fit(*calibration)
-                given = top >= careful.threshold_
-                results.append(
-                    [covered.mean(), wrong[given].sum() > 0.1 * given.sum(), given.mean()]
-                )
-            table.append([task, name, *(f"{x:.1%}" for x in np.mean(results, axis=0))])
-    show(["Task", "Calibration rows", "80% sets cover", "Error over 10%", "Answered"], table)
+        X, y = TASKS[task]()
+        rows = np.random.RandomState(0).permutation(len(X))[:3000]
+        X, y = with_gaps(in_sorted_order(X[rows]), 0.15), np.asarray(y[rows])
+        X, (gold, alphabet), results = replaced(X, groups=None), check_answers(X, y), []
+        truth = answer_labels(X, gold, alphabet)
+        for labelled in draws(X, y, 600, repeats=3):
+            held = skbp.AnswerSetClassifier(coverage=0.8).fit(*labelled).predict_set(X)
+            answers = skbp.AbstainingClassifier().fit(*labelled).predict_or_abstain(X)
+            covered, given = held[np.arange(len(X)), gold], np.not_equal(answers, None)
+            results.append(kept(covered, held.sum(axis=1), given, answers != truth))
+        table.append([task, *summary(results)])
+    show(["Task", *PROMISES], table)
 
 
 def high_targets():
     """Abstention beside MAPIE's controller, which tries the thresholds 0, 0.01, ..., 0.99."""
     from mapie.risk_control import BinaryClassificationController
 
-    X, y, probabilities = population("logits", unanswered=0)
-    overconfident = probabilities**6 / (probabilities**6).sum(axis=1, keepdims=True)
+    X, y, probabilities = population("logits")
+    overconfident = population("logits", power=8)[2]
     table = []
     for name, p, rate in (
         ("calibrated", probabilities, 0.1),
         ("calibrated", probabilities, 0.02),
-        ("overconfident", overconfident, 0.05),
+        ("very confident", overconfident, 0.05),
     ):
         top, wrong, results = p.max(axis=1), p.argmax(axis=1) != y, []
-        for part, gold in draws(X, y, 2000, 1):
+        for part, gold in draws(X, y, 2000):
             ours = skbp.AbstainingClassifier(Remembered(p), error_rate=rate, prefit=True)
             peer = BinaryClassificationController(np.asarray, "precision", 1 - rate, 0.9)
             rows = part.domain
@@ -135,48 +195,55 @@ def ensemble_and_best_model():
     show(["Case", "Classifier", "Coverage", "Set size", "Answered", "Error among them"], table)
 
 
+INTERVALS = ["Case", "Covered", "Width", "Over Wilson's", "False warnings"]
+
+
+def intervals(X, y, *, n_checked=200, repeats=1, estimator=None):
+    """Summarise the intervals for the first class, beside Wilson's on the checked rows alone."""
+    first, ids, results = X.classes[0], np.arange(len(y)).repeat(repeats), []
+    rows, truth = replaced(X[ids], ids=ids), np.mean(y == first)
+    for seed in range(DRAWS):
+        checked = np.random.RandomState(seed).choice(len(y), n_checked, replace=False)
+        known = np.where(np.isin(ids, checked), y[ids], None)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            _, low, high = skbp.estimate_shares(rows, known, estimator=estimator).loc[first]
+        alone = stats.binomtest(int(np.sum(y[checked] == first)), n_checked)
+        width = np.ptp(alone.proportion_ci(method="wilson"))
+        warned = any(warning.category is skbp.GuaranteeWarning for warning in caught)
+        results.append([low <= truth <= high, high - low, width, warned])
+    covered, ours, theirs, warned = np.mean(results, axis=0)
+    return f"{covered:.1%}", f"{ours:.3f}", f"{ours / theirs:.2f}", f"{warned:.1%}"
+
+
 def shares():
     X, y = load_labels("babe/all13")
-    grouped, X = X, replaced(X, groups=None)
-    random = np.random.RandomState(0)
-    first, everything = X.classes[0], np.arange(len(X))
-    rare = np.concatenate([everything[y != first], random.choice(everything[y == first], 30)])
-    gaps = replaced(X, values=np.where(random.rand(len(X), 1, 1) < 0.15, np.nan, X.values))
-    quick = skbp.LogPoolClassifier()
-    table = []
-    for name, scores, labels, n_checked, repeats, estimator in (
-        ("the 13 models", X, y, 200, 1, None),
-        ("the same, with the set's groups", grouped, y, 200, 1, None),
-        ("useless models", X[random.permutation(len(X))], y, 200, 1, None),
-        ("a class of 2%", X[rare], y[rare], 200, 1, quick),
-        ("15% unanswered", gaps, y, 200, 1, quick),
-        ("25 checked rows", X, y, 25, 1, quick),
-        ("every row 3 times", X, y, 200, 3, quick),
-        ("5 checked rows", X, y, 5, 1, None),
-    ):
-        truth, results = np.mean(labels == first), []
-        ids = np.arange(len(labels)).repeat(repeats)
-        rows = replaced(scores[ids], ids=ids)
-        for seed in range(DRAWS):
-            checked = np.random.RandomState(seed).choice(len(labels), n_checked, replace=False)
-            known = np.where(np.isin(ids, checked), labels[ids], None)
-            with warnings.catch_warnings(record=True, action="always") as caught:
-                result = skbp.estimate_shares(rows, known, estimator=estimator)
-            _, low, high = result.loc[first]
-            alone = stats.binomtest(int(np.sum(labels[checked] == first)), n_checked)
-            width = np.ptp(alone.proportion_ci(method="wilson"))
-            warned = any(warning.category is skbp.GuaranteeWarning for warning in caught)
-            results.append([low <= truth <= high, high - low, width, warned])
-        covered, ours, theirs, warned = pd.DataFrame(results).mean()
-        table.append(
-            [name, f"{covered:.1%}", f"{ours:.3f}", f"{ours / theirs:.2f}", f"{warned:.1%}"]
-        )
-    show(["Case", "Covered", "Width", "Over the checked rows' alone", "False warnings"], table)
+    ungrouped, shuffled = replaced(X, groups=None), np.random.RandomState(0).permutation(len(X))
+    cases = {"13 models": ungrouped, "with groups": X, "useless models": ungrouped[shuffled]}
+    show(INTERVALS, [[name, *intervals(scores, y)] for name, scores in cases.items()])
 
+
+def messy_shares():
+    """With the log pool as the estimator, for speed."""
+    X, y = load_labels("babe/all13")
+    X, is_first = replaced(X, groups=None), y == X.classes[0]
+    rare = ~is_first
+    rare[np.random.RandomState(0).choice(np.flatnonzero(is_first), 30, replace=False)] = True
+    quick = partial(intervals, estimator=skbp.LogPoolClassifier())
+    table = [
+        [f"a class of {is_first[rare].mean():.1%}", *quick(X[rare], y[rare])],
+        ["15% unanswered", *quick(with_gaps(X, 0.15), y)],
+        ["every row 3 times", *quick(X, y, repeats=3)],
+        ["25 checked rows", *quick(X, y, n_checked=25)],
+        ["5 checked rows", *quick(X, y, n_checked=5)],
+    ]
+    show(INTERVALS, table)
+
+
+PARTS = sets_and_abstention, whole_fits, high_targets, ensemble_and_best_model, shares, messy_shares
 
 if __name__ == "__main__":
     for kind in (skbp.GuaranteeWarning, skbp.MissingAnswerWarning):
         warnings.simplefilter("ignore", kind)
-    for part in (sets_and_abstention, high_targets, ensemble_and_best_model, shares):
+    for part in PARTS:
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
