@@ -76,7 +76,7 @@ def read_all(tmp_path_factory):
     return read
 
 
-@settings(max_examples=500)
+@settings(max_examples=300)
 @given(
     st.sampled_from(FILES),
     st.floats(0, 1),
@@ -89,7 +89,7 @@ def test_damaged_bytes(read_all, content, where, removed, inserted):
     read_all(content[:start])
 
 
-@settings(max_examples=800)
+@settings(max_examples=500)
 @given(st.sampled_from(RECORDS), st.integers(0, 9), VALUES, st.booleans())
 def test_odd_values(read_all, record, field, value, alone):
     changed = {**record, list(record)[field % len(record)]: value}

@@ -4,9 +4,10 @@ import json
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from skbp import ReadError
+from skbp import ReadError, read_questions
 from skbp._readers.written import holds_answers, read_answers
 from skbp._warnings import MissingAnswerWarning, ReadWarning
 
@@ -256,3 +257,36 @@ def test_a_few_remarks_are_no_model(write, n):
     rows = "".join(f"{k},{k},{'see me' * (k == 3)}\n" for k in range(n))
     with pytest.warns(ReadWarning, match="remarks"):
         assert read_answers(write("wide.csv", f"m,n,remarks\n{rows}"))[0].models == ["m", "n"]
+
+
+@quiet
+def test_marks_of_no_value_are_missing_but_sodium_is_an_answer(write):
+    cells = ["Na", "NA", "n/a", "#DIV/0!", "Nan"]
+    path = write("t.csv", "question,gold,m,n\n" + "".join(f"Of {x}?,{x},{x},{x}\n" for x in cells))
+    X, y = read_answers(path, match="text")
+    asked = read_questions(path, columns={"options": []})
+    for found in (y, X.answers[:, 0], asked["answer"]):
+        assert found.tolist() == ["Na", None, None, None, "Nan"]
+
+
+def test_files_join_on_whole_numbers_and_say_when_they_do_not_join(write):
+    folder = write("m.csv", "id,answer\n1.0,A\n2.0,B").parent
+    write("n.csv", "id,answer\n2,B\n1,B")
+    assert read_answers(folder)[0].answers.tolist() == [["A", "B"], ["B", "B"]]
+    write("n.csv", "id,answer\nq2,B\nq1,B")
+    with pytest.warns(ReadWarning, match="no question in common"):
+        read_answers(folder)
+
+
+def test_one_odd_confidence_costs_only_itself(write):
+    path = write("t.csv", "id,model,answer,confidence\n1,a,x,\uff10.5\n2,a,y,high\n3,a,z,20%")
+    with pytest.warns(ReadWarning, match="line 3: read without a confidence"):
+        np.testing.assert_allclose(read_answers(path)[0].confidence[:, 0], [0.5, np.nan, 0.2])
+
+
+def test_a_sheet_of_notes_is_skipped(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"Notes": ["Run in May"]}).to_excel(book, sheet_name="About", index=False)
+        pd.DataFrame({"m": ["A"], "n": ["B"]}).to_excel(book, index=False)
+    with pytest.warns(ReadWarning, match="Skipped .*'About'"):
+        assert read_answers(path)[0].answers.tolist() == [["A", "B"]]

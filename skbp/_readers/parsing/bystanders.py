@@ -1,7 +1,7 @@
-"""Files that lie among models' files and hold something else, such as a run's settings."""
+"""Files and sheets that lie among models' and hold something else, such as a run's settings."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,29 +9,29 @@ from ..._storage.contents import FilePath
 from ..._storage.errors import ReadError
 from ..._warnings import ReadWarning
 
+_Source = TypeVar("_Source")
 _Content = TypeVar("_Content")
 
 
 class OtherContent(ReadError):
-    """A file is whole, but none of its columns holds what is looked for."""
+    """A table is whole, but none of its columns holds what is looked for."""
 
 
 def without_bystanders(
-    files: Collection[Path], read: Callable[[Path], _Content], named: Iterable[FilePath]
-) -> dict[Path, _Content]:
-    """Read each file. One that holds something else is skipped, unless the user has named it."""
-    found, others, paths = {}, dict[Path, OtherContent](), {Path(x).expanduser() for x in named}
-    for file in files:
+    sources: Iterable[_Source], read: Callable[[_Source], _Content], named: Iterable[FilePath] = ()
+) -> dict[_Source, _Content]:
+    """Read each source. One that holds something else is skipped, unless the user has named it."""
+    found, others, paths = {}, list[OtherContent](), {Path(x).expanduser() for x in named}
+    for source in sources:
         try:
-            found[file] = read(file)
+            found[source] = read(source)
         except OtherContent as error:
-            if file in paths:
+            if source in paths:
                 raise
-            others[file] = error
+            others.append(error)
     if others:
-        first = next(iter(others.values()))
         if not found:
-            raise first
-        more = f" {len(others) - 1:,} more such files are skipped too." * (len(others) > 1)
-        warnings.warn(f"Skipped {first}{more}", ReadWarning, stacklevel=2)
+            raise others[0]
+        more = f" {len(others) - 1:,} more are skipped too." * (len(others) > 1)
+        warnings.warn(f"Skipped {others[0]}{more}", ReadWarning, stacklevel=2)
     return found

@@ -27,8 +27,9 @@ def json_table(
         except RecursionError:
             raise _too_deep(f"{name}, line {line}") from None
         except ValueError as error:
+            rest = text[getattr(error, "pos", position) :][:20].partition("\n")[0]
             raise ReadError(
-                f"{name}, line {getattr(error, 'lineno', line)}: not valid JSON "
+                f"{name}, line {getattr(error, 'lineno', line)}: not valid JSON at {rest!r} "
                 f"({getattr(error, 'msg', 'a number is too long')}). Mend that line; if it is the "
                 "last, the file may be cut short."
             ) from None

@@ -1,4 +1,4 @@
-"""Names that differ only in case or spacing."""
+"""Names and ids that are the same, though they are spelled differently."""
 
 import warnings
 from collections import Counter
@@ -30,3 +30,8 @@ def one_spelling(names: Iterable[Any], what: str, source: object) -> list[Any]:
         stacklevel=2,
     )
     return [changes.get(name, name) for name in names]
+
+
+def plain_id(text: str) -> str:
+    """Return 1.0 as 1. pandas writes whole numbers so once their column has held a null."""
+    return text[:-2] if text[-2:] == ".0" and text[:-2].isdecimal() else text

@@ -25,6 +25,11 @@ HeaderFinder = Callable[[Grid], tuple[int, list[str]] | None]
 # A comment or a Markdown fence before JSON gets JSON's error, not a puzzling one about CSV.
 _JSON_START = re.compile(r'\s*+(?:(?:```|//|#).*\n\s*+)?(\{|\[\s*+([\[\]{"]|$))')
 
+# Case counts, since Na is sodium.
+_NULL = re.compile(
+    r"(?i:#?n/a|<na>|\[invalid\])|NA|NaN|nan|null|NULL|#(?:DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)"
+)
+
 
 class Table(NamedTuple):
     """Records, and the line, row or record number of each."""
@@ -62,6 +67,16 @@ def is_blank(value: Any) -> bool:
         or value is pd.NaT
         or (isinstance(value, float) and value != value)
     )
+
+
+def is_null(value: Any) -> bool:
+    """Tell whether a cell is empty, or holds what tables and tools write for "no value"."""
+    return is_blank(value) or (isinstance(value, str) and bool(_NULL.fullmatch(value.strip())))
+
+
+def spread(rows: Sequence[Any], most: int = 200) -> Sequence[Any]:
+    """Return a sample from all over a sequence."""
+    return rows[:: len(rows) // most + 1]
 
 
 def read_tables(

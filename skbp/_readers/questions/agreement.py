@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._storage.errors import ReadError, brief
 from ..parsing.odd_rows import OddRows
-from ..parsing.tables import is_blank
+from ..parsing.tables import is_blank, is_null
 from .columns import is_tentative, name_it
 from .gold import AmbiguousAnswers, folded
 from .labels import answer_texts
@@ -15,13 +15,8 @@ from .sheet import Sheet
 # From a column's cells to positions, noting the odd rows.
 Resolver = Callable[[list[Any], OddRows], list[int | None]]
 _POINT_ZERO = re.compile(r"-?\d+\.0")
-_LESSER = (
-    "solution",
-    "key",
-    "correct",
-    "y",
-    "reference",
-)  # Beside another, these hold something else.
+# Beside another, these hold something else.
+_LESSER = ("solution", "key", "correct", "y", "reference")
 
 
 def agreed_positions(
@@ -72,7 +67,7 @@ def agreed_texts(sheet: Sheet) -> list[Any]:
     for name, texts in zip(names, columns.values(), strict=True):
         try:
             for value in sheet.column(name):
-                texts.append(answer_texts(value) or None)
+                texts.append(None if is_null(value) else answer_texts(value) or None)
         except ValueError as error:
             raise sheet.table.error(len(texts), error) from None
         # pandas writes whole numbers as 1.0 once their column has held a null.

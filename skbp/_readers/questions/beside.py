@@ -13,6 +13,7 @@ from ..._storage.errors import ReadError, brief
 from ..._warnings import ReadWarning
 from ..parsing.files import decode, has_data_suffix, stem, suffix
 from ..parsing.grids import Grid
+from ..parsing.spellings import plain_id
 from ..parsing.tables import read_tables, squeezed
 from .columns import NAMES, recognise
 from .fields import flattened, label
@@ -119,7 +120,8 @@ def _find_header(grid: Grid) -> tuple[int, list[str]] | None:
 
 def answers_in(file: Path, ids: Sequence[str | None], encoding: str | None) -> list[Any]:
     """Return a file's answer to each question, by id if both have ids, and else in order."""
-    pairs = _pairs(file, encoding)
+    pairs = [(key and plain_id(key), answer) for key, answer in _pairs(file, encoding)]
+    ids = [key and plain_id(key) for key in ids]
     by_id = dict(pairs)
     if None in by_id or None in ids:
         if len(pairs) != len(ids):

@@ -7,12 +7,12 @@ from itertools import islice
 from typing import Any
 
 from ..._storage.errors import ReadError, brief
-from ..parsing.tables import is_blank, squeezed
+from ..parsing.tables import is_blank, spread, squeezed
 from .agreement import Resolver
 from .columns import NAMES, is_tentative, name_it
 from .gold import NO_ANSWER, folded
 from .options import LISTS, Options
-from .sheet import Sheet, spread
+from .sheet import Sheet
 
 _NEEDED = re.compile(
     r"passage|article|context|paragraph|hypothes|instruction|premise|^table|image|figure|^word$"

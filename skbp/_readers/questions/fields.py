@@ -10,7 +10,7 @@ from ..._storage.errors import brief
 from ..parsing.tables import is_blank, squeezed
 from .columns import MARKED, NAMES, Layout, is_part
 from .inline import split_inline, with_texts_for_letters
-from .options import LISTS, Options, as_text, parse_options, shuffled
+from .options import LISTS, Options, as_text, options_in, parse_options, shuffled
 
 _KNOWN = {name for names in NAMES.values() for name in names}
 
@@ -46,8 +46,7 @@ def parse_question(record: Mapping[str, Any], layout: Layout) -> tuple[str, Opti
     """Return the text, the options and, if they had to be shuffled, the gold position."""
     question, gold = own_text(record, layout), None
     if layout.options:
-        cells = [record.get(name) for name in layout.options]
-        options = parse_options(cells if len(cells) > 1 else cells[0], layout.options[0] in MARKED)
+        options = options_in(record, layout.options, layout.options[0] in MARKED)
         if len(options.texts[0]) <= 3:
             question, options = with_texts_for_letters(question, options)
     elif layout.distractors:

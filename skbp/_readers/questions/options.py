@@ -52,6 +52,12 @@ def as_text(value: Any) -> str:
     return text
 
 
+def options_in(record: Mapping[str, Any], columns: Sequence[str], marked: bool = False) -> Options:
+    """Read a record's options, from one column or from a column each."""
+    cells = [record.get(name) for name in columns]
+    return parse_options(cells if len(cells) > 1 else cells[0], marked)
+
+
 def parse_options(value: Any, marked: bool = False, fewest: int = 2) -> Options:
     """Read a list, a mapping, or either one printed as text.
 

@@ -17,7 +17,7 @@ from ..._warnings import ReadWarning
 from ..mmlu import MMLU_DOMAINS
 from ..parsing.files import data_files, stem
 from ..parsing.plugged import Reader, as_table, read_with
-from ..parsing.spellings import one_spelling
+from ..parsing.spellings import one_spelling, plain_id
 from ..parsing.tables import Table, is_blank, label_names, read_tables
 from .beside import answer_files, answers_beside
 from .columns import Columns, Layout, check_columns
@@ -214,7 +214,7 @@ class _Result:
         assert self.first is not None
         (source, origin), columns = self.first, self.columns
         columns["domain"] = one_spelling(columns["domain"], "domains", source)
-        columns["id"] = [str(row) if x is None else x for row, x in enumerate(columns["id"])]
+        columns["id"] = [plain_id(x or str(row)) for row, x in enumerate(columns["id"])]
         types: dict[str, Any] = {"question": str, "id": str}
         if classes is not None:
             columns["answer"] = [None if k is None else classes[k] for k in columns["answer"]]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..._storage.errors import ReadError, brief
 from ..parsing.odd_rows import OddRows, refuse_many, warn_of_odd_rows
-from ..parsing.tables import is_blank, squeezed
+from ..parsing.tables import is_blank, spread, squeezed
 from .agreement import Resolver, agreed_positions, agreed_texts
 from .columns import name_it
 from .doubts import check_free_form, shared_passages, unused_answers, unused_texts
@@ -16,7 +16,7 @@ from .gold import resolve_answers
 from .inline import are_letters, split_inline, without_closing_stop
 from .labels import class_finder, implied_options, resolve_classes
 from .options import OddOptions, Options
-from .sheet import Sheet, spread
+from .sheet import Sheet
 
 
 class Rows(NamedTuple):

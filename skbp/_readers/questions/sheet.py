@@ -7,7 +7,7 @@ from typing import Any
 from ..._storage.errors import ReadError, brief
 from ..parsing.grids import RAGGED
 from ..parsing.odd_rows import OddRows
-from ..parsing.tables import Table, is_blank, squeezed
+from ..parsing.tables import Table, is_blank, spread, squeezed
 from .columns import NAMES, Layout, recognise
 from .fields import flattened
 from .labels import class_finder
@@ -17,7 +17,6 @@ from .options import LISTS
 NAME_THEM = (
     "Name the columns with columns={'question': ..., 'options': ...} (--column question=...)."
 )
-_SAMPLE = 200
 
 
 @dataclass
@@ -48,11 +47,6 @@ class Sheet:
             n for n, x in first.items() if type(x) is dict and x and n not in NAMES["options"]
         }
         return [name for name in self.spelling if name not in used and name not in parents]
-
-
-def spread(rows: Sequence[Any]) -> Sequence[Any]:
-    """Return a few hundred items at most, from all over a sequence."""
-    return rows[:: len(rows) // _SAMPLE + 1]
 
 
 def open_sheet(table: Table, chosen: dict[str, list[str]], classes: list[Any] | None) -> Sheet:

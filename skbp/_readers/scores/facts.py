@@ -15,13 +15,14 @@ from ..._data.logits import Logits
 from ..._storage.errors import brief
 from ..._warnings import ReadWarning
 from ..parsing.odd_rows import OddRows, warn_of_odd_rows
-from ..parsing.tables import Table, squeezed
+from ..parsing.spellings import plain_id
+from ..parsing.tables import Table, is_null, squeezed
 from ..questions.columns import ID_NAMES, NAMES, is_tentative, name_it, option_columns
 from ..questions.doubts import GOLD_HINT, NOT_GOLD, holds_letters
 from ..questions.fields import as_passage, label
 from ..questions.gold import resolve_answers
 from ..questions.labels import resolve_classes
-from ..questions.options import Options, parse_options
+from ..questions.options import Options, options_in
 from .columns import ScoreLayout, named_columns
 
 About = dict[str, list[str]]
@@ -61,12 +62,19 @@ def describing_columns(table: Table, layout: ScoreLayout, chosen: Mapping[str, l
     return {meaning: names for meaning, names in about.items() if names}
 
 
+def is_verdict(table: Table, column: str) -> bool:
+    """Tell a column such as "correct" that says whether a model was right."""
+    cells = (record.get(column) for record in table.records)
+    return squeezed(column) in _VERDICTS and all(
+        is_null(cell) or str(cell).strip().lower() in _FLAGS for cell in cells
+    )
+
+
 def _gold_column(table: Table, spare: dict[str, str]) -> list[str]:
     def cells(name: str) -> list[str]:
         return [str(record.get(name)).strip().lower() for record in table.records]
 
-    # Beside scores, a true or false "correct" says whether the model was right.
-    spare = {k: x for k, x in spare.items() if k not in _VERDICTS or not {*cells(x)} <= _FLAGS}
+    spare = {key: name for key, name in spare.items() if not is_verdict(table, name)}
     likely = [name for key, name in spare.items() if key in NAMES["answer"] or is_tentative(key)]
     hinted = [
         name
@@ -130,14 +138,13 @@ def facts_of(record: Mapping[str, Any], about: About) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     for meaning, names in about.items():
         if meaning == "options":
-            cells = [record.get(name) for name in names]
             with suppress(ValueError):  # Scores can be fused without the options' texts.
-                facts[meaning] = tuple(parse_options(cells if len(cells) > 1 else cells[0]).texts)
+                facts[meaning] = tuple(options_in(record, names).texts)
         elif meaning == "context":
             if text := "\n".join(filter(None, (as_passage(record.get(name)) for name in names))):
                 facts[meaning] = text
         elif (value := label(record, names)) is not None:
-            facts[meaning] = value
+            facts[meaning] = plain_id(value) if meaning == "id" else value
     return facts
 
 

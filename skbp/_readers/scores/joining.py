@@ -19,7 +19,7 @@ from ..._storage.errors import ReadError, brief
 from ..._storage.logits_file import Scores
 from ..._warnings import ReadWarning
 from ..parsing.files import stem
-from ..parsing.spellings import one_spelling
+from ..parsing.spellings import one_spelling, plain_id
 
 
 class Part(NamedTuple):
@@ -91,10 +91,7 @@ def question_ids(X: Logits) -> list[str] | None:
     given = X.text_hashes if X.ids is None else X.ids
     if given is None or any(key is None for key in given):
         return None
-    # pandas writes whole numbers as 1.0 once their column has held a null.
-    return [
-        re.sub(r"^(\d+)\.0$", r"\1", key) if key[-2:] == ".0" else key for key in map(str, given)
-    ]
+    return [plain_id(str(key)) for key in given]
 
 
 def path_steps(parts: Sequence[Part]) -> list[tuple[str, ...]]:

@@ -1,1 +1,1 @@
-"""The logs of evaluation tools, one file per tool."""
+"""Evaluation tools' runs, and their logs of scores. Logs of replies are read in ``written``."""

@@ -18,6 +18,7 @@ from ..._storage.errors import ReadError, brief
 from ..._warnings import MissingAnswerWarning
 from ..parsing.spellings import one_spelling
 from ..parsing.tables import is_blank
+from ..scores.joining import warn_if_unjoined
 from .entries import ANSWERED, NO_ANSWER, Entry, Question, letter_position
 from .kinds import bare_gold, likely_match, option_letters
 from .tasks import Classes, FreeForm, MultipleChoice, Task
@@ -78,6 +79,7 @@ def assemble(
     if all(question.text for question in questions):
         hashes = [text_hash(q.text or "", q.options or ()) for q in questions]
         X = replaced(X, text_hashes=object_column(hashes))
+    warn_if_unjoined(source, X)
     has_gold = any(bare_gold(question.gold) for question in questions)
     return X, task.gold(questions, places) if has_gold else None, replies.astype({"sample": int})
 

@@ -7,14 +7,12 @@ from typing import Any, NamedTuple
 
 from ..._storage.contents import load_bytes
 from ..parsing.files import decode, suffix
-from ..parsing.tables import is_blank
 
 CUT_OFF, REFUSED, FAILED, NO_ANSWER, ANSWERED = "cut_off", "refused", "failed", "no_answer", "ok"
 _STOPS = {
     **dict.fromkeys(("length", "max_tokens", "model_length", "max_output_tokens"), CUT_OFF),
     **dict.fromkeys(("content_filter", "refusal"), REFUSED),
 }
-_NULLS = frozenset(("n/a", "na", "nan", "null", "#n/a", "<na>", "[invalid]"))
 _OPTION_LINE = re.compile(r"^ *\(?([A-Z])[).:] +(\S.*)", re.MULTILINE)
 _LETTER = re.compile(r"\(?([A-Z])\)?")
 
@@ -40,11 +38,6 @@ class Entry(NamedTuple):
     is_reply: bool = True  # The answer has yet to be found in it.
     problem: str | None = None  # What the source says went wrong
     confidence: float | None = None
-
-
-def is_null(value: Any) -> bool:
-    """Tell whether a cell is empty, or holds what tables and tools write for "no value"."""
-    return is_blank(value) or (isinstance(value, str) and value.strip().lower() in _NULLS)
 
 
 def stop_problem(reason: Any) -> str | None:

@@ -5,23 +5,13 @@ from typing import Any
 
 from ..._answers.numbers import number_key
 from ..._storage.errors import ReadError, brief
-from ..parsing.tables import Table, squeezed
+from ..parsing.tables import Table, is_null, spread
 from ..questions.columns import name_it
-from ..questions.options import parse_options
-from ..questions.sheet import spread
-from .entries import is_null, letter_position
+from ..questions.options import options_in
+from .entries import letter_position
 from .kinds import bare_gold
 
 _LONGEST = 100
-_FLAGS = {"0", "1", "0.0", "1.0", "true", "false", "yes", "no"}
-
-
-def is_verdict(table: Table, column: str) -> bool:
-    """Tell a column named "correct" that says whether a model was right."""
-    cells = (record.get(column) for record in spread(table.records))
-    return squeezed(column) == "correct" and all(
-        is_null(cell) or str(cell).strip().lower() in _FLAGS for cell in cells
-    )
 
 
 def gold_column(table: Table, columns: list[str], options: list[str]) -> str:
@@ -55,6 +45,5 @@ def _keys(gold: Any, record: dict[str, Any], options: list[str]) -> set[str]:
     if len(texts) == 1 and (position := letter_position(texts[0])) is not None:
         texts += [str(position), str(position + 1)]
         with suppress(ValueError, IndexError):
-            cells = [record.get(name) for name in options]
-            texts.append(parse_options(cells if len(cells) > 1 else cells[0]).texts[position])
+            texts.append(options_in(record, options).texts[position])
     return {number_key(text) for text in texts}

@@ -1,15 +1,14 @@
 """What kind of answers a source holds, where neither it nor the user says."""
 
 import re
-from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any
 
 from ..._answers.numbers import NUMBER, sole_number, without_latex
 from ..._answers.parsing import find_choice, parse_answer
 from ..parsing.odd_rows import are_few
-from ..parsing.tables import is_blank
-from .entries import Entry, Question, is_null, letter_position
+from ..parsing.tables import is_blank, is_null, spread
+from .entries import Entry, Question, letter_position
 
 DECIMAL_COMMA = re.compile(r" *-?\d+,(?:\d{1,2}|\d{4,}) *")
 _LOOKED_AT = 2000
@@ -26,10 +25,6 @@ def _solved(solution: str) -> str:
     return str(
         parse_answer(solution, match="math" if "\\boxed" in solution else "number") or solution
     )
-
-
-def _spread(items: Sequence[Any]) -> Sequence[Any]:
-    return items[:: max(len(items) // _LOOKED_AT, 1)]
 
 
 def option_letters(questions: list[Question], entries: list[Entry]) -> list[str] | None:
@@ -63,9 +58,11 @@ def option_letters(questions: list[Question], entries: list[Entry]) -> list[str]
 
 def likely_match(questions: list[Question], entries: list[Entry]) -> str:
     """Judge from the gold answers or, without them, from the models' own."""
-    texts = [gold for question in _spread(questions) for gold in bare_gold(question.gold)]
+    texts = [
+        gold for question in spread(questions, _LOOKED_AT) for gold in bare_gold(question.gold)
+    ]
     if not (texts := [text for text in texts if not is_null(text)]):
-        written = [e for e in _spread(entries) if not is_null(e.written)]
+        written = [e for e in spread(entries, _LOOKED_AT) if not is_null(e.written)]
         found = [parse_answer(str(e.written)) if e.is_reply else e.written for e in written]
         texts = [str(text) for text in found if text is not None]
         numbers = [parse_answer(str(e.written), match="number") for e in written if e.is_reply]

@@ -15,10 +15,11 @@ from ..._storage.errors import ReadError, brief
 from ..._warnings import ReadWarning
 from ..parsing.bystanders import OtherContent
 from ..parsing.grids import HEADER_SEARCH_ROWS, Grid
-from ..parsing.tables import Table, is_blank, squeezed
+from ..parsing.tables import Table, is_blank, spread, squeezed
 from ..questions.columns import ID_NAMES, PAIRED_OUTPUT, is_gold_name, name_it, option_columns
 from ..questions.columns import NAMES as QUESTION_NAMES
-from .gold_columns import gold_column, is_verdict
+from ..scores.facts import is_verdict
+from .gold_columns import gold_column
 
 # The names of the columns that hold each meaning. "models" are the columns of a wide table.
 Layout = dict[str, list[str]]
@@ -168,8 +169,7 @@ def _is_a_models(table: Table, column: str, layout: Layout, has_gold: bool) -> b
 
 
 def _cells(table: Table, column: str) -> list[Any]:
-    step = max(len(table.records) // _ROWS_LOOKED_AT, 1)
-    cells = [record.get(column) for record in table.records[::step]]
+    cells = [record.get(column) for record in spread(table.records, _ROWS_LOOKED_AT)]
     return [next(iter(cell), None) if isinstance(cell, list) else cell for cell in cells]
 
 

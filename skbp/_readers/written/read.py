@@ -121,7 +121,10 @@ def read_answers(
         header = partial(find_header, chosen)
         found = [plugged[file]] if plugged else read_tables(file, header, _WANTED, encoding, True)
         found = [tables.whole_rows(table) for table in found]
-        return [(table, layout_of(table, chosen, names, len(files) == 1)) for table in found]
+        layouts = without_bystanders(
+            range(len(found)), lambda k: layout_of(found[k], chosen, names, len(files) == 1)
+        )
+        return [(found[k], layout) for k, layout in layouts.items()]
 
     entries = [entry for tool, own in logs.items() for entry in tool.read(own)]
     entries += tables.read(without_bystanders(files, laid_out, paths), parser is not None)

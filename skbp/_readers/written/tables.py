@@ -1,6 +1,5 @@
 """Tables of answers or replies: long, with a row per answer, or wide, with a column per model."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,11 +12,13 @@ from ..._data.fields import spelling_key
 from ..._storage.errors import brief
 from ..parsing.files import stem
 from ..parsing.grids import RAGGED
-from ..parsing.odd_rows import is_summary, refuse_many, warn_of_odd_rows
-from ..parsing.tables import Table, is_blank, squeezed
+from ..parsing.odd_rows import OddRows, is_summary, refuse_many, warn_of_odd_rows
+from ..parsing.spellings import plain_id
+from ..parsing.tables import Table, is_blank, is_null, squeezed
 from ..questions.fields import as_passage
-from ..questions.options import parse_options
-from .entries import Entry, Question, is_null, stop_problem
+from ..questions.options import options_in
+from ..scores.scale import as_number
+from .entries import Entry, Question, stop_problem
 from .layouts import Layout, holds_replies
 
 
@@ -82,9 +83,8 @@ def _name(record: dict[str, Any], layout: Layout, meaning: str) -> str | None:
 def _question(table: Table, row: int, layout: Layout, task: str | None, counted: str) -> Question:
     record, options = table.records[row], None
     try:
-        if cells := [record.get(name) for name in layout.get("options", ())]:
-            if not all(map(is_blank, cells)):
-                options = parse_options(cells if len(cells) > 1 else cells[0]).texts
+        if not all(is_blank(record.get(name)) for name in layout.get("options", ())):
+            options = options_in(record, layout["options"]).texts
         elif count := _name(record, layout, "n_options"):
             options = list(ascii_uppercase[: int(float(count))])
     except (ValueError, OverflowError) as error:
@@ -100,7 +100,7 @@ def _question(table: Table, row: int, layout: Layout, task: str | None, counted:
     if "task" in layout:
         task = spelling_key(_name(record, layout, "task") or "")
     # Different questions may share a stem.
-    id_ = id_ or counted or (text and " | ".join([text, *sorted(options or ())]))
+    id_ = plain_id(id_ or counted) or (text and " | ".join([text, *sorted(options or ())]))
     if not id_:
         raise table.error(row, "nothing says which question this is. Add a column named id.")
     return Question(
@@ -114,17 +114,18 @@ def _question(table: Table, row: int, layout: Layout, task: str | None, counted:
     )
 
 
-def _confidence(table: Table, row: int, column: str | None) -> float | None:
-    value = None if column is None else table.records[row].get(column)
-    if is_null(value):
-        return None
-    text = str(value).strip().replace(",", ".")
-    with suppress(ValueError):
-        if 0 <= (number := float(text.removesuffix("%"))) < math.inf:
-            return number / 100 if text.endswith("%") else number
-    raise table.error(
-        row, f"the confidence {brief(value)} is no number from 0 up. Correct it, or leave it empty."
-    )
+def _confidences(table: Table, column: str | None) -> list[float | None]:
+    stated: list[float | None] = [None] * len(table.records)
+    odd = OddRows()
+    for row, record in enumerate(table.records if column else ()):
+        if not is_null(value := record.get(column or "")):
+            with suppress(ValueError):
+                stated[row] = number if (number := as_number(value)) >= 0 else None
+            if stated[row] is None:
+                odd[row] = f"the confidence {brief(value)} is no number from 0 up. Correct it."
+    refuse_many(odd, len(stated), table.place)
+    warn_of_odd_rows(odd, table.place, "read without a confidence")
+    return stated
 
 
 def _samples(table: Table, row: int, column: str) -> list[Any]:
@@ -137,10 +138,9 @@ def _samples(table: Table, row: int, column: str) -> list[Any]:
 
 def _wide(table: Table, layout: Layout, parse_all: bool) -> Iterator[Entry]:
     named = {squeezed(name): name for name in table.columns}
-    columns = [
-        (name, parse_all or holds_replies(table, name), named.get(f"{squeezed(name)}confidence"))
-        for name in layout["models"]
-    ]
+    models = layout["models"]
+    are_replies = [parse_all or holds_replies(table, name) for name in models]
+    stated = [_confidences(table, named.get(f"{squeezed(name)}confidence")) for name in models]
     rows: dict[tuple[str, str | None], int] = {}
     for row, record in enumerate(table.records):
         place, question = table.place(row), _question(table, row, layout, None, str(row))
@@ -150,10 +150,9 @@ def _wide(table: Table, layout: Layout, parse_all: bool) -> Iterator[Entry]:
                 f"the id {brief(question.id)} is repeated. Give each row its own, or number the "
                 "repeats of a question in a column named sample.",
             )
-        for model, is_reply, stated in columns:
-            confidence = _confidence(table, row, stated)
+        for model, is_reply, own in zip(models, are_replies, stated, strict=True):
             for written in _samples(table, row, model):
-                yield Entry(place, question, model.strip(), written, is_reply, None, confidence)
+                yield Entry(place, question, model.strip(), written, is_reply, None, own[row])
 
 
 def _long(
@@ -162,7 +161,7 @@ def _long(
     meaning = "reply" if "answer" not in layout or (parse_all and "reply" in layout) else "answer"
     column = layout[meaning][0]
     is_reply = meaning == "reply" or parse_all or holds_replies(table, column)
-    stated = next(iter(layout.get("confidence", ())), None)
+    stated = _confidences(table, next(iter(layout.get("confidence", ())), None))
     # One model's rows are in the order of the questions, if nothing else tells them apart.
     by_order = not layout.keys() & {"model", "question"}
     rows: dict[tuple[str, str, str], int] = {}
@@ -178,6 +177,5 @@ def _long(
                 "Remove one, or give each question its own id.",
             )
         problem = stop_problem(_cell(record, layout, "finish_reason"))
-        place, confidence = table.place(row), _confidence(table, row, stated)
         for written in _samples(table, row, column):
-            yield Entry(place, question, model, written, is_reply, problem, confidence)
+            yield Entry(table.place(row), question, model, written, is_reply, problem, stated[row])

@@ -18,10 +18,10 @@ from ..._data.votes import class_columns
 from ..._storage.errors import brief
 from ..._warnings import ReadWarning
 from ..parsing.odd_rows import OddRows, refuse_many, warn_of_odd_rows
-from ..parsing.tables import is_blank
+from ..parsing.tables import is_blank, is_null
 from ..questions.gold import resolve_answers
 from ..questions.options import Options
-from .entries import CUT_OFF, Entry, Question, is_null, letter_position
+from .entries import CUT_OFF, Entry, Question, letter_position
 from .kinds import DECIMAL_COMMA, bare_gold
 
 
