@@ -89,6 +89,7 @@ def test_a_round_trip_loses_nothing(tmp_path_factory, task):
         assert_array_equal(check_answers(again, gold)[0], check_answers(X, y)[0])
 
 
+@pytest.mark.slow
 def test_one_long_text_costs_only_its_own_length(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 4_000_000)
     ids = ["x" * 4_000, *map(str, range(79_999))]

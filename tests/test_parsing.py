@@ -39,6 +39,7 @@ def test_the_patterns_that_broke_other_tools(shared):
         assert parse_answer(row["reply"], **kind) == want, row["what"]
 
 
+@pytest.mark.slow
 @settings(max_examples=250, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_any_reply_gives_an_answer_or_none(reply):
@@ -49,6 +50,7 @@ def test_any_reply_gives_an_answer_or_none(reply):
         assert answer is None or answer.strip()
 
 
+@pytest.mark.slow
 def test_a_reply_of_ten_megabytes_is_read_at_both_ends():
     rambling = "And so on. " * 1_000_000
     assert parse_answer(f"{rambling}The answer is 7.", match="number") == "7"
@@ -75,3 +77,13 @@ def test_bad_arguments():
 def test_a_letter_with_another_options_text_decides_nothing():
     assert parse_answer("Answer: B. iron", options=METALS) == "iron"
     assert parse_answer("Answer: B. tin", options=METALS) is None
+
+
+@pytest.mark.parametrize("turn", [", but it is actually", ". Actually, no, it's", ". Wait, no,"])
+def test_an_answer_that_is_taken_back_does_not_count(turn):
+    assert parse_answer(f"I thought the answer is A{turn} C.", options=METALS) == "silver"
+
+
+@pytest.mark.parametrize("amount", ["3 hours and 20 minutes", "5 feet 10 inches"])
+def test_the_first_of_several_units_is_not_the_answer(amount):
+    assert parse_answer(f"The answer is {amount}.", match="number") is None

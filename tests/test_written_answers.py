@@ -41,6 +41,7 @@ def test_the_logs_of_every_tool(shared):
 
 
 @quiet
+@pytest.mark.slow
 def test_a_real_long_table_with_samples(shared):
     X, y = read_answers(shared / "answers/gpqa_reasoning.jsonl.gz")
     assert (X.shape, X.n_samples.max(), set(y)) == ((198, 6, 4), 16, set("ABCD"))

@@ -41,7 +41,11 @@ _STEP = re.compile(r"\W*+(?:first|next|now|then|let|step|we (?:need|must|should)
 _CIRCUMSTANCE = re.compile(
     r"\b(?:in|after|for|over|per|on|each|every|all|the|by|from|than) \$?$", re.I
 )
-_ALTERNATIVE = re.compile(r"[^\d,.]{0,15}?(?: or| to|-) ?\$?\d|,? (?:and )?\$?-?\d|,\d")
+# The answer goes on: it is a range, a list, or in several units.
+_FURTHER_NUMBER = re.compile(
+    r"[^\d,.]{0,15}?(?: or| to|-) ?\$?\d|,? (?:and )?\$?-?\d|,\d"
+    r"| [a-z]++ and \d| (?:years?|hours?|minutes?|feet|pounds?),? \d"
+)
 
 
 def affirmed(statement: Statement) -> str | None:
@@ -119,7 +123,7 @@ class Numbers:
             return _written(found[0])
         plain = without_latex(sentence).lstrip("$€£ ")
         if number := NUMBER.match(plain):
-            if _ALTERNATIVE.match(plain, number.end()):
+            if _FURTHER_NUMBER.match(plain, number.end()):
                 raise NoAnswer
             if re.match(r"[$%]?(?:[,.;]| \(?[a-zA-Z]| \()", plain[number.end() :]):
                 return _written(number)

@@ -60,10 +60,11 @@ _OTHER_CUE = re.compile(
 )
 _SUPPOSING = re.compile(r"\b(?:if|whether|maybe|perhaps|suppose|assume|assuming|what)\W*$", re.I)
 _RETRACTION = re.compile(
-    r"\b(?:wait,? no|no,? wait|I made a mistake|I was wrong|on second thought|scratch that)\b\W*+"
-    r"(?:actually\W*+)?",
+    r"\b(?:wait,? no|no,? wait|I made a mistake|I was wrong|on second thought|scratch that"
+    r"|actually, no(?=[,.!:;]))\b\W*+(?:actually\W*+)?",
     re.IGNORECASE,
 )
+_CORRECTION = re.compile(r"[^.\n]{1,40}?, but (?:it is |it's )?actually,? ")
 _BRACE = re.compile(r"\\.|[{}]")
 _BETWEEN_BOXES = re.compile(
     r"(?:[\s$,]|\\[()\[\], ]|\\q?quad|(?:\\text\{ ?)?(?:and|or)(?: ?\})?)++"
@@ -114,8 +115,9 @@ def final_part(reply: str) -> str:
 
 def after_retraction(text: str) -> str:
     """Return what follows words such as "Wait, no", if they come after the last stated answer."""
-    cues = _last(_CUE, text)
-    retraction = _RETRACTION.search(text, cues[0].end()) if cues else None
+    if not (cues := _last(_CUE, text)):
+        return text
+    retraction = _RETRACTION.search(text, cues[0].end()) or _CORRECTION.match(text, cues[0].end())
     return text[retraction.end() :] if retraction else text
 
 
