@@ -99,7 +99,7 @@ print(model.explain(X[1000:]).calls.mean())
 def large_pool():
     """A cascade on 1,000 questions, 60 models, 4 options and 57 domains, beside the release's."""
     rows = []
-    for name, old in (("this code", False), (released.COMMIT, True)):
+    for name, old in (("Today's", False), ("The first release", True)):
         one, whole, took, accuracy, calls = map(float, released.run(TIMING, released=old).split())
         figures = f"{took:.1f}", f"{took / one:.0f}", f"{calls:.1f}", f"{accuracy - whole:+.2f}"
         rows.append([name, *figures])
