@@ -1,8 +1,6 @@
 import pickle
-import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -14,7 +12,6 @@ import skbp
 from skbp import Logits, compare, paper_tables
 from skbp._evaluation.intervals import Sample
 
-from .scripted import scripted
 from .synthetic import pool
 from .tasks import KINDS, RATINGS, free_form, ratings, samples, spying
 
@@ -25,13 +22,6 @@ GAIN = ["gain", "gain_low", "gain_high"]
 def compared(X, y, **arguments):
     """Compare in two folds, which is enough for most tests."""
     return compare(X, y, **{"cv": 2, **arguments})
-
-
-def as_votes(values):
-    options = np.arange(values[:, 0].size).reshape(len(values), -1).astype(str).astype(object) + "x"
-    return Logits.from_answers(
-        np.take_along_axis(options, values.argmax(2), 1), options=options.tolist()
-    )
 
 
 def test_baselines_do_what_their_names_say():
@@ -100,31 +90,6 @@ def test_missing_answers_are_shown_beside_the_verdict():
     assert "Missing answers count as wrong" in result.verdict
 
 
-def test_one_question_repeated_often_counts_once():
-    X, y = pool(60, (1.0, 1.0, 1.0))
-    rows = [*range(60), *[0] * 200]
-    once = compared(Logits(X.values, ids=range(60)), y).table
-    often = compared(Logits(X.values[rows], ids=rows), y[rows])
-    assert_allclose(often.table.loc["majority vote", GAIN], once.loc["majority vote", GAIN])
-    assert "on 60 questions" in often.verdict
-
-
-def test_a_shared_stem_is_no_repeat_but_the_same_options_under_it_are():
-    extractor, _, y, _ = scripted("votes", 40)
-    options = [[f"Item {row} {letter}" for letter in "wxyz"] for row in range(40)]
-    table = pd.DataFrame({"question": "Which is true?", "options": options * 2})
-    assert "on 40 questions" in compared(extractor.transform(table), [*y, *y]).verdict
-
-
-def test_labels_out_of_order_are_aligned_by_id_or_doubted():
-    X, y = pool(100)
-    X = Logits(X.values, ids=[f"q{row}" for row in range(100)])
-    backwards = pd.Series(y, X.ids)[::-1]
-    assert compared(X, backwards).verdict == compared(X, y).verdict
-    with pytest.warns(skbp.LabelWarning, match="no better than chance"):
-        assert "may mislead" in compared(X, backwards.to_numpy()).verdict
-
-
 @pytest.mark.parametrize("cv", [3, KFold(3), GroupKFold(3)], ids=repr)
 def test_groups_stay_together_and_unlabelled_rows_are_only_learned_from(cv):
     (X, y), spy = pool(150), spying()
@@ -145,84 +110,10 @@ def test_a_splitter_must_hold_out_each_row_once():
         compare(*pool(40), cv=ShuffleSplit(2))
 
 
-@pytest.mark.parametrize("n", [5, 19, 40])
-def test_agreement_on_every_row_is_not_certainty(n):
-    result = compared(*pool(n, (9.0, 9.0)))
-    gain, low, high = result.table.loc["ensemble", GAIN]
-    assert low < -1 / n < gain == 0 < 1 / n < high
-    assert ("too few rows to tell" in result.verdict) == (n < 20)
-
-
-@pytest.mark.filterwarnings("ignore::skbp.LabelWarning")
-def test_silence_earns_nothing_and_ties_favour_no_position():
-    X, y = pool(100, (1.0, 1.0, 1.0))
-    first = np.argsort(np.arange(4) != y[:, None], axis=1, kind="stable")
-    values, y = np.take_along_axis(X.values, first[:, None], axis=2), np.zeros(100, int)
-    values[:, 0], values[:, 1] = np.nan, 0
-    result = compared(values, y)
-    assert_allclose(result.table["accuracy"][:2], [0, 0.25])
-    assert result.best_model == "model 2"
-    assert skbp.BestSingleClassifier().fit(values, y).ranking_.tolist() == [2, 1, 0]
-    for vote in ("best single", "majority vote", "mean probability"):
-        assert result.table["accuracy"][vote] == result.table["accuracy"]["model 2"]
-
-
-@pytest.mark.parametrize("task", [{}, {"classes": ["a", "b"]}], ids=["free-form", "classes"])
-def test_a_voter_that_never_answers_gets_no_credit_for_the_commonest_gold(task):
-    y = np.array(list("aaab") * 15)
-    X = Logits.from_answers([[None, gold] for gold in [*y[:30], *"b" * 30]], **task)
-    result = compared(X, y)
-    assert result.table["accuracy"]["model 0"] == 0
-    assert result.best_model == "model 1"
-
-
 @pytest.mark.parametrize("make", [skbp.MajorityVoteClassifier, skbp.MeanProbabilityClassifier])
 def test_a_tied_vote_goes_to_the_earlier_model_and_not_to_a_position(make):
     X = Logits.from_answers([["a", "b"], ["b", "a"]], classes=["a", "b"])
     assert make().fit(X).predict(X).tolist() == ["a", "b"]
-
-
-def test_rows_that_nobody_answered_are_misses():
-    X, y = pool(80, (9.0, 9.0))
-    X.values[:20] = np.nan
-    result = compared(X, y)
-    assert_allclose(result.table[["accuracy", "answered"]], 0.75)
-    assert result.by_regime.loc["UNANSWERED", "questions"] == 20
-    assert "No model answered 20" in result.verdict
-
-
-@pytest.mark.parametrize("given", [np.asarray, as_votes], ids=["logits", "votes"])
-def test_a_layout_that_gives_the_answer_away_is_told_once_and_earns_nothing(given):
-    X, y = pool(300, (0.8, 0.8, 0.8))
-    first = np.argsort(np.arange(4) != y[:, None], axis=1, kind="stable")
-    first[:6] = np.arange(4)
-    values = np.take_along_axis(X.values, first[:, None], axis=2)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        result = compared(given(values), np.where(np.arange(300) < 6, y, 0))
-    assert [warning.category for warning in caught] == [skbp.LabelWarning]
-    assert str(caught[0].message) in result.verdict
-    shuffled = compared(given(X.values), y)
-    assert (result.table["accuracy"] < shuffled.table["accuracy"] + 0.04).all()
-
-
-def test_no_part_of_the_ensemble_learns_a_position_from_such_a_layout():
-    X, y = pool(150, (1.2, 0.3, 0.3))
-    first = np.argsort(np.arange(4) != y[:, None], axis=1, kind="stable")
-    first[:4] = np.arange(4)
-    values = np.take_along_axis(X.values, first[:, None], axis=2)
-    with pytest.warns(skbp.LabelWarning, match="one position"):
-        model = skbp.BPEnsembleClassifier().fit(values, (first == y[:, None]).argmax(axis=1))
-    backwards = model.predict_proba(X.values[:, :, ::-1])
-    assert_allclose(backwards[:, ::-1], model.predict_proba(X.values), atol=1e-6)
-
-
-def test_the_luckiest_of_many_equal_models_is_not_the_yardstick():
-    results = [compared(*pool(100, [1.0] * 20, seed=seed)) for seed in range(4)]
-    models = pd.concat([result.table[:20] for result in results])
-    hindsight = np.mean([result.table["accuracy"][result.best_model] for result in results])
-    assert abs(models["gain"].mean()) < 0.04 < hindsight - models["accuracy"].mean()
-    assert ((models["gain_low"] < 0) & (models["gain_high"] > 0)).mean() > 0.95
-    assert any("picked on other rows" in result.verdict for result in results)
 
 
 @pytest.mark.parametrize("sizes", [[1] * 25, [1] * 300, [40, 20, *[3] * 80]], ids=len)

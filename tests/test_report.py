@@ -64,6 +64,7 @@ def test_the_first_screen_decides_and_users_text_stays_text(opened, capsys):
     assert fusing == f"Yes: {100 * result.table['gain']['ensemble']:+.1f} points"
     assert dropping == "1 of 3, to save 50% of the cost"
     assert f"Drop {HOSTILE[2]}." in page.inner_text("#dropping-advice")
+    assert HOSTILE[2] in page.inner_text("#drop")
     assert 40 < int(accepting.partition("% of them, at 90% accuracy")[0]) < 95
     assert texts[sure] in page.inner_text("#disputed")
     shown = page.locator("#methods tbody th, #models tbody th").all_inner_texts()
@@ -80,6 +81,7 @@ def test_the_page_stays_short_with_many_models_classes_and_domains(opened, n_mod
     X = skbp.Logits(X.values, np.arange(500), classes=classes)
     page = opened(skbp.compare(X, classes[y], cv=2, estimators={"ensemble": QUICK}))
     assert page.locator("tr:visible").count() < 120
+    assert max(page.locator("tr").evaluate_all("rows => rows.map(row => row.offsetHeight)")) < 90
     assert page.locator("#domains tbody tr").count() == 500
     assert page.locator("#confusions thead").first.locator("th").count() == 4
     page.locator("#domains summary").click()
@@ -126,6 +128,17 @@ def test_the_threshold_that_is_shown_holds_on_fresh_rows():
     accepted = fresh.max(axis=1) >= float(advice.shown_threshold(threshold))
     assert (fresh.argmax(axis=1) == y[2000:])[accepted].mean() > 0.95
     assert accepted.mean() == pytest.approx(share, abs=0.12)
+
+
+def test_very_confident_models_get_a_threshold_above_99_percent():
+    X, y = pool(1500, [1.2])
+    result = skbp.compare(
+        6 * X.values, y, cv=2, estimators={"ensemble": skbp.MeanProbabilityClassifier()}
+    )
+    threshold, share, accuracy = advice.acceptance(result._marks, 0.8).loc[0.8]
+    assert 0.99 < threshold <= float(advice.shown_threshold(threshold)) < 1
+    assert share > 0.1
+    assert accuracy > 0.8
 
 
 def test_more_labels_are_advised_only_where_they_help():
