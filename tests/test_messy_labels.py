@@ -92,3 +92,10 @@ def test_a_failed_fit_leaves_nothing_of_the_last():
         ensemble.set_params(class_weight="balanced").fit(X, y)
     with pytest.raises(ValueError, match="not fitted"):
         ensemble.predict(X)
+
+
+@pytest.mark.parametrize("y", [["A", "B", "Q", "A"], ["x y", "z w", "Q", "x y"], [0, 1, 7, 0]])
+def test_the_odd_label_is_the_one_that_is_blamed(y):
+    X = Logits.from_answers([["A", "B"]] * 4, options=["x y", "z w"])
+    with pytest.raises(ValueError, match="Row 2"):
+        BPEnsembleClassifier().fit(X, y)

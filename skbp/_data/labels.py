@@ -12,7 +12,7 @@ from .._warnings import LabelWarning
 from .arrays import AnyArray, Floats, Ints
 from .fields import object_column
 from .logits import Logits
-from .named_labels import class_positions, option_positions
+from .named_labels import class_positions, find_name, option_positions
 from .outcomes import UNLABELLED as UNLABELLED
 from .outcomes import accepted_candidates, votes_for
 
@@ -115,6 +115,10 @@ def _positions(X: Logits, y: Any) -> tuple[Ints, str]:
         texts = [label for label in pd.unique(column) if not pd.isna(label)]
         if X.options is None or not all(isinstance(text, str) for text in texts):
             raise
+        rows = [pair for pair in zip(column, X.options, strict=True) if isinstance(pair[0], str)]
+        letters = sum(len(label) == 1 and label.isalpha() for label, _ in rows)
+        if letters > sum(find_name(label, row) is not None for label, row in rows):
+            raise  # Blame the row that the likelier reading misses.
     return option_positions(X.options, column), TEXT
 
 
@@ -124,9 +128,10 @@ def _by_position(X: Logits, y: Any) -> tuple[Ints, str]:
     has_gold = (gold < width) & X.has_option[np.arange(len(X)), gold.clip(0, width - 1)]
     if (lacking := (gold != UNLABELLED) & ~has_gold).any():
         row = int(lacking.argmax())
+        letter = f" ({alphabet[gold[row]]})" if alphabet else ""
         raise ValueError(
-            f"Row {row}: the gold answer is position {gold[row]}, an option that the question "
-            "lacks. Positions start at 0; check that y and X are in the same order."
+            f"Row {row}: the gold answer is position {gold[row]}{letter}, an option that the "
+            "question lacks. Positions start at 0; check that y and X are in the same order."
         )
     return gold, alphabet
 

@@ -28,7 +28,8 @@ def leading(X: Logits, probabilities: Floats) -> Ints:
     if not X.free_form:
         return np.asarray(probabilities.argmax(axis=1))
     candidates = probabilities[:, :-1]
-    return np.where(candidates.any(axis=1), candidates.argmax(axis=1), candidates.shape[1])
+    chosen: Ints = np.where(candidates.any(axis=1), candidates.argmax(axis=1), candidates.shape[1])
+    return chosen
 
 
 def in_sorted_order(X: Logits) -> Logits:

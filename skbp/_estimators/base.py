@@ -116,9 +116,9 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
     def _check_predict(self, X: Any) -> Logits:
         """Return ``X`` with the models and classes of the fit, in its order."""
         self._check_fitted()
-        X = self._as_fitted(as_logits(X))
-        warn_if_probabilities(X.values)
-        return X
+        scores = self._as_fitted(as_logits(X))
+        warn_if_probabilities(scores.values)
+        return scores
 
     def _as_fitted(self, X: Logits) -> Logits:
         X = same_models(X, self.models_, self.n_models_)

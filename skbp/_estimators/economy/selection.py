@@ -16,7 +16,7 @@ from .quick_judge import QuickJudge
 from .subsets import COST_EXPONENTS, EnsembleJudge
 
 
-class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Keep the models that do best together.
 
     Models are added greedily by the ensemble's cross-validated log loss, so one that complements

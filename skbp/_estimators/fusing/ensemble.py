@@ -220,7 +220,9 @@ class BPEnsembleClassifier(OptionClassifier):
         )._asdict()
         if self._arrays is None:
             questions = sample.rows.take(rows).diagnosis(settings)
-            influence = data.weight[rows] @ fusion_weights(questions, tables, settings.gamma)
+            influence: Floats = data.weight[rows] @ fusion_weights(
+                questions, tables, settings.gamma
+            )
         elif sample.task.votes and not data.labelled.any():
             influence = merit_weights(sample)[1]
         else:
@@ -434,7 +436,9 @@ class BPEnsembleClassifier(OptionClassifier):
         # Compiled code checks no bounds.
         if {name: np.shape(table) for name, table in self.tables_.items()} != shapes:
             raise ValueError("This ensemble's tables are damaged or were edited. Fit it again.")
-        tables = {name: np.require(table, np.float64, "CW") for name, table in self.tables_.items()}
+        tables = {
+            name: np.require(table, float, ["C", "W"]) for name, table in self.tables_.items()
+        }
         return PaperMethod(Tables(**tables), settings)
 
     @cached_property

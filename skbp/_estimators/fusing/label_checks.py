@@ -3,9 +3,10 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
-from ..._data.arrays import Bools, Ints
+from ..._data.arrays import AnyArray, Bools, Ints
 from ..._warnings import LabelWarning
 from ..training import Training
 
@@ -58,7 +59,8 @@ def warn_if_unrelated(data: Training, vote: Ints) -> None:
         return
     vote, gold, width = vote[known], data.gold[known], data.X.shape[2]
     if data.X.free_form:
-        related = (gold < width).mean() >= _FEWEST_GOLDS_GIVEN
+        given = (gold < width).mean() >= _FEWEST_GOLDS_GIVEN
+        related = given and _above_chance(data.X[known].answers, vote == gold[:, None])
     else:
         share = np.bincount(gold, minlength=width) / len(gold)
         if share.max() >= _SHARE_OF_A_FIXED_LAYOUT:  # Any order of such labels is much the same.
@@ -75,3 +77,18 @@ def warn_if_unrelated(data: Training, vote: Ints) -> None:
             LabelWarning,
             stacklevel=5,
         )
+
+
+def _above_chance(answers: AnyArray, right: Bools) -> bool:
+    """Say whether free-form answers are right more often than common ones are by luck.
+
+    If the labels are unrelated, a hit divided by how common its answer is averages 1 at most.
+    """
+    texts = pd.factorize(answers.ravel())[0].reshape(answers.shape)
+    given = texts >= 0
+    share = np.bincount(texts[given]) / given.sum()
+    if share.max() >= _SHARE_OF_A_FIXED_LAYOUT:
+        return True
+    excess = ((right / share[texts] - 1) * given).sum(axis=1)
+    z = excess.sum() / np.sqrt(max(excess @ excess, 1))
+    return bool(z > stats.norm.isf(0.005) or excess.sum() > given.sum())

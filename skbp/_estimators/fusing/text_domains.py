@@ -25,7 +25,7 @@ _TOPICS = 100
 _QUESTIONS_PER_CLUSTER = 20  # A smaller domain teaches the ensemble nothing.
 
 
-class DomainInferrer(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class DomainInferrer(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Fill the ``domain`` column from the words of each question and its options.
 
     If the fit rows name at least two domains, a linear classifier learns those. Otherwise the

@@ -77,7 +77,7 @@ class Correction:
     @classmethod
     def from_arrays(cls, task: Task, arrays: Arrays, terms: Sequence[Term]) -> "Correction":
         """Rebuild a correction from those of the terms that ``arrays`` has coefficients for."""
-        arrays = {name: np.require(array, np.float64, "CW") for name, array in arrays.items()}
+        arrays = {name: np.require(array, float, ["C", "W"]) for name, array in arrays.items()}
         profile, N = Profile(*(arrays[name] for name in Profile._fields)), task.n_models
         shapes = [profile.offset.shape[1:2], *(array.shape for array in profile[1:])]
         if shapes != [(N,)] * 6 + [(N, N), (N,)] or not len(profile.offset):

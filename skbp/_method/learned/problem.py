@@ -51,7 +51,8 @@ class Problem:
     def _design(self, gold: Ints, weight: Floats) -> Design:
         n, D = len(gold), self.n_domains
         domain = np.minimum(self.domain, D)
-        local, slots, weights, n_rows = [np.arange(0)], [np.empty((n, 0), np.int64)], [], 0
+        slots: list[Ints] = [np.empty((n, 0), np.int64)]
+        local, weights, n_rows = [np.arange(0)], [], 0
         for term, (mean, _, by_domain) in enumerate(self.priors):
             if mean.ndim == 1:
                 local.append(self.starts[term] + np.arange(0 if by_domain is None else len(mean)))

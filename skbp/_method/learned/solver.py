@@ -74,7 +74,7 @@ def _newton_step(
     """Solve for the step by conjugate gradients, preconditioned by the approximate curvature."""
     step, residual = np.zeros_like(gradient), -gradient
     direction = curvature.solve(residual)
-    size = first = residual @ direction
+    size = first = float(residual @ direction)
     for _ in range(_MOST_REFINEMENTS):
         if size <= max(_SMALL_RESIDUAL * first, 1e-12):
             break
@@ -82,7 +82,7 @@ def _newton_step(
         length = size / (direction @ bent)
         step, residual = step + length * direction, residual - length * bent
         downhill = curvature.solve(residual)
-        size, before = residual @ downhill, size
+        size, before = float(residual @ downhill), size
         direction = downhill + size / before * direction
     return step
 

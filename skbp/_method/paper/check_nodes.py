@@ -53,7 +53,7 @@ def check_node(
     ...     return (1 - questions.signature.relative_entropy) * trust.accuracy
     >>> ensemble = BPEnsembleClassifier(check_nodes=["margin", decisive])
     """
-    if isinstance(regimes, str | Callable) or not set(regimes) <= set(REGIMES):  # type: ignore[arg-type]
+    if isinstance(regimes, str) or callable(regimes) or not set(regimes) <= set(REGIMES):
         raise ValueError(f"check_node was given {regimes!r}; give it a list of any of {REGIMES}.")
 
     def gated(function: Weigher) -> Weigher:

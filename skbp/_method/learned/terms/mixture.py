@@ -15,7 +15,7 @@ class Mixture(Term):
     name = "mixture"
 
     def values(self, evidence: Evidence, learned: Arrays) -> Floats:
-        return np.log(evidence.mixture + 1e-6)[:, None]
+        return np.asarray(np.log(evidence.mixture + 1e-6)[:, None])
 
     def prior(self, task: Task, profile: Profile) -> Prior:
         return Prior(0.02 if task.votes else 0.3)

@@ -20,7 +20,7 @@ class Propagated(Term):
     def values(self, evidence: Evidence, learned: Arrays) -> Floats:
         # The paper gives an option without a vote nothing, which is too sure.
         floor = 0.05 if evidence.task.votes else 1e-6
-        scores = np.log(evidence.answer.fused + floor)
+        scores: Floats = np.log(evidence.answer.fused + floor)
         if evidence.task.n_unlabelled:  # They show a position bias that the labels cannot undo.
             offset = evidence.profile.offset.take(evidence.questions.domain, axis=0, mode="clip")
             scores[:, : offset.shape[2]] -= np.einsum("qi,qik->qk", evidence.answer.weights, offset)

@@ -35,7 +35,7 @@ class VoteShare(Term):
         return {"weights": merit_weights(sample)}
 
     def values(self, evidence: Evidence, learned: Arrays) -> Floats:
-        return np.log(evidence.vote_share(learned["weights"]) + _UNVOTED)
+        return np.asarray(np.log(evidence.vote_share(learned["weights"]) + _UNVOTED))
 
     def prior(self, task: Task, profile: Profile) -> Prior:
         # Labels are often a matter of judgement, so a unanimous panel proves less there.
