@@ -1,6 +1,6 @@
 """The (questions, models, options) container."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 
@@ -13,8 +13,6 @@ from .._answers.matching import Match, matcher
 from .arrays import AnyArray, Bools, Floats, Ints
 from .cells import like_table, only_counts
 from .fields import (
-    PER_ANSWER,
-    PER_QUESTION,
     as_labels,
     check_classes,
     check_model_names,
@@ -26,6 +24,7 @@ from .fields import (
 )
 from .joining import joined_fields
 from .probabilities import classifier_fields
+from .selection import selected_fields
 from .stored import Stored
 from .values import check_values, present_options
 from .votes import vote_fields
@@ -363,35 +362,7 @@ class Logits(Stored, NDArrayOperatorsMixin):
         selections = [part for part in parts if not isinstance(part, slice)]
         if len(selections) > 1 or any(np.ndim(part) != 1 for part in selections):
             return self.values[tuple(parts)]
-        rows, models, columns = [*parts, *[slice(None)] * 3][:3]
-        if not isinstance(rows, slice):
-            rows = np.asarray(rows, dtype=None if len(rows) else np.intp)
-        fields = {**vars(self), "values": self.values[(rows, *parts[1:])]}
-        selectors: tuple[tuple[Iterable[str], Callable[[Any], Any]], ...] = (
-            (PER_QUESTION, lambda column: column[rows]),
-            (PER_ANSWER, lambda table: table[rows, models]),
-            (("models", "sources"), lambda names: object_column(names)[models].tolist()),
-        )
-        for names, select in selectors:
-            fields.update({n: select(fields[n]) for n in names if fields.get(n) is not None})
-        if len(parts) > 2:
-            fields.update(self._column_fields(fields.get("options"), columns))
-        return _unchecked(fields)
-
-    def _column_fields(self, options: AnyArray | None, columns: Any) -> dict[str, Any]:
-        kept = np.arange(self.shape[2])[columns].tolist()
-        if self.classes is not None:
-            ranks = None if self.ranks is None else self.ranks[kept].argsort().argsort()
-            return {"classes": [self.classes[k] for k in kept], "ranks": ranks}
-        if options is None:
-            return {}
-        texts = [[row[k] if k < len(row) else None for k in kept] for row in options]
-        real = [[text for text in row if text is not None] for row in texts]
-        if all(row[: len(first)] == first for row, first in zip(texts, real, strict=True)):
-            return {"options": object_column(real)}
-        if self.free_form:
-            raise ValueError("Free-form candidates cannot be reordered: rows differ in number.")
-        return {"options": None}  # Texts cannot describe an absent option before a present one.
+        return _unchecked(selected_fields(vars(self), parts))
 
     def _model_positions(self, key: Any) -> Any:
         if isinstance(key, str):
