@@ -16,15 +16,16 @@ from tests.test_server_faults import FAULTS, ROWS, number_in
 
 from .common import show
 
-DELAY_SECONDS = 0.25
-REPEATS = 5
+DELAYS_IN_SECONDS = (0.1, 0.25, 1.0)
+REPEATS = 3
 
 
-def side_by_side():
+def side_by_side(delay):
+    """Return the seconds that one server takes, those of four, and their ratio."""
     with ExitStack() as stack:
         servers = [stack.enter_context(fake_server()) for _ in range(4)]
         for server in servers:
-            server.delay = DELAY_SECONDS
+            server.delay = delay
         specs = [server.spec | {"name": str(k)} for k, server in enumerate(servers)]
 
         def seconds(count):
@@ -34,7 +35,7 @@ def side_by_side():
 
         seconds(1)
         one, four = np.median([[seconds(1), seconds(4)] for _ in range(REPEATS)], axis=0)
-    show(["One server", "Four servers", "Ratio"], [[f"{x:.2f}" for x in (one, four, four / one)]])
+    return [f"{x:.2f}" for x in (one, four, four / one)]
 
 
 def cost_of(fault):
@@ -52,6 +53,7 @@ def cost_of(fault):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", skbp.MissingAnswerWarning)
-    side_by_side()
+    rows = [[delay, *side_by_side(delay)] for delay in DELAYS_IN_SECONDS]
+    show(["Delay", "One server", "Four servers", "Ratio"], rows)
     rows = [[name, *cost_of(fault)] for name, fault in FAULTS.items()]
     show(["Fault", f"Answered, of {len(ROWS)}", "Asked by a rerun"], rows)
