@@ -99,13 +99,14 @@ def test_lines_are_answered_as_a_file_is(run, kind):
 def test_a_bad_line_costs_only_itself(run):
     write(table_of("classes"))
     run("fit checked.csv -o e.skbp --classes auto")
-    lines = ["{", "[1]", '{"id": "x", "text": "Hi"}', '{"id": {"a": 1}, "m0": "ham", "m2": "Ham"}']
-    run("predict e.skbp -", stdin="\n".join(lines), fails=True)
+    good = '{"id": {"a": 1}, "text": "Hello", "m0": "ham", "m2": "Ham"}'
+    lines = ["{", "[1]", '{"id": "x", "text": "Hi"}', good]
+    run("predict e.skbp - --text", stdin="\n".join(lines), fails=True)
     *errors, last = map(json.loads, run.output.splitlines())
     assert [error["id"] for error in errors] == [0, 1, "x"]
     for error, remedy in zip(errors, ("not JSON", "Send an object", "--model"), strict=True):
         assert remedy in error["error"]
-    assert (last["id"], last["answer"]) == ({"a": 1}, "ham")
+    assert (last["id"], last["text"], last["answer"]) == ({"a": 1}, "Hello", "ham")
 
 
 def test_ratings_under_numbered_judges_are_votes_not_scores(run):
@@ -117,6 +118,16 @@ def test_ratings_under_numbered_judges_are_votes_not_scores(run):
     assert [name for name in first if name.startswith("p_")] == ["p_1", "p_2", "p_3", "p_10"]
     mean = sum(step * float(first[f"p_{step}"]) for step in steps.values())
     assert float(first["rating"]) == pytest.approx(mean, abs=1e-3)
+
+
+def test_a_judges_two_orders_count_as_one_model(run):
+    run("example judging")
+    flags = "--pairwise --classes A,B"
+    assert "of the pool's 7" in run(f"fit checked.csv -o e.skbp {flags} --budget 3 --costs 1,2,4")
+    first = rows(run("predict e.skbp new.csv"))[0]
+    line = json.dumps(pd.read_csv("new.csv").iloc[0].to_dict())
+    streamed = json.loads(run("predict e.skbp -", stdin=line))
+    assert (streamed["answer"], streamed["cost"]) == (first["answer"], float(first["cost"]))
 
 
 def test_classes_come_from_a_list_a_file_or_the_labels(run):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._data.logits import Logits
+from .._data.logits import Logits, replaced
 from .._readers.logits import is_archive, read_logits
 from .._readers.parsing.files import data_files, visible_files
 from .._readers.parsing.tables import is_blank
@@ -23,6 +23,15 @@ from .._warnings import ReadWarning, SkbpWarning
 _WRITTEN = {"reply", "sample", "confidence", "finish_reason"}
 _ROWS_LOOKED_AT = 200
 _FRACTION = re.compile(r"\W*\d*[.,]\d*[1-9]")  # Alone, or at the start of a list
+_ORDER = re.compile(r"[\W_](?:ab|ba)$", re.IGNORECASE)
+
+
+def with_judges(X: Logits) -> Logits:
+    """Mark the columns ``name:AB`` and ``name:BA`` as one judge's, for cost and selection."""
+    judges = [_ORDER.sub("", name) for name in X.models or ()]
+    if X.sources or len(set(judges)) == len(judges):
+        return X
+    return replaced(X, sources=judges)
 
 
 class NoScores(ReadError):

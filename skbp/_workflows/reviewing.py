@@ -102,7 +102,8 @@ def doubted_labels(ensemble: Any, data: Training, probabilities: Floats) -> Ints
     folds = make_folds(data, judged, _FOLDS, 0)
     probabilities[rows] = out_of_fold(ensemble, data.rows(judged), folds)
     rows = rows[probabilities[rows].argmax(axis=1) != data.gold[rows]]
-    return rows.take(np.argsort(probabilities[rows, data.gold[rows]], kind="stable"))
+    order: Ints = np.argsort(probabilities[rows, data.gold[rows]], kind="stable")
+    return np.asarray(rows[order])
 
 
 def worth_checking(X: Logits, probabilities: Floats, rows: Ints) -> Ints:

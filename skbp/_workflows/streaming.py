@@ -41,7 +41,8 @@ def answer_lines(
             key = record.get("id", number)
             if extractor is None or not record.keys().isdisjoint(parts.fuser.models_ or ()):
                 X, account = explained(parts, _written(record, parts), None)
-                texts = pd.DataFrame([record]) if "question" in record else None
+                given = {"question": record.get("text")} | record
+                texts = None if given["question"] is None else pd.DataFrame([given])
             else:
                 texts = replace(task, paths=pd.DataFrame([record])).questions
                 X, account = explained(parts, texts, extractor)

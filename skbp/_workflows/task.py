@@ -19,7 +19,7 @@ from .._warnings import GuaranteeWarning, SkbpWarning
 from .classes import AUTO, class_names, classes_of_labels, read_classes, warn_if_labels
 from .corrections import corrected
 from .description import describe_questions, describe_scores
-from .files import Files, NoScores
+from .files import Files, NoScores, with_judges
 from .pools import TASK_KEYS, Pool, read_pool
 from .saved import Parts, take_apart
 
@@ -247,6 +247,7 @@ class Task:
             return None
         if match is None:
             warn_if_labels(X, y)
+        X = with_judges(X)
         return (X if X.domain is None else replaced(X, domain=self._domains(X.domain))), y
 
     @cached_property
