@@ -119,10 +119,18 @@ def test_the_luckiest_of_many_equal_models_is_not_the_yardstick(form):
     hindsight = np.mean([result.table["accuracy"][result.best_model] for result in results])
     assert abs(models["gain"].mean()) < 0.04 < hindsight - models["accuracy"].mean()
     assert ((models["gain_low"] < 0) & (models["gain_high"] > 0)).mean() > 0.95
-    assert any("picked on other rows" in result.verdict for result in results)
+    assert any("luck in coming first" in result.verdict for result in results)
 
 
-@pytest.mark.parametrize("form", [logits, votes, classes])
+def test_models_that_tie_are_not_measured_from_a_yardstick_below_them_all():
+    y, rows = np.arange(120) % 4, np.arange(120)[:, None]
+    given = np.where(rows // 30 == np.arange(4), y[:, None] + 1, y[:, None]) % 4
+    result = compared(*classes(np.eye(4)[given], y))
+    assert_allclose(result.table[["accuracy", "gain"]][:4], [[0.75, 0]] * 4, atol=1e-9)
+    assert "against 75.0%" in result.verdict
+
+
+@every_form
 def test_labels_out_of_order_are_aligned_by_id_or_doubted(form):
     X, y = pool(100)
     X, y = form(X.values, y, ids=[f"q{row}" for row in range(100)])

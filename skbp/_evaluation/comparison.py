@@ -171,8 +171,8 @@ class Comparison(Stored):
     def table(self) -> pd.DataFrame:
         """Accuracy, log loss, Brier score and calibration error, by model and method.
 
-        ``gain`` is the accuracy less that of the best model, which is picked on other rows. Its
-        95% interval, ``gain_low`` to ``gain_high``, allows for that choice. The ``log_loss_gain``
+        ``gain`` is the accuracy less that of the best model. It and its 95% interval, ``gain_low``
+        to ``gain_high``, allow for the luck of coming first among several. The ``log_loss_gain``
         columns are the fall in log loss from the same model. ``answered`` is the share of
         questions answered. Fixed classes add ``macro_f1`` and Cohen's ``kappa``, which has
         quadratic weights if they are ordered.

@@ -37,14 +37,22 @@ class Sample:
         self.size = float(np.round(1 / (self._shares @ self._shares), 6))
 
     def picks(self, credit: Floats) -> Floats:
-        """Return, for each row, how often each column does best on a fold that leaves it out.
+        """Return, for each row, each column's share in standing for the best one.
 
-        Picking needs no fit, so many folds are drawn. One unlucky fold would sway a handful.
+        That is how often it does best on a fold that leaves the row out. Picking needs no fit, so
+        many folds are drawn. One unlucky fold would sway a handful.
         """
         sums = self._sums @ credit
         picking = np.random.RandomState(0).rand(_PICKS, len(sums)) < _SHARE_THAT_PICKS
         wins = ~picking.T @ leading_shares(1 + picking @ sums)
-        return np.asarray(wins / wins.sum(axis=1, keepdims=True))[self._groups]
+        picks = wins / wins.sum(axis=1, keepdims=True)
+        # Of columns that tie, whichever leads on one part trails on the rest, so the pick can score
+        # below them all. But the best column is no worse than the mean of those near the top.
+        behind, moves = self._jackknife(credit[:, [sums.sum(axis=0).argmax()]] - credit)
+        near = behind <= self._quantile(_TAIL / len(behind)) * np.linalg.norm(moves, axis=0)
+        if (sums * picks).sum() < sums.sum(axis=0)[near].mean():
+            picks[:] = near / near.sum()
+        return np.asarray(picks[self._groups])
 
     def accuracy_gain(self, credit: Floats, other: Floats) -> Interval:
         """Return the difference between two accuracies."""
@@ -53,7 +61,7 @@ class Sample:
     def gains_over_the_best(self, credit: Floats, rivals: Floats, picked: Floats) -> list[Interval]:
         """Return the gain of each column of ``credit`` over the truly best column of ``rivals``.
 
-        The estimate is against ``picked``, the credit of a rival that was chosen on other rows.
+        The estimate is against ``picked``, the credit of the rivals that ``picks`` names.
         Nobody knows which rival is best, so the interval allows for that. Beating the best is
         beating each, which needs no correction for their number. One of many may look better than
         it is by luck, so the upper end takes Bonferroni's, for those that are near the best.

@@ -48,8 +48,8 @@ def verdict(marks: Marks, doubts: Sequence[str]) -> str:
         ]
         if f"{theirs:.1%}" != f"{accuracy[best]:.1%}":
             sentences.append(
-                f"The {theirs:.1%} is for a best model picked on other rows than it is scored on; "
-                f"with hindsight, it has {accuracy[best]:.1%}."
+                f"That model scored {accuracy[best]:.1%} here; the {theirs:.1%} allows for its "
+                "luck in coming first among close rivals."
             )
     if (marks.key_for(best).answered < marks.key.answered).any():
         sentences.append(
