@@ -136,7 +136,7 @@ def whole_fits():
     table = []
     for task in TASKS:
         X, y = TASKS[task]()
-        rows = np.random.RandomState(0).permutation(len(X))[:3000]
+        rows = np.random.RandomState(0).permutation(len(X))[:1000]
         X, y = with_gaps(in_sorted_order(X[rows]), 0.15), np.asarray(y[rows])
         X, (gold, alphabet), results = replaced(X, groups=None), check_answers(X, y), []
         truth = answer_labels(X, gold, alphabet)
@@ -198,7 +198,7 @@ def ensemble_and_best_model():
 INTERVALS = ["Case", "Covered", "Width", "Over Wilson's", "False warnings"]
 
 
-def intervals(X, y, *, n_checked=200, repeats=1, estimator=None):
+def intervals(X, y, *, n_checked=200, repeats=1, **settings):
     """Summarise the intervals for the first class, beside Wilson's on the checked rows alone."""
     first, ids, results = X.classes[0], np.arange(len(y)).repeat(repeats), []
     rows, truth = replaced(X[ids], ids=ids), np.mean(y == first)
@@ -206,7 +206,7 @@ def intervals(X, y, *, n_checked=200, repeats=1, estimator=None):
         checked = np.random.RandomState(seed).choice(len(y), n_checked, replace=False)
         known = np.where(np.isin(ids, checked), y[ids], None)
         with warnings.catch_warnings(record=True, action="always") as caught:
-            _, low, high = skbp.estimate_shares(rows, known, estimator=estimator).loc[first]
+            _, low, high = skbp.estimate_shares(rows, known, **settings).loc[first]
         alone = stats.binomtest(int(np.sum(y[checked] == first)), n_checked)
         width = np.ptp(alone.proportion_ci(method="wilson"))
         warned = any(warning.category is skbp.GuaranteeWarning for warning in caught)
@@ -223,12 +223,12 @@ def shares():
 
 
 def messy_shares():
-    """With the log pool as the estimator, for speed."""
+    """With the log pool and two folds, for speed."""
     X, y = load_labels("babe/all13")
     X, is_first = replaced(X, groups=None), y == X.classes[0]
     rare = ~is_first
     rare[np.random.RandomState(0).choice(np.flatnonzero(is_first), 30, replace=False)] = True
-    quick = partial(intervals, estimator=skbp.LogPoolClassifier())
+    quick = partial(intervals, estimator=skbp.LogPoolClassifier(), cv=2)
     table = [
         [f"a class of {is_first[rare].mean():.1%}", *quick(X[rare], y[rare])],
         ["15% unanswered", *quick(with_gaps(X, 0.15), y)],
