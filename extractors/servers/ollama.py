@@ -23,7 +23,7 @@ async def refuse_if_cut(connection: Connection, body: dict[str, Any], reply: Any
     context = await connection.once("context", lambda: _context(connection, body["model"]))
     if tokens + _TEMPLATE_TOKENS < context // 2:
         return
-    trial = {"model": body["model"], "stream": False, "options": {"num_predict": 1}, **prompt}
+    trial = prompt | {"model": body["model"], "stream": False, "options": {"num_predict": 1}}
     route = "/api/chat" if "messages" in prompt else "/api/generate"
     try:
         await connection.beside(route, trial | {"truncate": False})

@@ -22,7 +22,7 @@ from .specs import Column, ModelSpec, blamed_on, pool_columns
 from .task import Task, declared_task
 
 
-class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Put questions or texts to several models, and collect what each one believes.
 
     A model scores the options or classes in one forward pass, or writes replies whose answers are

@@ -111,7 +111,7 @@ def _take_styles(
     usual = options.get("score", "generate" if free_form else None)
     writers = [view for view, own in views.items() if own.get("score", usual) == "generate"]
     keys = [key for key in STYLE_KEYS if ours(key) and (writers or key not in SAMPLING_KEYS)]
-    shared = {"instruction": instruction} | {key: options.pop(key) for key in keys}
+    shared: dict[str, Any] = {"instruction": instruction} | {key: options.pop(key) for key in keys}
     styles = {}
     for view, own in views.items():
         settings = shared | own
