@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from skbp_extractors.local import packed, padded, tokens
+from skbp_extractors.local import kernels, packed, padded, tokens
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .tiny_models import FAMILIES, backend, outcomes, plain_model, plain_scores, scores_of
@@ -66,6 +66,23 @@ def test_half_precision_takes_the_same_pass(tiny, family):
     model = backend(tiny(family), dtype="bfloat16")
     assert type(fast_pass(model)).__name__ == PASSES.get(family, "ResumedPass")
     assert_allclose(scores_of(model.score(REQUESTS)), plain_scores(tiny(family), REQUESTS), atol=1)
+
+
+@torch.no_grad()
+def test_swapped_norms_equal_each_familys_own(tiny):
+    ids, swapped = torch.arange(3, 12)[None], set()
+    for family in [*PACKED, "t5"]:
+        model = plain_model(tiny(family))[0]
+        kinds = {module: type(module) for module in model.modules()}
+        for name, weight in model.named_parameters():
+            if "norm" in name:  # A new model's are all alike, which would hide a wrong formula.
+                weight.uniform_(0.5, 1.5, generator=torch.Generator().manual_seed(0))
+        inputs = {"input_ids": ids} | ({"decoder_input_ids": ids} if family == "t5" else {})
+        expected = model(**inputs).logits
+        kernels.use_fast_kernels(model)
+        assert_allclose(model(**inputs).logits, expected, atol=3e-4, err_msg=family)
+        swapped |= {kind.__name__ for x, kind in kinds.items() if type(x) is kernels.LeanRMSNorm}
+    assert swapped == set(kernels._PLAIN_NORMS)
 
 
 def test_a_shortcut_that_gives_other_scores_is_not_taken(tiny, monkeypatch):

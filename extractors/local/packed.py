@@ -42,6 +42,8 @@ def can_pack(model: Any) -> bool:
 class PackedPass(PaddedPass):
     """Runs a model for which ``can_pack`` holds."""
 
+    cpu_budget = 2048  # Each batch reads all the weights, and none of it is padding.
+
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         body = getattr(model.base_model, "language_model", model.base_model)
