@@ -308,14 +308,14 @@ class BPEnsembleClassifier(OptionClassifier):
             raise ValueError("An earlier skbp fitted this, and kept too little. Fit it again.")
         return as_table(self._measures, self.models_)
 
-    def check_models(self, X: Any, *, alpha: float = 0.01) -> pd.DataFrame:
+    def check_models(self, X: Any, *, alpha: float = 0.03) -> pd.DataFrame:
         """Test whether any model behaves otherwise on ``X`` than at fit. No labels are needed.
 
         Parameters
         ----------
         X : Logits or array-like of shape (n_questions, n_models, n_options)
             New scores. A few hundred rows are enough; at most 2,000 are used.
-        alpha : float, default=0.01
+        alpha : float, default=0.03
             The chance of naming any model, if ``X`` is drawn like the fit rows.
 
         Returns
