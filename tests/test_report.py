@@ -81,6 +81,7 @@ def test_the_page_stays_short_with_many_models_classes_and_domains(opened, n_mod
     X = skbp.Logits(X.values, np.arange(500), classes=classes)
     page = opened(skbp.compare(X, classes[y], cv=2, estimators={"ensemble": QUICK}))
     assert page.locator("tr:visible").count() < 120
+    assert page.locator("#confusions table").first.bounding_box()["width"] < 550
     assert max(page.locator("tr").evaluate_all("rows => rows.map(row => row.offsetHeight)")) < 90
     assert page.locator("#domains tbody tr").count() == 500
     assert page.locator("#confusions thead").first.locator("th").count() == 4

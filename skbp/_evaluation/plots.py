@@ -47,7 +47,7 @@ def plot_reliability(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
         lines,
         _plain(shown),
         frameon=False,
-        ncols=2,
+        ncols=2 if len(comparison.best_model) < 25 else 1,
         loc="lower left",
         bbox_to_anchor=(0, 1),
         fontsize=9,

@@ -123,7 +123,7 @@ def _reasons(comparison: Comparison, questions: pd.DataFrame) -> Parts:
         fitted = fit_copy(comparison._ensemble, marks.validation.data)
     if hasattr(fitted, "model_table"):
         learned = fitted.model_table().set_axis(comparison.models).loc[ranked]
-        parts["learned"] = exhibits.rounded(learned).rename_axis("model")
+        parts["learned"] = exhibits.rounded(learned.dropna(axis=1, how="all")).rename_axis("model")
     return parts
 
 
