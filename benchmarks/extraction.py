@@ -1,27 +1,32 @@
-"""LogitExtractor beside lm-eval: the same prompts, threads and float32, with loading excluded.
+"""Local models beside lm-eval and transformers: the same prompts, float32, loading excluded.
 
-skbp's median run stands against lm-eval's best. Each runs in a process of its own, so that its
-peak memory is its own. Name parts ("zero-shot", "five-shot", "t5", "scaling") to run only
-those.
+One thread is timed in CPU seconds, so that a busy machine changes little. More threads are timed
+by the clock, and need an idle machine. Each run has a process of its own, so that its peak memory
+is its own. Name parts to run only those.
 """
 
+import argparse
 import multiprocessing
+import os
 import resource
 import sys
 import tempfile
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from unittest import mock
 
 import numpy as np
 
 from skbp import LogitExtractor
+from skbp.backends import Draw
 
-from .common import mmlu_questions, seconds, show
+from .common import mmlu_questions, show
 
 SMOL, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
 WORK = {"zero-shot": (SMOL, 0), "five-shot": (SMOL, 5), "t5": (T5, 0)}
-BATCH_SIZES = {"zero-shot": (1, 4, 16), "five-shot": (1, 2, 4), "t5": (4, 16, 32)}
+BATCH_SIZES = {"zero-shot": (1, 4), "five-shot": (1,), "t5": (4, 16)}  # Larger ones are slower.
+SAMPLES, TEMPERATURE, NEW_TOKENS = 8, 0.7, 48
 
 
 def sample(n):
@@ -40,8 +45,12 @@ def prompt(row):
     )
 
 
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def timed(call):
+    """Return a call's result, its seconds, and this process's peak megabytes."""
+    clock = time.process_time if os.environ["OMP_NUM_THREADS"] == "1" else time.perf_counter
+    started = clock()
+    result, took = call(), clock() - started
+    return result, took, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def isolated(function, *arguments):
@@ -49,90 +58,167 @@ def isolated(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def run_skbp(model, shots, n, one_dnn=True):
-    import torch
+def plain_model(name):
+    import transformers
 
-    torch.backends.mkldnn.enabled = one_dnn
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    family = transformers.AutoModelForSeq2SeqLM if name == T5 else transformers.AutoModelForCausalLM
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    return family.from_pretrained(name, dtype="float32"), tokenizer
+
+
+def use_peers_library():
+    """Leave matrix products to torch's default library, in the models that skbp loads."""
+    from skbp_extractors.local import kernels
+
+    kernels.mkl_is_slow_here = lambda: False
+
+
+def warm_extractor(model, same_library):
+    if same_library:
+        use_peers_library()
+    warnings.filterwarnings("ignore", "Model .* puts only")
+    extractor = LogitExtractor([model], cache=None, device="cpu", keep_loaded=True, progress=False)
+    extractor.transform([{"question": "Ready?", "options": ["yes", "no"]}])
+    return extractor
+
+
+def run_skbp(model, shots, n, same_library):
     questions, examples = sample(n)
-    spec = {"model": model, "examples": examples[:shots]}
-    extractor = LogitExtractor([spec], cache=None, device="cpu", keep_loaded=True, progress=False)
-    extractor.transform(examples[:1])
-    started = time.perf_counter()
-    scores = extractor.transform(questions)[:, 0]
-    took, peak = time.perf_counter() - started, peak_megabytes()
-    return scores, took, peak, extractor.report_["tokens"].iloc[0]
-
-
-def matmul_share(model, shots, n):
-    """Return the floating-point operations of skbp's run, and this machine's peak per second."""
-    import torch
-    import torch.nn.functional as F
-    from torch.utils.flop_counter import FlopCounterMode
-
-    square = torch.randn(2048, 2048)
-    fastest = min(
-        seconds(lambda x=x: F.linear(x, x), repeat=10) for x in (square, square.to_mkldnn())
-    )
-    peak = 2 * 2048**3 / fastest
-    with FlopCounterMode(display=False) as counter:
-        run_skbp(model, shots, n, one_dnn=False)  # The counter does not know oneDNN's kernel.
-    return counter.get_total_flops(), peak
+    extractor = warm_extractor(model, same_library)
+    extractor.set_params(models=[{"model": model, "examples": examples[:shots]}])
+    return timed(lambda: np.asarray(extractor.transform(questions)[:, 0]))
 
 
 def run_lm_eval(model, shots, n, batch_size):
-    import transformers
     from lm_eval.api.instance import Instance
     from lm_eval.models.huggingface import HFLM
 
     questions, examples = sample(n)
     solved = "".join(f"{prompt(r)} {'ABCD'[r.answer]}\n\n" for r in examples[:shots].itertuples())
-    family = (
-        transformers.AutoModelForSeq2SeqLM if model == T5 else transformers.AutoModelForCausalLM
-    )
-    loaded = family.from_pretrained(model, dtype="float32")
+    loaded, tokenizer = plain_model(model)
     # lm-eval calls tie_weights(), which would overwrite flan-t5's trained head.
     with mock.patch.object(loaded, "tie_weights"):
-        harness = HFLM(loaded, tokenizer=model, batch_size=batch_size, device="cpu")
+        harness = HFLM(loaded, tokenizer=tokenizer, batch_size=batch_size, device="cpu")
     requests = [
         Instance("loglikelihood", {}, (solved + prompt(row), f" {letter}"), index)
         for row in questions.itertuples()
         for index, letter in enumerate("ABCD")
     ]
     harness.loglikelihood(requests[:4], disable_tqdm=True)
-    started = time.perf_counter()
-    scores = [score for score, _ in harness.loglikelihood(requests, disable_tqdm=True)]
-    return np.reshape(scores, (-1, 4)), time.perf_counter() - started, peak_megabytes()
+    results, *costs = timed(lambda: harness.loglikelihood(requests, disable_tqdm=True))
+    return np.reshape([score for score, _ in results], (-1, 4)), *costs
 
 
-def against_lm_eval(names):
-    rows = []
-    for name in names:
-        work = (*WORK[name], 200)
-        ours, on_mkl, theirs = [], [], {}
-        for size in BATCH_SIZES[name]:  # Taking turns, since a shared machine's speed drifts.
-            ours.append(isolated(run_skbp, *work))
-            on_mkl.append(isolated(run_skbp, *work, False)[1])
-            theirs[size] = isolated(run_lm_eval, *work, size)
-        scores, took, memory, tokens = sorted(ours, key=lambda run: run[1])[len(ours) // 2]
-        size = min(theirs, key=lambda size: theirs[size][1])
-        reference, their_time, their_memory = theirs[size]
-        operations, peak = isolated(matmul_share, *work)
-        rows.append(
-            [
-                f"{work[0].split('/')[1]}, {work[1]}-shot",
-                f"{took:.1f} s",
-                f"{their_time:.1f} s ({size})",
-                f"{their_time / took:.2f}",
-                f"{their_time / np.median(on_mkl):.2f}",
-                f"{np.abs(scores - reference).max():.0e}",
-                f"{tokens / took:,.0f}",
-                f"{operations / took / peak:.0%} of {peak / 1e9:.0f} GFLOP/s",
-                f"{memory:,.0f} / {their_memory:,.0f} MB",
-            ]
+def library_differs():
+    from skbp_extractors.local.kernels import mkl_is_slow_here
+
+    return mkl_is_slow_here()
+
+
+def against_lm_eval(name, n):
+    """Run skbp before and after lm-eval, since a shared machine's speed drifts."""
+    work = (*WORK[name], n)
+    scores, before, memory = isolated(run_skbp, *work, True)
+    theirs = {size: isolated(run_lm_eval, *work, size) for size in BATCH_SIZES[name]}
+    after = isolated(run_skbp, *work, True)[1]
+    size = min(theirs, key=lambda size: theirs[size][1])
+    reference, their_time, their_memory = theirs[size]
+    row = {
+        "Work": name,
+        "skbp, before and after": f"{before:.1f} s, {after:.1f} s",
+        "lm-eval (best batch)": f"{their_time:.1f} s ({size})",
+        "Speed-up": f"{their_time / np.mean([before, after]):.2f}",
+        "Largest difference": f"{np.abs(scores - reference).max():.0e}",
+        "Peak memory, skbp / lm-eval": f"{memory:,.0f} / {their_memory:,.0f} MB",
+    }
+    if isolated(library_differs):
+        row["Speed-up with oneDNN"] = f"{their_time / isolated(run_skbp, *work, False)[1]:.2f}"
+    show(list(row), [row.values()])
+
+
+def run_generation(name, n):
+    """Return the tokens written and the seconds taken, by skbp and then by ``generate``."""
+    from skbp_extractors.transformers_backend import TransformersBackend
+
+    use_peers_library()
+    model, tokenizer = plain_model(name)
+    backend = TransformersBackend(name, device="cpu", chat=name == SMOL)
+    backend.identity()
+    prompts = [f"{row.question}\nThink step by step." for row in sample(n)[0].itertuples()]
+
+    def ours(texts):
+        asked = np.repeat(texts, SAMPLES).tolist()
+        draws = [Draw(text, seed, TEMPERATURE, NEW_TOKENS) for seed, text in enumerate(asked)]
+        return sum(reply.tokens for batch in backend.generate(draws) for reply in batch.values())
+
+    def theirs(text):
+        if name == SMOL:
+            turn = [{"role": "user", "content": text}]
+            text = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+        inputs = tokenizer(text, return_tensors="pt")
+        sampling = {"do_sample": True, "temperature": TEMPERATURE, "top_k": 0}
+        written = model.generate(
+            **inputs, **sampling, max_new_tokens=NEW_TOKENS, num_return_sequences=SAMPLES
+        )[:, inputs["input_ids"].shape[1] if name == SMOL else 1 :]
+        return int(
+            ((written != tokenizer.pad_token_id) & (written != tokenizer.eos_token_id)).sum()
         )
-    header = ["Work", "skbp", "lm-eval (best batch)", "Speed-up", "The same on MKL"]
-    header += ["Largest difference", "Tokens/s"]
-    show([*header, "Share of matmul peak", "Peak memory, skbp / lm-eval"], rows)
+
+    ours(["Say yes."])
+    return timed(lambda: ours(prompts))[:2], timed(lambda: sum(map(theirs, prompts)))[:2]
+
+
+def generation(n):
+    rows = []
+    for name in (SMOL, T5):
+        (tokens, took), (their_tokens, their_time) = isolated(run_generation, name, n)
+        ours, theirs = f"{took:.1f} s, {tokens:,}", f"{their_time:.1f} s, {their_tokens:,}"
+        rows.append([name, ours, theirs, f"{their_time / took:.2f}"])
+    show(["Model", "skbp: time, tokens", "generate: time, tokens", "Speed-up"], rows)
+
+
+def run_operators(name, sizes):
+    """Return a row for each size of batch, with the GPU's code and the CPU's both run on a CPU."""
+    import torch
+    from skbp_extractors.local.passes import fastest_pass, plain_pass
+    from skbp_extractors.local.tokens import Encoder
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    class Counting(TorchDispatchMode):
+        calls = 0
+
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            self.calls += 1
+            return function(*args, **(kwargs or {}))
+
+    model, tokenizer = plain_model(name)
+    encoder = Encoder(tokenizer, chat=False, encoder_decoder=name == T5)
+    items = [encoder.request(prompt(row), "ABCD") for row in sample(max(sizes))[0].itertuples()]
+    kind = type(fastest_pass(model, items[0].context))
+
+    def counted(size, accelerated):
+        forward = kind(model)
+        forward.accelerated = accelerated
+        with Counting() as counting:
+            return forward(items[:size]), f"{counting.calls:,}"
+
+    rows = []
+    with torch.inference_mode():
+        expected = np.concatenate([plain_pass(model)([item]) for item in items])
+        for size in sizes:
+            scores, calls = counted(size, True)
+            difference = f"{np.abs(scores - expected[:size]).max():.0e}"
+            rows.append([name, size, calls, counted(size, False)[1], difference])
+    return rows
+
+
+def operators(sizes):
+    show(
+        ["Model", "Requests", "Operators, GPU path", "Operators, CPU path", "Largest difference"],
+        [row for name in (SMOL, T5) for row in isolated(run_operators, name, sizes)],
+    )
 
 
 def cached_run(folder, fill):
@@ -147,19 +233,14 @@ def cached_run(folder, fill):
 
         with mock.patch.object(TransformersBackend, "score", constant):
             extractor.transform(questions)
-    started = time.perf_counter()
-    extractor.transform(questions)
-    return time.perf_counter() - started, "torch" in sys.modules
+    return timed(lambda: extractor.transform(questions))[1], "torch" in sys.modules
 
 
-def scaling():
-    runs = {n: isolated(run_skbp, T5, 0, n) for n in (200, 2000)}
+def scaling(n):
+    runs = {size: isolated(run_skbp, T5, 0, size, False) for size in (n, 10 * n)}
     show(
-        ["flan-t5-small", "Tokens", "Time", "Peak memory"],
-        [
-            [f"{n:,} questions", f"{r[3]:,}", f"{r[1]:.1f} s", f"{r[2]:,.0f} MB"]
-            for n, r in runs.items()
-        ],
+        ["flan-t5-small", "Time", "Peak memory"],
+        [[f"{size:,} questions", f"{r[1]:.1f} s", f"{r[2]:,.0f} MB"] for size, r in runs.items()],
     )
     with tempfile.TemporaryDirectory() as folder:
         isolated(cached_run, folder, True)
@@ -170,9 +251,21 @@ def scaling():
     )
 
 
+PARTS = {
+    **{name: lambda n, name=name: against_lm_eval(name, n) for name in WORK},
+    "generation": lambda _: generation(8),
+    "operators": lambda _: operators((2, 8, 32)),
+    "scaling": lambda _: scaling(200),
+}
+
 if __name__ == "__main__":
-    parts = sys.argv[1:] or [*WORK, "scaling"]
-    if chosen := [name for name in WORK if name in parts]:
-        against_lm_eval(chosen)
-    if "scaling" in parts:
-        scaling()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    parser.add_argument("--questions", type=int, default=100, help="against lm-eval")
+    parser.add_argument("--threads", type=int, default=1)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)!r}; choose from {', '.join(PARTS)}")
+    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(arguments.threads)
+    for part in arguments.parts or PARTS:
+        PARTS[part](arguments.questions)

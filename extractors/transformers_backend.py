@@ -51,7 +51,7 @@ class TransformersBackend:
         for name, number in (("batch_tokens", batch_tokens), ("max_length", max_length)):
             if number is not None:
                 check_positive(name, number)
-        if thinking is True or not isinstance(thinking, Integral) or thinking < 0:
+        if thinking is True or not isinstance(thinking, int | Integral) or thinking < 0:
             raise ValueError(f"thinking is {thinking!r}; use the most tokens to think for, or 0.")
         if not isinstance(system, str | None):
             raise ValueError(f"system is {system!r}; use text.")

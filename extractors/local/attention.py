@@ -145,7 +145,7 @@ def _attention(
 
 
 def _rows(values: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
-    return values.index_select(0, index.flatten()).unflatten(0, index.shape)
+    return torch.unflatten(values.index_select(0, index.flatten()), 0, index.shape)
 
 
 def _weights(

@@ -14,7 +14,7 @@ from .tokens import Tokens
 _SPARE_TOKENS = 32
 
 
-class _RoomyLayer(DynamicLayer):
+class _RoomyLayer(DynamicLayer):  # type: ignore[no-untyped-call]
     """Keeps room for tokens to come, where the usual layer copies all that it holds for each."""
 
     keys: Any
@@ -43,11 +43,14 @@ class _RoomyLayer(DynamicLayer):
 class CausalDecoding:
     """Reads prompts, padded on the left. ``logits`` are those of each row's next token."""
 
+    logits: torch.Tensor
+
     def __init__(self, model: Any, contexts: Sequence[Tokens]) -> None:
         self.model, self.device = model, model.device
         self.cache: Any = None
         self._read(contexts)
-        for layer in getattr(self.cache, "self_attention_cache", self.cache).layers:
+        growing: Any = getattr(self.cache, "self_attention_cache", self.cache)
+        for layer in growing.layers:
             if type(layer) is DynamicLayer and layer.get_seq_length():
                 layer.__class__ = _RoomyLayer
 

@@ -114,7 +114,7 @@ def _position_bias(stack: Any, length: int) -> torch.Tensor:
 
 
 def _heads(attention: Any, projected: torch.Tensor) -> torch.Tensor:
-    return projected.unflatten(2, (attention.n_heads, -1)).transpose(1, 2)
+    return torch.unflatten(projected, 2, (attention.n_heads, -1)).transpose(1, 2)
 
 
 def _self_attention(

@@ -62,7 +62,7 @@ class Writer:
     def __init__(self, model: Any, sample: Tokens, end_token: int | None, budget: int | None):
         self.model = model
         listed = np.ravel(model.generation_config.eos_token_id).tolist()
-        self.end_tokens: set[int] = {*listed, end_token} - {None}
+        self.end_tokens = {token for token in (*listed, end_token) if token is not None}
         items = trial_requests(sample)
         self.can_batch = agrees(model, items, lambda: _scores_by_decoding(model, items))
         self.longest_batched = steady_length(model) if self.can_batch else 0
@@ -124,7 +124,7 @@ class Writer:
             self.model.generation_config,
         )
         # The checkpoint's own penalties and cuts would come before the choice.
-        self.model.generation_config = GenerationConfig(
+        self.model.generation_config = GenerationConfig(  # type: ignore[no-untyped-call]
             decoder_start_token_id=usual.decoder_start_token_id, bos_token_id=usual.bos_token_id
         )
         try:
