@@ -25,16 +25,11 @@ def _by(doubt):
     ]
 
 
-def _margin(probabilities):
-    return -np.diff(np.sort(probabilities, axis=1)[:, -2:])[:, 0]
-
-
 RANKINGS = {
     "random": lambda X, probabilities, rows: rows,  # A pool is in random order.
     "review sheet": worth_checking,
     "least sure": _by(lambda probabilities: -probabilities.max(axis=1)),
     "entropy": _by(lambda probabilities: entr(probabilities).sum(axis=1)),
-    "smallest margin": _by(_margin),
 }
 
 
@@ -60,7 +55,7 @@ def one_round(X, y, pool, scored, rankings):
     return results
 
 
-def compare_rankings(cases, rankings=RANKINGS, seeds=range(5)):
+def compare_rankings(cases, rankings=RANKINGS, seeds=range(20)):
     draws = {}
     for case in cases:
         X, y = load_labels(case)

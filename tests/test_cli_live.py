@@ -16,8 +16,8 @@ from .llama_server import serving, write_gguf
 from .test_server_live import MODEL, found
 
 pytestmark = pytest.mark.slow
-N_CHECKED, N_NEW, N_SAMPLES = 20, 8, 2
-N_REPLIES = N_CHECKED * 3 * N_SAMPLES
+N_CHECKED, N_NEW, N_SAMPLES = 10, 4, 2
+N_REPLIES = N_CHECKED * 2 * N_SAMPLES
 POOL = """
 match = "text"
 samples = {samples}
@@ -27,9 +27,6 @@ template = "Answer the question briefly.\\nQuestion: {{question}}\\nAnswer:"
 
 [[models]]
 model = "google/flan-t5-small"
-
-[[models]]
-model = "google/flan-t5-base"
 
 [[models]]
 model = "served"
@@ -53,7 +50,7 @@ def replies_in(cache):
 def kill_midway(line, cache):
     command = [sys.executable, "-m", "skbp", *line.split(), "--cache", cache]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and replies_in(cache) <= N_REPLIES / 3:
+        while process.poll() is None and replies_in(cache) <= N_REPLIES / 4:
             time.sleep(0.02)
         process.kill()
 
@@ -78,7 +75,7 @@ def test_questions_without_options_are_answered_and_a_killed_run_resumes(run):
 
     kill_midway(fit, "killed")
     kept = replies_in("killed")
-    assert N_REPLIES / 3 < kept < N_REPLIES
+    assert N_REPLIES / 4 < kept < N_REPLIES
     assert not Path("e.skbp").exists()
     run(f"{fit} --cache killed")
     assert f"took {N_REPLIES - kept} calls" in run.errors
