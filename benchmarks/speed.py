@@ -1,5 +1,6 @@
 """Time and memory of fitting and predicting, each beside a peer in the same run."""
 
+import time
 import tracemalloc
 from functools import partial
 
@@ -11,6 +12,7 @@ from skbp import BPEnsembleClassifier
 
 from .common import load, seconds, show
 from .peers import Boosting
+from .scaling import simulated
 
 
 def peak_bytes(call):
@@ -31,7 +33,37 @@ def ratio_row(name, ours, peer_name, theirs):
     ]
 
 
-def main():
+def fit_seconds(make, X, y):
+    """Return the time by the clock and the processors' time, since boosting uses every core."""
+    clocks = time.perf_counter, time.process_time
+    started = [clock() for clock in clocks]
+    make().fit(X, y)
+    return np.subtract([clock() for clock in clocks], started)
+
+
+def pools(n):
+    for case in ("mmlu/small3", "mmlu/all16"):
+        X, y = load(case)
+        chosen = np.random.RandomState(0).permutation(n) % len(y)
+        yield case, (X[chosen], y[chosen])
+    yield "simulated, 16 models", simulated(n, 16, 4, 57)
+
+
+def fitting():
+    rows = []
+    for n in (5000, 50_000):
+        for name, pool in pools(n):
+            turns = [
+                [fit_seconds(make, *pool) for make in (BPEnsembleClassifier, Boosting)]
+                for _ in range(5)
+            ]
+            ours, theirs = np.min(turns, axis=0)
+            figures = ours[0], theirs[0], *(ours / theirs)
+            rows.append([name, f"{n:,}", *(f"{figure:.2f}" for figure in figures)])
+    show(["Pool", "Questions", "skbp, s", "Boosting, s", "Ratio", "Ratio in CPU time"], rows)
+
+
+def predicting():
     X, y = load("mmlu/small3")
     flat = X.values.reshape(len(X), -1)
     regression = LogisticRegression(max_iter=1000).fit(flat, y)
@@ -49,17 +81,6 @@ def main():
         rows.append(
             ratio_row(f"{fusion}: {len(batch):,} questions", ours, "mean of softmax", theirs)
         )
-    for case in ("mmlu/small3", "mmlu/all16"):
-        pool, gold = load(case)
-        for n in (5000, 50_000):
-            chosen = np.random.RandomState(0).permutation(n) % len(gold)
-            ours, theirs = (
-                seconds(partial(make().fit, pool[chosen], gold[chosen]), repeat=3)
-                for make in (BPEnsembleClassifier, Boosting)
-            )
-            rows.append(
-                ratio_row(f"fit: {n:,} questions, {pool.shape[1]} models", ours, "boosting", theirs)
-            )
     show(["Work", "skbp", "Peer", "Peer's time", "Ratio"], rows)
 
     million = X[np.arange(10**6) % len(X)]
@@ -71,4 +92,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    predicting()
+    fitting()

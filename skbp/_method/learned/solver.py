@@ -43,7 +43,8 @@ def solve(design: Design, priors: Priors) -> Floats:
 
     for number in range(_MOST_STEPS):
         gradient = design.gradient(p) + (coefficients - priors.mean) / variance
-        curvature = Curvature(design, p, variance)
+        if number <= _ADAPTING_STEPS[-1] + 1:  # Later it only preconditions, and moves little.
+            curvature = Curvature(design, p, variance)
         step = _newton_step(design, p, variance, curvature, gradient)
         loss = misfit + penalty(coefficients)
         for length in 0.5 ** np.arange(20):
