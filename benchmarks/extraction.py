@@ -14,19 +14,21 @@ import tempfile
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from operator import itemgetter
 from unittest import mock
 
 import numpy as np
 
 from skbp import LogitExtractor
-from skbp.backends import Draw
 
 from .common import mmlu_questions, show
+from .released import run
 
 SMOL, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
 WORK = {"zero-shot": (SMOL, 0), "five-shot": (SMOL, 5), "t5": (T5, 0)}
 BATCH_SIZES = {"zero-shot": (1, 4), "five-shot": (1,), "t5": (4, 16)}  # Larger ones are slower.
 SAMPLES, TEMPERATURE, NEW_TOKENS = 8, 0.7, 48
+ROUNDS = 2
 
 
 def sample(n):
@@ -117,30 +119,44 @@ def library_differs():
     return mkl_is_slow_here()
 
 
+def run_release(*work):
+    """Return the seconds that the first release takes, on the peer's matrix library too."""
+    code = (
+        "import skbp_extractors.kernels as k, benchmarks.extraction as b\n"
+        f"k.mkl_is_slow_here = lambda: False; print(b.run_skbp(*{work!r}, False)[1])"
+    )
+    return float(run(code, released=True))
+
+
 def against_lm_eval(name, n):
-    """Run skbp before and after lm-eval, since a shared machine's speed drifts."""
-    work = (*WORK[name], n)
-    scores, before, memory = isolated(run_skbp, *work, True)
-    theirs = {size: isolated(run_lm_eval, *work, size) for size in BATCH_SIZES[name]}
-    after = isolated(run_skbp, *work, True)[1]
-    size = min(theirs, key=lambda size: theirs[size][1])
-    reference, their_time, their_memory = theirs[size]
+    """Take turns and keep each side's best time, since a shared machine's speed drifts."""
+    work, ours, release, theirs, one_dnn = (*WORK[name], n), [], [], [], []
+    for _ in range(ROUNDS):
+        ours.append(isolated(run_skbp, *work, True))
+        release.append(run_release(*work))
+        theirs += [(*isolated(run_lm_eval, *work, size), size) for size in BATCH_SIZES[name]]
+        if isolated(library_differs):
+            one_dnn.append(isolated(run_skbp, *work, False)[1])
+    scores, took, memory = min(ours, key=itemgetter(1))
+    reference, their_time, their_memory, size = min(theirs, key=itemgetter(1))
     row = {
         "Work": name,
-        "skbp, before and after": f"{before:.1f} s, {after:.1f} s",
+        "skbp": f"{took:.1f} s",
         "lm-eval (best batch)": f"{their_time:.1f} s ({size})",
-        "Speed-up": f"{their_time / np.mean([before, after]):.2f}",
+        "Speed-up": f"{their_time / took:.2f}",
+        "The first release's": f"{their_time / min(release):.2f}",
+        "With oneDNN": f"{their_time / min(one_dnn):.2f}" if one_dnn else "",
         "Largest difference": f"{np.abs(scores - reference).max():.0e}",
         "Peak memory, skbp / lm-eval": f"{memory:,.0f} / {their_memory:,.0f} MB",
     }
-    if isolated(library_differs):
-        row["Speed-up with oneDNN"] = f"{their_time / isolated(run_skbp, *work, False)[1]:.2f}"
     show(list(row), [row.values()])
 
 
 def run_generation(name, n):
     """Return the tokens written and the seconds taken, by skbp and then by ``generate``."""
     from skbp_extractors.transformers_backend import TransformersBackend
+
+    from skbp.backends import Draw  # The first release, which imports this file, lacks it.
 
     use_peers_library()
     model, tokenizer = plain_model(name)

@@ -17,10 +17,13 @@ ROOT = Path(__file__).resolve().parents[1]
 def released_tree():
     """Return a folder that holds the release. It is kept, so that numba compiles it once."""
     folder = Path(tempfile.gettempdir()) / f"skbp-{COMMIT}"
-    if not (folder / "skbp").is_dir():
-        archive = subprocess.check_output(["git", "archive", COMMIT, "skbp"], cwd=ROOT)
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder, filter="data")
+    for package, source in (("skbp", "skbp"), ("skbp_extractors", "extractors")):
+        if not (folder / package).is_dir():
+            command = ["git", "archive", f"--prefix={package}/", f"{COMMIT}:{source}"]
+            with tarfile.open(
+                fileobj=io.BytesIO(subprocess.check_output(command, cwd=ROOT))
+            ) as tar:
+                tar.extractall(folder, filter="data")
     return folder
 
 

@@ -3,10 +3,7 @@
 Run with ``python -m benchmarks.released_cache``.
 """
 
-import io
 import json
-import subprocess
-import tarfile
 import tempfile
 
 import numpy as np
@@ -14,7 +11,7 @@ import numpy as np
 from tests.fake_server import fake_server
 
 from .common import show
-from .released import COMMIT, ROOT, released_tree, run
+from .released import ROOT, released_tree, run
 
 SMOL, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
 EXAMPLES = [{"question": "Which bird is the largest?", "options": ["wren", "ostrich"], "answer": 1}]
@@ -35,14 +32,7 @@ print(json.dumps([extractor.report_["prompts_run"].tolist(), X.values.tolist()])
 """
 
 
-def add_the_released_back_ends():
-    command = ["git", "archive", "--prefix=skbp_extractors/", f"{COMMIT}:extractors"]
-    with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(command, cwd=ROOT))) as files:
-        files.extractall(released_tree(), filter="data")
-
-
 if __name__ == "__main__":
-    add_the_released_back_ends()
     with fake_server() as server, tempfile.TemporaryDirectory() as cache:
         named = SPECS | {"Server": server.spec}
         specs = [spec | {"name": name} for name, spec in named.items()]

@@ -152,7 +152,8 @@ def test_shares_are_the_librarys(run):
 
 def test_scores_with_a_fault_are_not_read_as_votes(run):
     Path("t.csv").write_text("id,a_A,a_B,b_A,b_B\n1,-0.1,-2.5,-0.3,-1.5\n2,-0.2,oops,-0.7,-0.9\n")
-    assert "oops" in run("inspect t.csv", fails=True)
+    assert "2 models" in run("inspect t.csv")
+    assert "line 3: the score 'oops' is not a number" in run.errors
 
 
 def test_the_right_reader_is_picked_for_every_sample(shared):
