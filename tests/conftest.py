@@ -14,6 +14,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)  # Before -m selects.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "tiny" in item.fixturenames:  # It needs torch.
+            item.add_marker(pytest.mark.slow)
+
+
 def skip_outside_ci(reason):
     """Skip for want of something that CI must have."""
     if os.environ.get("CI"):

@@ -25,6 +25,8 @@ from skbp._extraction.shards import call_all
 
 from .tiny_models import save_tiny_model
 
+pytestmark = pytest.mark.slow
+
 
 def run(spec, table, cache, **params):
     """Return the scores, and how many prompts were really run."""

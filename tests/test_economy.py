@@ -190,6 +190,7 @@ def test_a_search_finds_specialists_and_contrarians_among_mediocre_models():
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_the_cascade_and_the_selector_on_written_answers(kind):
     X, y = written(kind, 2400, (0.5, 0.85, 0.8, 0.75, 0.4))
     fit, new = slice(600), slice(600, None)

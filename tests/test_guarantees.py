@@ -201,6 +201,7 @@ def test_a_classifier_from_elsewhere_is_matched_by_class_name():
 @pytest.mark.parametrize("guarantee", [AnswerSetClassifier, AbstainingClassifier])
 @pytest.mark.parametrize("kind", KINDS)
 @may_lack_rows
+@pytest.mark.slow
 def test_a_guarantee_takes_raw_questions_if_its_estimator_does(guarantee, kind):
     extractor, table, y, _ = scripted(kind, 160)
     X, y[:5] = extractor.transform(table), None

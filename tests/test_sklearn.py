@@ -42,6 +42,7 @@ def test_cross_val_predict(ensemble):
     assert (probabilities.argmax(axis=1) == y).mean() > 0.95
 
 
+@pytest.mark.slow
 def test_grid_search_in_two_processes(ensemble):
     grid = {"gamma": [2, 4], "t_soft": [2, 3], "t_sharp": [0.5], "theta_confidence": [0.6, 0.8]}
     search = GridSearchCV(ensemble, grid, n_jobs=2, cv=3, error_score="raise").fit(*specialists())
