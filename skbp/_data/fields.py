@@ -14,7 +14,7 @@ from .._warnings import DomainWarning, SkbpWarning
 from .arrays import AnyArray, Floats
 
 # The attributes of Logits that follow its rows, and those that follow its rows and its models.
-PER_QUESTION = ("domain", "ids", "text_hashes", "groups", "options")
+PER_QUESTION = ("domain", "ids", "text_hashes", "groups", "options", "texts", "picked")
 PER_ANSWER = {"n_samples": 0, "confidence": np.nan}  # With the value that means "not known".
 
 
@@ -119,6 +119,35 @@ def check_classes(given: Any, width: int | None = None) -> list[Any]:
             f"classes has {len(names)} names, but the values have {width} columns. Name each one."
         )
     return names
+
+
+def check_texts(given: Any, n_questions: int) -> AnyArray:
+    """Return a text for each question, or None where it has none."""
+    if isinstance(given, str) or len(given) != n_questions:
+        raise ValueError(f"texts is {given!r:.80}. Give one for each of {n_questions} questions.")
+    texts = np.array(given, object) if hasattr(given, "dtype") else object_column(given)
+    texts[pd.isna(texts)] = None
+    if texts.ndim != 1 or pd.api.types.infer_dtype(texts) not in ("string", "empty"):
+        row = next(k for k, text in enumerate(texts) if not isinstance(text, str | None))
+        raise ValueError(f"Row {row}: the text is {texts[row]!r:.80}. Give a text, or None.")
+    return texts
+
+
+def check_features(given: Any, n_questions: int) -> Floats:
+    """Return a row of numbers for each question; a row with NaN has none."""
+    try:
+        features = np.asarray(given.toarray() if hasattr(given, "toarray") else given)
+        features = features if features.dtype == np.float32 else features.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"features must be numbers: {error}. Pass texts as texts=.") from None
+    if features.ndim != 2 or len(features) != n_questions:
+        raise ValueError(
+            f"features has shape {features.shape}. Give a row of numbers for each of the "
+            f"{n_questions} questions."
+        )
+    if (bad := np.isinf(features).any(axis=1)).any():
+        raise ValueError(f"Row {bad.argmax()}: a feature is infinite. Use NaN for unknown ones.")
+    return features
 
 
 def check_per_answer(given: Any, name: str, shape: tuple[int, ...]) -> AnyArray:

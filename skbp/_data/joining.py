@@ -12,6 +12,8 @@ from .candidates import group_answers
 from .fields import PER_ANSWER, PER_QUESTION, object_column, warn_of_lookalikes
 from .values import pad_options
 
+_IDENTIFYING = ("domain", "ids", "text_hashes", "groups")
+
 
 def joined_fields(parts: Sequence[Any], axis: int) -> dict[str, Any]:
     """Return the attributes of the ``Logits`` that holds all the parts."""
@@ -61,11 +63,21 @@ def _along_questions(parts: Sequence[Any]) -> dict[str, Any]:
         if all(known) if name == "options" else any(known):
             columns = [_or_filled(getattr(part, name), len(part), None) for part in parts]
             fields[name] = np.concatenate(columns)
+    if widths := {part.features.shape[1] for part in parts if part.features is not None}:
+        if len(widths) > 1:
+            raise ValueError(f"Cannot join rows with {sorted(widths)} features. Embed them alike.")
+        width = widths.pop()
+        fields["features"] = np.concatenate(
+            [_or_filled(part.features, (len(part), width), np.float32("nan")) for part in parts]
+        )
     return fields
 
 
 def _along_models(parts: Sequence[Any]) -> dict[str, Any]:
-    fields: dict[str, Any] = {n: _shared_column(parts, n) for n in PER_QUESTION if n != "options"}
+    fields: dict[str, Any] = {n: _shared_column(parts, n) for n in _IDENTIFYING}
+    # Models may have seen one question in different words, and the first part's are kept.
+    for name in ("texts", "picked", "features"):
+        fields[name] = next((x for part in parts if (x := getattr(part, name)) is not None), None)
     if parts[0].free_form and any((part.options != parts[0].options).any() for part in parts):
         fields.update(_merged_candidates(parts))
     else:  # Letters stand in for texts that are not known.

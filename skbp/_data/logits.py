@@ -15,9 +15,11 @@ from .cells import like_table, only_counts
 from .fields import (
     as_labels,
     check_classes,
+    check_features,
     check_model_names,
     check_options,
     check_per_answer,
+    check_texts,
     object_column,
     option_counts,
     warn_of_lookalikes,
@@ -69,6 +71,13 @@ class Logits(Stored, NDArrayOperatorsMixin):
         How many written answers each belief is made of; 0 where it comes from logits.
     confidence : array-like of shape (n_questions, n_models), optional
         The confidence that each model stated, or NaN.
+    texts : array-like of shape (n_questions,), optional
+        Each row's text, as the models saw it, or None. The readers and the extractor fill it.
+    features : array-like of shape (n_questions, n_features), optional
+        Numbers of any origin that describe each row. A row with NaN has none.
+    picked : array-like of shape (n_questions,), optional
+        Why each row was picked for labelling: None or ``"random"`` if by chance, or any other
+        reason, such as ``"unsure"``. Rows with such a reason teach a fit, and are never scored.
 
     Attributes
     ----------
@@ -104,6 +113,9 @@ class Logits(Stored, NDArrayOperatorsMixin):
     match: Match | None = None
     n_samples: Ints | None = None
     confidence: Floats | None = None
+    texts: AnyArray | None = None
+    features: Floats | None = None
+    picked: AnyArray | None = None
 
     def __init__(
         self,
@@ -121,11 +133,14 @@ class Logits(Stored, NDArrayOperatorsMixin):
         sources: Sequence[str] | None = None,
         n_samples: ArrayLike | None = None,
         confidence: ArrayLike | None = None,
+        texts: Any = None,
+        features: ArrayLike | None = None,
+        picked: ArrayLike | None = None,
     ) -> None:
         self.values: Floats = check_values(values)
         n_questions, n_models, width = self.values.shape
         labels = {"domain": domain, "ids": ids, "text_hashes": text_hashes, "groups": groups}
-        for name, given in labels.items():
+        for name, given in {**labels, "picked": picked}.items():
             setattr(self, name, None if given is None else as_labels(given, name, n_questions))
         self.models = None if models is None else check_model_names(models, n_models)
         warn_of_lookalikes(self.models, self.domain)
@@ -153,6 +168,10 @@ class Logits(Stored, NDArrayOperatorsMixin):
             self.n_samples = np.nan_to_num(counts).astype(np.int64)
         if confidence is not None:
             self.confidence = check_per_answer(confidence, "confidence", (n_questions, n_models))
+        if texts is not None:
+            self.texts = check_texts(texts, n_questions)
+        if features is not None:
+            self.features = check_features(features, n_questions)
 
     @classmethod
     def from_answers(
@@ -168,6 +187,9 @@ class Logits(Stored, NDArrayOperatorsMixin):
         models: Sequence[str] | AnyArray | None = None,
         ids: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        texts: Any = None,
+        features: ArrayLike | None = None,
+        picked: ArrayLike | None = None,
     ) -> "Logits":
         """Turn what models answered into beliefs: the log of each answer's share of the samples.
 
@@ -192,7 +214,7 @@ class Logits(Stored, NDArrayOperatorsMixin):
             compares formulas by Math-Verify. A function maps a text to a key.
         confidence : array-like of shape (n_questions, n_models), optional
             The confidence that each model stated, or NaN.
-        domain, models, ids, groups : array-like, optional
+        domain, models, ids, groups, texts, features, picked : array-like, optional
             As in :class:`Logits`.
 
         Returns
@@ -232,6 +254,9 @@ class Logits(Stored, NDArrayOperatorsMixin):
             groups=groups,
             ordered=ordered,
             confidence=confidence,
+            texts=texts,
+            features=features,
+            picked=picked,
             **arguments,
         )
         if candidates is not None:  # They need no check, which would copy them.
@@ -315,6 +340,13 @@ class Logits(Stored, NDArrayOperatorsMixin):
     def free_form(self) -> bool:
         """Whether the options are the models' own answers, so that none may be right."""
         return self.match is not None
+
+    @property
+    def at_random(self) -> Bools:
+        """Whether each row's label may be scored, because nothing but chance picked the row."""
+        if self.picked is None:
+            return np.ones(len(self), bool)
+        return np.asarray(pd.isna(self.picked) | (self.picked == "random"))
 
     @property
     def answers(self) -> AnyArray:

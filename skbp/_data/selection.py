@@ -15,7 +15,7 @@ def selected_fields(whole: dict[str, Any], parts: list[Any]) -> dict[str, Any]:
         rows = np.asarray(rows, dtype=None if len(rows) else np.intp)
     fields = {**whole, "values": whole["values"][(rows, *parts[1:])]}
     selectors: tuple[tuple[Iterable[str], Callable[[Any], Any]], ...] = (
-        (PER_QUESTION, lambda column: column[rows]),
+        ((*PER_QUESTION, "features"), lambda column: column[rows]),
         (PER_ANSWER, lambda table: table[rows, models]),
         (("models", "sources"), lambda names: object_column(names)[models].tolist()),
     )

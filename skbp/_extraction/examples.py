@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from .._data.kinds import TaskKind
 from .._data.labels import gold_positions
 from .._data.named_labels import find_name
 from .._data.questions import as_questions, plain_text
-from .task import Task
 
 
 class Example(NamedTuple):
@@ -32,7 +32,7 @@ class Example(NamedTuple):
         return not self.telling or not self.telling.isdisjoint(map(plain_text, options))
 
 
-def solved_examples(given: Any, task: Task) -> list[Example]:
+def solved_examples(given: Any, task: TaskKind) -> list[Example]:
     """Check a table of examples against the task."""
     if given is None or len(table := as_questions(given)) == 0:
         return []
@@ -44,23 +44,23 @@ def solved_examples(given: Any, task: Task) -> list[Example]:
     for row, (question, offered, gold, answer, reasoning) in enumerate(
         zip(table["question"], options, golds, answers, reasonings, strict=True)
     ):
-        if task.kind == "free-form":
+        if task.name == "free-form":
             answer = answer[0] if isinstance(answer, list | tuple) and answer else answer
             if not pd.api.types.is_scalar(answer) or pd.isna(answer):
                 raise ValueError(f"example {row} needs an 'answer'.")
         elif gold is None or not 0 <= gold < len(task.classes or offered):
             among = "the classes" if task.classes else "its options"
             raise ValueError(f"example {row} needs an 'answer' that is one of {among}.")
-        telling = offered if task.kind == "pairs" else []
-        if task.kind == "options":
+        telling = offered if task.name == "pairs" else []
+        if task.name == "options":
             telling = [offered[gold]]
         keys = plain_text(question), frozenset(map(plain_text, telling))
         examples.append(Example(question, offered, gold, str(answer), str(reasoning), *keys))
     return examples
 
 
-def _golds(answers: Any, options: list[list[str]], task: Task) -> list[Any]:
-    if task.kind == "free-form":
+def _golds(answers: Any, options: list[list[str]], task: TaskKind) -> list[Any]:
+    if task.name == "free-form":
         return [None] * len(answers)
     if not task.classes:
         try:

@@ -11,6 +11,7 @@ from platformdirs import user_cache_path
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from .._answers.matching import Match
+from .._data.kinds import TaskKind, declared_task
 from .._data.logits import Logits
 from .._data.questions import as_questions
 from .._data.stored import Stored
@@ -19,7 +20,6 @@ from .models import Model
 from .pool import PoolRun, prompter_for
 from .reports import estimate_of, replies_of, report_of
 from .specs import Column, ModelSpec, blamed_on, pool_columns
-from .task import Task, declared_task
 
 
 class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -149,7 +149,7 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Check the parameters. Nothing is learned or loaded."""
         task, columns = self._task(), self._columns()
-        rows_decide = task.kind == "options" and self._allows_free_form(columns)
+        rows_decide = task.name == "options" and self._allows_free_form(columns)
         for column in columns:
             with blamed_on(column.name):
                 model = Model(column.loader, None)
@@ -211,7 +211,7 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         self.report_ = report_of(run, logits, [column.name for column in columns])
         return logits
 
-    def _task(self) -> Task:
+    def _task(self) -> TaskKind:
         if self.on_error not in ("raise", "missing"):
             raise ValueError(f"on_error is {self.on_error!r}; use 'raise' or 'missing'.")
         if not isinstance(self.cache, str | os.PathLike | None):
@@ -241,7 +241,7 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         """Writing is dear, so a forgotten ``classes`` or a misnamed column must not start it."""
         return self.match is not None or any(c.style.score == "generate" for c in columns)
 
-    def _pool_run(self, X: Any, task: Task, columns: Sequence[Column]) -> PoolRun:
+    def _pool_run(self, X: Any, task: TaskKind, columns: Sequence[Column]) -> PoolRun:
         table = as_questions(X)
         if not self.keep_loaded:
             self.__dict__.pop("_loaded", None)

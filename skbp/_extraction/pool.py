@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._data.kinds import TaskKind
 from .._data.logits import Logits, replaced
 from .._data.questions import question_hashes
 from .cache import Folder, ReplyCache, ScoreCache
@@ -17,11 +18,10 @@ from .models import Kept, Model
 from .prompts import Prompter
 from .scoring import ScoreJob
 from .specs import Column, blamed_on
-from .task import Task
 from .writing import Reading, WriteJob
 
 
-def prompter_for(column: Column, model: Model, task: Task) -> Prompter | None:
+def prompter_for(column: Column, model: Model, task: TaskKind) -> Prompter | None:
     """Return how to prompt a model, after checking that its back end can do that."""
     if model.is_classifier:
         if column.style.score == "generate":
@@ -33,8 +33,8 @@ def prompter_for(column: Column, model: Model, task: Task) -> Prompter | None:
             )
         return None
     letters_only = getattr(model.backend, "letters_only", False)
-    scores_names = task.kind == "classes" and (model.offers("score_names") or not letters_only)
-    usual = "generate" if task.kind == "free-form" else "text" if scores_names else "letters"
+    scores_names = task.name == "classes" and (model.offers("score_names") or not letters_only)
+    usual = "generate" if task.name == "free-form" else "text" if scores_names else "letters"
     prompter = Prompter(column.style, task, usual)
     if prompter.score == "generate" and not model.offers("generate"):
         raise ValueError("its back end cannot write replies; use score='letters' or 'text'.")
@@ -48,7 +48,7 @@ class PoolRun(ExitStack):
 
     def __init__(
         self,
-        task: Task,
+        task: TaskKind,
         table: pd.DataFrame,
         folder: Folder,
         kept: Kept | None,
@@ -70,7 +70,7 @@ class PoolRun(ExitStack):
         """Make the jobs that can start at once. Return the columns that wait for candidates."""
         self._prepare(asked)
         scorers = [column for column in asked if not self._writes(column)]
-        if self.task.kind != "free-form":
+        if self.task.name != "free-form":
             self._add_writers(asked)
             self.add_scorers(scorers, self.options)
             return []
@@ -119,7 +119,7 @@ class PoolRun(ExitStack):
         rows = zip(*self.readings.values(), strict=True)
         answers = [[[sample.answer for sample in cell] for cell in row] for row in rows]
         fields: dict[str, Any] = {"match": self.task.match}
-        if self.task.kind != "free-form":
+        if self.task.name != "free-form":
             fields = self.task.logits_fields(self.options)
         return Logits.from_answers(answers, models=list(self.readings), **fields)
 
@@ -144,6 +144,8 @@ class PoolRun(ExitStack):
             values,
             models=names,
             text_hashes=question_hashes(self.table),
+            texts=self.task.texts_of(self.table),
+            picked=self.table.get("picked"),
             n_samples=n_samples if set(names) & set(self.readings) else None,
             **fields,
         )

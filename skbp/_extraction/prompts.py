@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
+from .._data.kinds import TaskKind
 from .._data.questions import plain_text
 from ..backends import Request
 from .examples import solved_examples
 from .styles import Style
-from .task import Task
 from .templates import TEMPLATES, VERDICT_TEXTS
 
 _FIELD = re.compile(r"\{(\w+)\}")
@@ -17,28 +17,28 @@ _FIELD = re.compile(r"\{(\w+)\}")
 class Prompter:
     """One style of asking, applied to one task. ``score`` serves if the style has none."""
 
-    def __init__(self, style: Style, task: Task, score: str) -> None:
+    def __init__(self, style: Style, task: TaskKind, score: str) -> None:
         self.style, self.task, self.score = style, task, style.score or score
-        if (task.kind, self.score) not in TEMPLATES:
+        if (task.name, self.score) not in TEMPLATES:
             raise ValueError("a pair is judged with score='letters' or 'generate', not 'text'.")
-        if style.rotations != 1 and (self.score == "generate" or task.kind == "pairs"):
+        if style.rotations != 1 and (self.score == "generate" or task.name == "pairs"):
             raise ValueError("rotations apply neither to written replies nor to pairs. Drop them.")
-        template = TEMPLATES[task.kind, self.score] if style.template is None else style.template
+        template = TEMPLATES[task.name, self.score] if style.template is None else style.template
         for field in self._needed_fields():
             if field not in template:
                 raise ValueError(f"the template lacks {field}; put it where that text belongs.")
         self.lettered = self.score == "letters" or (
-            task.kind == "pairs" or (task.kind != "classes" and "{options}" in template)
+            task.name == "pairs" or (task.name != "classes" and "{options}" in template)
         )
-        if task.kind == "classes":
+        if task.name == "classes":
             self.check_letters(len(task.classes), "The task")
         # With classes, the paragraphs before the text's own are shown once, ahead of the examples.
         end = template.rfind("\n\n", 0, template.index("{question}"))
-        split = end + 2 if task.kind == "classes" and end >= 0 else 0
+        split = end + 2 if task.name == "classes" and end >= 0 else 0
         self.head, self.body = template[:split], template[split:]
         self.instruction = f"{style.instruction}\n" if style.instruction else ""
         self.examples = solved_examples(style.examples, task)
-        if self.examples and (task.kind, self.score) == ("free-form", "letters"):
+        if self.examples and (task.name, self.score) == ("free-form", "letters"):
             raise ValueError("examples have no candidates to letter. Use score='text' with them.")
 
     def check_letters(self, n_options: int, owner: str) -> None:
@@ -62,7 +62,7 @@ class Prompter:
         for example in self.examples:
             if not example.gives_away(stem, options):
                 # Classes keep the letters that the list above gave them.
-                turn = shift if self.task.kind == "classes" else 0
+                turn = shift if self.task.name == "classes" else 0
                 shown, its_labels = self._fields(example.question, example.options, turn)
                 answer = example.answer
                 if example.gold is not None:
@@ -71,9 +71,9 @@ class Prompter:
         return "".join([*parts, _filled(self.body, fields)]), labels
 
     def _needed_fields(self) -> list[str]:
-        if self.task.kind == "pairs":
+        if self.task.name == "pairs":
             return ["{question}", "{first}", "{second}"]
-        listed = self.score == "letters" or (self.task.kind, self.score) == ("options", "generate")
+        listed = self.score == "letters" or (self.task.name, self.score) == ("options", "generate")
         return ["{question}", "{options}"] if listed else ["{question}"]
 
     def _fields(
@@ -81,7 +81,7 @@ class Prompter:
     ) -> tuple[dict[str, str], list[str]]:
         fields = {"question": question}
         labels = lines = [*options[shift:], *options[:shift]]
-        if self.task.kind == "pairs":
+        if self.task.name == "pairs":
             fields["first"], fields["second"] = labels
             labels = lines = list(VERDICT_TEXTS[: len(self.task.classes)])
         elif any(meanings := self.task.descriptions):

@@ -65,7 +65,7 @@ def report_of(run: PoolRun, X: Logits, order: Sequence[str]) -> pd.DataFrame:
             values = job.values
             answered = ~np.isnan(values[:, 0])
             missing = sum(bool(job.options[row]) for row in np.flatnonzero(~answered).tolist())
-            if job.prompter and answered.any() and run.task.kind != "free-form":
+            if job.prompter and answered.any() and run.task.name != "free-form":
                 mass = float(np.exp(values[answered]).sum(axis=1).mean())
                 _warn_of_mass(job, mass)
         else:
@@ -77,7 +77,7 @@ def report_of(run: PoolRun, X: Logits, order: Sequence[str]) -> pd.DataFrame:
         if run.readings:
             rows[name]["new_tokens"] = rows[name].pop("new_tokens", 0)
             rows[name].update({status: statuses[status] for status in _UNANSWERED})
-        if run.task.kind == "pairs":
+        if run.task.name == "pairs":
             rows[name]["position_bias"] = _position_bias(X, name)
     return pd.DataFrame(list(rows.values()), index=list(rows))
 
@@ -86,7 +86,7 @@ def replies_of(run: PoolRun) -> pd.DataFrame:
     """Return a row for every sample that was asked for."""
 
     def shown(row: int, answer: Any) -> Any:
-        is_position = run.task.kind == "options" and answer is not None
+        is_position = run.task.name == "options" and answer is not None
         return run.options[row][answer] if is_position else answer
 
     records = [

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._data.arrays import Floats
+from .._data.kinds import TaskKind
 from ..backends import Item, Score
 from .jobs import Job, Place
 from .models import Model
 from .prompts import Prompter
 from .specs import Column
-from .task import Task
 
 
 class ScoreJob(Job):
@@ -22,7 +22,7 @@ class ScoreJob(Job):
         self,
         column: Column,
         model: Model,
-        task: Task,
+        task: TaskKind,
         prompter: Prompter | None,
         questions: Sequence[str],
         options: Sequence[list[str]],
@@ -31,9 +31,9 @@ class ScoreJob(Job):
         super().__init__(column, model, questions, options)
         self.task, self.prompter = task, prompter
         # Models wrote the candidates, so the user cannot mend one that is too long or unspellable.
-        self.forgives_rows = task.kind == "free-form" and not model.loader.remote
+        self.forgives_rows = task.name == "free-form" and not model.loader.remote
         self.method = "classify" if prompter is None else "score"
-        if prompter and prompter.score == "text" and task.kind != "options":
+        if prompter and prompter.score == "text" and task.name != "options":
             self.method = "score_names" if model.offers("score_names") else "score"
         counts = np.array([len(task.classes or offered) for offered in options], dtype=int)
         self.shifts = {count: self._shifts(count) for count in set(map(len, options))}
@@ -57,7 +57,7 @@ class ScoreJob(Job):
         row, shift = place
         if self.prompter:
             return self.prompter.request(self.questions[row], self.options[row], shift)
-        if self.task.kind == "classes":
+        if self.task.name == "classes":
             return Item(self.questions[row], self.options[row], True, self.task.descriptions)
         return Item(self.questions[row], self.options[row], False)
 
@@ -90,7 +90,7 @@ class ScoreJob(Job):
         self._due[row] -= 1
 
     def _shifts(self, n_options: int) -> list[int]:
-        if self.task.kind == "free-form" and n_options < 2:
+        if self.task.name == "free-form" and n_options < 2:
             return []  # There is nothing to choose.
         if self.prompter is None:
             return [0]

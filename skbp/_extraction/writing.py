@@ -100,9 +100,9 @@ class WriteJob(Job):
                 raise
             if found is None or not str(found).strip():
                 return None
-        if task.kind == "free-form":
+        if task.name == "free-form":
             return found if self.style.parser else parse_answer(reply, match=task.match)
-        if task.kind == "classes":
+        if task.name == "classes":
             position = find_name(found, task.classes) if self.style.parser else None
             if position is not None:
                 return task.classes[position]
@@ -112,6 +112,6 @@ class WriteJob(Job):
             position = int(found) if 0 <= int(found) < len(shown) else None
         else:
             position = find_choice(str(found), shown)
-        if position is None or task.kind == "options":
+        if position is None or task.name == "options":
             return position
         return task.classes[1 - position if self.column.swapped and position < 2 else position]

@@ -16,9 +16,10 @@ from .archive import from_json_array, load_arrays, save_arrays, to_json_array
 from .contents import FilePath, reading
 from .errors import ReadError
 
-LOGITS_FORMAT = 2
+LOGITS_FORMAT = 3
 _NAMES = ("models", "sources", "classes", "match")
-_LABELS = ("domain", "ids", "groups", "text_hashes")
+_NUMBERS = (*PER_ANSWER, "features")
+_LABELS = ("domain", "ids", "groups", "text_hashes", "picked", "texts")
 
 
 class Scores(NamedTuple):
@@ -29,7 +30,7 @@ class Scores(NamedTuple):
     as_text: bool = False  # Whether columns were given by their options' texts
 
 
-def write_logits(path: FilePath, X: Any, y: Any = None) -> None:
+def write_logits(path: FilePath, X: Any, y: Any = None, *, texts: bool = False) -> None:
     """Save logits, all that they carry and optionally the gold answers, for :func:`read_logits`.
 
     Parameters
@@ -40,6 +41,8 @@ def write_logits(path: FilePath, X: Any, y: Any = None) -> None:
         The scores. Domains, ids and groups that are neither texts nor numbers are stored as text.
     y : array-like of shape (n_questions,), optional
         The gold answers, in any form that ``fit`` takes. Letters are stored as positions.
+    texts : bool, default=False
+        Whether to store the rows' texts. They are left out so that the file can be shared.
 
     Raises
     ------
@@ -51,14 +54,14 @@ def write_logits(path: FilePath, X: Any, y: Any = None) -> None:
     read_logits : Reads the file.
     save_ensemble : Saves an estimator.
     """
-    X = as_logits(X)
+    X = as_logits(X) if texts else replaced(as_logits(X), texts=None)
     if callable(X.match):
         raise ValueError(
             "X.match is a function, and a logits file never holds code. Build X with a match that "
             "has a name, such as match='text', or save it with joblib.dump."
         )
     about = {name: getattr(X, name) for name in _NAMES}
-    arrays = {"logits": X.values, **{name: getattr(X, name) for name in ("ranks", *PER_ANSWER)}}
+    arrays = {"logits": X.values, **{name: getattr(X, name) for name in ("ranks", *_NUMBERS)}}
     for name in _LABELS:
         if (labels := getattr(X, name)) is not None:
             arrays[name], about[name] = _coded(labels)
@@ -109,7 +112,7 @@ def read_npz(path: Path) -> Scores:
     limits.check_shape(path, arrays["logits"].size, 1, 1)
     if arrays["format"] > 1:
         with reading(path, "a logits file"):
-            return _format_2(arrays, from_json_array(arrays["about"]))
+            return _since_format_2(arrays, from_json_array(arrays["about"]))
     if arrays["logits"].ndim == 3:
         limits.check_shape(path, *arrays["logits"].shape)
     try:
@@ -118,7 +121,7 @@ def read_npz(path: Path) -> Scores:
         raise ReadError(f"{path}: {error}") from None
 
 
-def _format_2(arrays: dict[str, AnyArray], about: dict[str, Any]) -> Scores:
+def _since_format_2(arrays: dict[str, AnyArray], about: dict[str, Any]) -> Scores:
     n_questions, _, width = arrays["logits"].shape
 
     def decoded(name: str, length: int) -> AnyArray:
@@ -127,7 +130,7 @@ def _format_2(arrays: dict[str, AnyArray], about: dict[str, Any]) -> Scores:
         return np.asarray(object_column(about[name])[arrays[name]])
 
     fields: dict[str, Any] = {name: about.get(name) for name in _NAMES}
-    fields |= {name: arrays.get(name) for name in PER_ANSWER}
+    fields |= {name: arrays.get(name) for name in _NUMBERS}
     fields |= {name: decoded(name, n_questions) for name in _LABELS if name in arrays}
     if "options" in arrays:
         counts = arrays["n_options"][:n_questions].clip(0, width).tolist()

@@ -9,12 +9,12 @@ from sklearn.pipeline import Pipeline
 from ..._data.arrays import Bools, Floats, Ints
 from ..._data.fields import object_column
 from ..._data.folds import grouped_split, question_groups
+from ..._data.kinds import declared_task
 from ..._data.labels import aligned
 from ..._data.logits import Logits, as_logits
 from ..._data.outcomes import accepted_candidates, in_sorted_order
 from ..._data.questions import as_questions, is_question_table, question_hashes
 from ..._extraction.extractor import LogitExtractor
-from ..._extraction.task import declared_task
 from ..base import OptionClassifier, all_or_nothing
 from ..parameters import check_number
 from ..refitting import (

@@ -1,4 +1,4 @@
-"""What the models are asked to do, whichever model it is."""
+"""The kind of task: what an answer is, whether a model is about to give it or a file holds it."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
@@ -6,24 +6,22 @@ from typing import Any, Literal, NamedTuple
 import pandas as pd
 
 from .._answers.matching import Match, check_match
-from .._data.fields import check_classes
-
-Kind = Literal["options", "classes", "pairs", "free-form"]
+from .fields import check_classes
 
 _VERDICTS = ("A", "B", "tie")
 
 
-class Task(NamedTuple):
-    """The extractor's parameters that describe the task, checked."""
+class TaskKind(NamedTuple):
+    """What the user declared of the task, checked."""
 
-    kind: Kind
+    name: Literal["options", "classes", "pairs", "free-form"]
     classes: list[Any]
     descriptions: list[str]
     ordered: bool
     match: Match
 
     @property
-    def names(self) -> list[str]:
+    def class_names(self) -> list[str]:
         """The classes as a model reads them."""
         return [str(name) for name in self.classes]
 
@@ -33,9 +31,9 @@ class Task(NamedTuple):
             return {"classes": self.classes, "ordered": self.ordered}
         return {"options": options}
 
-    def for_table(self, table: pd.DataFrame, allows_free_form: bool) -> "Task":
+    def for_table(self, table: pd.DataFrame, allows_free_form: bool) -> "TaskKind":
         """Return the task that these rows pose."""
-        if self.kind != "options" or "options" in table:
+        if self.name != "options" or "options" in table:
             return self
         if not allows_free_form:
             raise ValueError(
@@ -43,13 +41,20 @@ class Task(NamedTuple):
                 "or let read_questions recognise the layout. To label texts, give classes "
                 "(--classes); to let the models write their own answers, give match (--match)."
             )
-        return self._replace(kind="free-form")
+        return self._replace(name="free-form")
+
+    def texts_of(self, table: pd.DataFrame) -> Any:
+        """Return each row's text: its question and, on a pair, the two outputs."""
+        if self.name != "pairs" or "options" not in table:
+            return table["question"]
+        rows = zip(table["question"], table["options"], strict=True)
+        return ["\n\n".join([question, *outputs]) for question, outputs in rows]
 
     def options_of(self, table: pd.DataFrame) -> list[list[str]]:
         """Return what each row offers to choose from."""
         given = table["options"].tolist() if "options" in table else [[]] * len(table)
-        if self.kind == "classes":
-            names = self.names
+        if self.name == "classes":
+            names = self.class_names
             for row, options in enumerate(given):
                 if options and options != names:
                     raise ValueError(
@@ -57,7 +62,7 @@ class Task(NamedTuple):
                         "row. Drop one or the other; to judge two outputs, use pairwise."
                     )
             return [names] * len(table)
-        if self.kind == "pairs":
+        if self.name == "pairs":
             for row, options in enumerate(given):
                 if len(options) != 2:
                     raise ValueError(
@@ -67,14 +72,14 @@ class Task(NamedTuple):
         return given
 
 
-def declared_task(classes: Any, ordered: bool, pairwise: bool, match: Match | None) -> Task:
+def declared_task(classes: Any, ordered: bool, pairwise: bool, match: Match | None) -> TaskKind:
     """Return the task as far as it is known without the rows."""
     match = "text" if match is None else match
     check_match(match)
     if classes is None and not pairwise:
         if ordered:
             raise ValueError("ordered=True needs classes. List them from low to high.")
-        return Task("options", [], [], False, match)
+        return TaskKind("options", [], [], False, match)
     if isinstance(classes, set | frozenset):
         raise ValueError("classes is a set, whose order changes from run to run. Give a list.")
     names = check_classes(_VERDICTS if classes is None else classes)
@@ -89,4 +94,4 @@ def declared_task(classes: Any, ordered: bool, pairwise: bool, match: Match | No
         )
     meanings = classes.values() if isinstance(classes, Mapping) else [None] * len(names)
     descriptions = ["" if meaning is None else str(meaning) for meaning in meanings]
-    return Task("pairs" if pairwise else "classes", names, descriptions, bool(ordered), match)
+    return TaskKind("pairs" if pairwise else "classes", names, descriptions, bool(ordered), match)
