@@ -1,6 +1,7 @@
 """Gold answers in every form that users write them, and back from positions to those forms."""
 
 import warnings
+from itertools import compress
 from numbers import Real
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._warnings import LabelWarning
-from .arrays import AnyArray, Floats, Ints
+from .arrays import AnyArray, Bools, Floats, Ints
 from .fields import object_column
 from .logits import Logits
 from .named_labels import class_positions, find_name, option_positions
@@ -95,13 +96,16 @@ def _support(X: Logits, y: Any) -> float:
         return -1.0
 
 
+def likeliest(X: Logits, accepted: Bools) -> Ints:
+    """Return, of each free-form question's accepted outcomes, the one with most belief."""
+    mass = np.pad(np.nansum(np.exp(X.values), axis=1), [(0, 0), (0, 1)])
+    best = np.where(accepted, mass, -1).argmax(axis=1)
+    return np.where(accepted.any(axis=1), best, UNLABELLED)
+
+
 def _positions(X: Logits, y: Any) -> tuple[Ints, str]:
     if X.free_form:
-        accepted = accepted_candidates(X, y)
-        # Of several accepted answers, the one with most belief is learned from.
-        mass = np.pad(np.nansum(np.exp(X.values), axis=1), [(0, 0), (0, 1)])
-        best = np.where(accepted, mass, -1).argmax(axis=1)
-        return np.where(accepted.any(axis=1), best, UNLABELLED), TEXT
+        return likeliest(X, accepted_candidates(X, y)), TEXT
     column = _column(y)
     if len(column) != len(X):
         raise ValueError(
@@ -162,11 +166,15 @@ def as_y(X: Logits, gold: Ints) -> Any:
     if X.classes is not None:
         return pd.Categorical.from_codes(gold, categories=pd.Index(X.classes))
     if X.free_form:
-        texts = answer_labels(X, gold, TEXT)
-        # An empty list of accepted answers says that no candidate is right.
-        lists = object_column([[] if text is None else [text] for text in texts])
-        return np.where(gold == UNLABELLED, np.array(None), lists)
+        return accepted_texts(X, np.arange(X.shape[2] + 1) == gold[:, None])
     return gold if (gold != UNLABELLED).all() else np.where(gold == UNLABELLED, np.nan, gold)
+
+
+def accepted_texts(X: Logits, accepted: Bools) -> AnyArray:
+    """Return the ``y`` of free-form questions. An empty list says that no candidate is right."""
+    assert X.options is not None
+    lists = [list(compress(*row)) for row in zip(X.options, accepted.tolist(), strict=True)]
+    return np.where(accepted.any(axis=1), object_column(lists), np.array(None))
 
 
 def check_weights(sample_weight: Any, n_questions: int) -> Floats:

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from .._data.arrays import Floats
 from .._data.logits import Logits
-from .._data.outcomes import n_outcomes
+from .._data.outcomes import has_outcome, n_outcomes
 from .._warnings import DomainWarning, LabelWarning, MissingAnswerWarning, ScoreWarning
 from .base import OptionClassifier
 from .fusing.ensemble import BPEnsembleClassifier
@@ -42,13 +42,37 @@ def supervised_rows(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Tr
 def out_of_fold(
     estimator: Any, data: Training, folds: Folds, unlabelled: Training | None = None
 ) -> Floats:
-    """Return each question's probabilities from a copy of the estimator that never saw it."""
+    """Return each held-out question's probabilities, from a copy that never saw it."""
     probabilities = np.zeros((len(data.X), n_outcomes(data.X)))
-    with expected_gaps():
-        for fit_rows, rows in folds:
-            model = fit_copy(estimator, data.rows(fit_rows), unlabelled)
-            probabilities[rows] = outcome_probabilities(model, data.X[rows])
+    for (_, rows), found in zip(folds, by_fold(estimator, data, folds, unlabelled), strict=True):
+        probabilities[rows] = found
     return probabilities
+
+
+def by_fold(
+    estimator: Any, data: Training, folds: Folds, unlabelled: Training | None = None
+) -> Iterator[Floats]:
+    """Fit a copy on each fold's fit rows, and yield its probabilities on the held-out ones."""
+    answered = np.asarray(data.X.answered.any(axis=1))
+    for fit_rows, rows in folds:
+        with expected_gaps():
+            model = fit_copy(estimator, data.rows(fit_rows[answered[fit_rows]]), unlabelled)
+            probabilities = predictions(model, data.X[rows])
+        yield probabilities
+
+
+def predictions(model: Any, X: Logits) -> Floats:
+    """Return a model's probabilities. It is not asked about rows that nobody answered."""
+    probabilities, answered = guesses(X), X.answered.any(axis=1)
+    if answered.any():
+        probabilities[answered] = outcome_probabilities(model, X[answered])
+    return probabilities
+
+
+def guesses(X: Logits) -> Floats:
+    """Return equal probabilities for each question's outcomes."""
+    possible = has_outcome(X)
+    return np.asarray(possible / possible.sum(axis=1, keepdims=True))
 
 
 def fit_copy(estimator: Any, data: Training, unlabelled: Training | None = None) -> Any:
@@ -58,8 +82,7 @@ def fit_copy(estimator: Any, data: Training, unlabelled: Training | None = None)
     if not takes_unlabelled:
         data = data if data.labelled.all() else data.rows(data.labelled)
     elif unlabelled is not None and len(unlabelled.X):
-        fields: list[Any] = [*zip(data, unlabelled, strict=True)]
-        data = Training._make(np.concatenate(pair) for pair in fields)
+        data = data.followed_by(unlabelled)
     weights = {} if (data.weight == 1).all() else {f"{route}sample_weight": data.weight}
     return model.fit(data.X, data.y, **weights)
 

@@ -10,9 +10,18 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from .._data.arrays import Bools, Floats, Ints
 from .._data.fields import as_labels
 from .._data.folds import grouped_folds, question_groups
-from .._data.labels import UNLABELLED, as_y, check_answers, check_weights
+from .._data.labels import (
+    TEXT,
+    UNLABELLED,
+    accepted_texts,
+    aligned,
+    as_y,
+    check_answers,
+    check_weights,
+    likeliest,
+)
 from .._data.logits import Logits, as_logits, replaced
-from .._data.outcomes import has_outcome, in_sorted_order
+from .._data.outcomes import accepted_candidates, has_outcome, in_sorted_order, n_outcomes
 from .._data.values import warn_if_probabilities
 from .parameters import check_number
 
@@ -25,26 +34,42 @@ class Training(NamedTuple):
     X: Logits
     gold: Ints  # UNLABELLED where there is no label
     weight: Floats
+    accepted: Bools | None = None  # Free-form only: every right outcome, of which gold is one
 
     @property
     def labelled(self) -> Bools:
         return np.asarray(self.gold != UNLABELLED)
 
     @property
+    def right(self) -> Bools:
+        """Which outcomes of each row are right; none on an unlabelled row."""
+        if self.accepted is not None:
+            return self.accepted
+        return np.asarray(np.arange(n_outcomes(self.X)) == self.gold[:, None])
+
+    @property
     def y(self) -> Any:
         """The labels as another estimator's ``fit`` should get them."""
-        return as_y(self.X, self.gold)
+        return accepted_texts(self.X, self.right) if self.X.free_form else as_y(self.X, self.gold)
 
     def rows(self, rows: Ints | Bools) -> "Training":
-        return Training(self.X[rows], self.gold[rows], self.weight[rows])
+        accepted = None if self.accepted is None else self.accepted[rows]
+        return Training(self.X[rows], self.gold[rows], self.weight[rows], accepted)
+
+    def followed_by(self, other: "Training") -> "Training":
+        pairs: list[Any] = [*zip(self[:3], other[:3], strict=True)]
+        X, gold, weight = map(np.concatenate, pairs)
+        accepted = np.concatenate([self.right, other.right]) if self.X.free_form else None
+        return Training(as_logits(X), gold, weight, accepted)
 
     def models(self, models: Any) -> "Training":
         """Keep some models. A free-form gold that only the others gave becomes "none of them"."""
         X = self.X[:, models]
         if not X.free_form:
             return self._replace(X=X)
-        given = has_outcome(X)[np.arange(len(X)), self.gold] | ~self.labelled
-        return Training(X, np.where(given, self.gold, X.shape[2]), self.weight)
+        accepted = self.right & has_outcome(X)
+        accepted[:, -1] |= self.labelled & ~accepted.any(axis=1)
+        return Training(X, likeliest(X, accepted), self.weight, accepted)
 
 
 def all_rows(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> tuple[Training, str]:
@@ -52,13 +77,18 @@ def all_rows(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> t
     X = as_logits(X)
     warn_if_probabilities(X.values)
     weight = check_weights(sample_weight, len(X))
-    gold, alphabet = (np.full(len(X), UNLABELLED), "") if y is None else check_answers(X, y)
+    gold, alphabet, accepted = np.full(len(X), UNLABELLED), "", None
+    if y is not None and X.free_form:
+        accepted = accepted_candidates(X, aligned(X, y))
+        gold, alphabet = likeliest(X, accepted), TEXT
+    elif y is not None:
+        gold, alphabet = check_answers(X, y)
     if X.classes is not None:
         place = np.argsort(np.argsort(X.classes))
         X, gold = in_sorted_order(X), np.where(gold == UNLABELLED, gold, place[gold])
     if groups is not None:
         X = replaced(X, groups=as_labels(groups, "groups", len(X)))
-    return Training(X, gold, weight), alphabet
+    return Training(X, gold, weight, accepted), alphabet
 
 
 def usable(data: Training, *, needs_labels: bool) -> Bools:

@@ -16,7 +16,7 @@ from .._data.text import printable
 from .._estimators.economy.pool import Costs
 from .._estimators.economy.savings import Savings, estimate_savings
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
-from .._estimators.refitting import fit_copy
+from .._estimators.refitting import fit_copy, guesses
 from .._estimators.training import Folds, Training
 from .._method.paper.beliefs import beliefs_of
 from .._warnings import LabelWarning
@@ -24,7 +24,7 @@ from .marks import Marks, breakdown, domain_names, in_regime_order
 from .metrics import accepted_outcomes, unmatched_golds
 from .rivals import ENSEMBLE as ENSEMBLE
 from .rivals import default_methods
-from .validation import CrossValidation, cross_validation, guesses, labelled_data, warned_once
+from .validation import CrossValidation, cross_validation, labelled_data, warned_once
 from .wording import readable, verdict
 
 
@@ -238,7 +238,7 @@ class Comparison(Stored):
         doubts: list[str],
     ) -> "Comparison":
         """Keep how the probabilities came about, as plain data."""
-        X, gold, weight = validation.data
+        X, gold, weight, _ = validation.data
         self._all_rows = (X, gold, weight) if self.n_skipped else None
         self._folds, self._accepted, self._unmatched = validation.folds, accepted, unmatched
         self._ensemble, self._doubts = ensemble, doubts

@@ -13,7 +13,7 @@ from .._data.logits import Logits
 from .._data.text import printable
 from .._estimators.fusing.baselines import leading_shares
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
-from .._estimators.refitting import expected_gaps, fit_copy
+from .._estimators.refitting import expected_gaps, fit_copy, guesses
 from .._estimators.training import Training
 from .._method.paper.check_nodes import NODES
 from .._method.paper.settings import PUBLISHED
@@ -21,7 +21,7 @@ from .comparison import model_probabilities
 from .marks import Marks, breakdown, domain_names, in_regime_order
 from .metrics import accepted_outcomes
 from .rivals import ENSEMBLE, PAPER
-from .validation import cross_validation, guesses, labelled_data, warned_once
+from .validation import cross_validation, labelled_data, warned_once
 
 _STAGES = ("anchor, initial", "anchor, refined", "majority, initial", "majority, refined")
 _ABLATIONS = {"no node": (), **{f"{node} only": (node,) for node in NODES}}

@@ -12,8 +12,8 @@ from .._data.folds import question_groups
 from .._data.labels import option_labels
 from .._data.logits import as_logits
 from .._estimators.parameters import check_number
-from .._estimators.refitting import expected_gaps, fit_copy, outcome_probabilities
-from .._estimators.training import Training, all_rows, make_folds
+from .._estimators.refitting import by_fold
+from .._estimators.training import Folds, Training, all_rows, make_folds
 from .._warnings import GuaranteeWarning
 
 _FEWEST_TO_LEARN_FROM = 20
@@ -117,13 +117,15 @@ def _cross_predict(
     """
     checked = np.flatnonzero(data.labelled)
     sums, totals = np.zeros((len(data.X), data.X.shape[2] + 1)), np.zeros((len(data.X), 1))
-    with expected_gaps():
-        for fit_rows, rows in make_folds(data, data.labelled, cv, random_state):
-            model = fit_copy(estimator, data.rows(checked[fit_rows]))
-            unseen = ~np.isin(questions, questions[checked[fit_rows]])
-            p = outcome_probabilities(model, data.X[unseen])
-            sums[unseen] += len(rows) * np.column_stack([p, p.max(axis=1)])
-            totals[unseen] += len(rows)
+    parts = make_folds(data, data.labelled, cv, random_state)
+    folds: Folds = [
+        (checked[fit_rows], np.flatnonzero(~np.isin(questions, questions[checked[fit_rows]])))
+        for fit_rows, _ in parts
+    ]
+    found = by_fold(estimator, data, folds)
+    for (_, rows), (_, unseen), p in zip(parts, folds, found, strict=True):
+        sums[unseen] += len(rows) * np.column_stack([p, p.max(axis=1)])
+        totals[unseen] += len(rows)
     means = sums / totals
     return means[:, :-1], means[:, -1]
 

@@ -13,12 +13,12 @@ from .._data.folds import grouped_split, question_groups
 from .._data.logits import as_logits, replaced
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
 from .._estimators.parameters import check_choice, check_number
-from .._estimators.refitting import expected_gaps, fit_copy
+from .._estimators.refitting import expected_gaps, fit_copy, predictions
 from .._estimators.training import Training
 from .._extras import import_extra
 from .._method.paper.settings import Settings
 from .metrics import accepted_outcomes, answer_key
-from .validation import cross_validation, labelled_data, predictions
+from .validation import cross_validation, labelled_data
 
 _RANGES = {  # name: (low, high, on a log scale)
     "gamma": (0.5, 16.0, True),

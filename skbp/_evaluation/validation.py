@@ -10,8 +10,7 @@ import numpy as np
 from .._data.arrays import Bools, Floats, Ints
 from .._data.folds import question_groups
 from .._data.logits import Logits
-from .._data.outcomes import has_outcome
-from .._estimators.refitting import expected_gaps, fit_copy, outcome_probabilities
+from .._estimators.refitting import out_of_fold
 from .._estimators.training import Folds, Training, all_rows, make_folds, usable
 from .._warnings import SkbpWarning
 
@@ -32,13 +31,8 @@ class CrossValidation(NamedTuple):
 
     def probabilities(self, estimator: Any) -> Floats:
         """Return each scored row's probabilities, from a fit that never saw it."""
-        with expected_gaps():
-            found = [
-                (places, predictions(fit_copy(estimator, fitted), X))
-                for fitted, X, places in self.parts()
-            ]
-        places, probabilities = map(np.concatenate, zip(*found, strict=True))
-        return np.asarray(probabilities[np.argsort(places)])
+        scored = np.sort(np.concatenate([rows for _, rows in self.folds]))
+        return out_of_fold(estimator, self.data, self.folds)[scored]
 
 
 @contextmanager
@@ -78,16 +72,3 @@ def cross_validation(
         unrelated = spare[~np.isin(linked[spare], linked[scored[rows]])]
         folds.append((np.union1d(scored[fit_rows], unrelated), scored[rows]))
     return CrossValidation(data, folds)
-
-
-def predictions(model: Any, X: Logits) -> Floats:
-    """Return a model's probabilities. It is not asked about rows that nobody answered."""
-    probabilities, answered = guesses(X), X.answered.any(axis=1)
-    if answered.any():
-        probabilities[answered] = outcome_probabilities(model, X[answered])
-    return probabilities
-
-
-def guesses(X: Logits) -> Floats:
-    possible = has_outcome(X)
-    return np.asarray(possible / possible.sum(axis=1, keepdims=True))

@@ -1,4 +1,4 @@
-"""Questions as the bare arrays that the method reads, and the kind of task that they pose."""
+"""Questions as the bare arrays that the method reads, and a summary of them."""
 
 from typing import Any, NamedTuple
 
@@ -11,8 +11,8 @@ from .paper.diagnosis import Diagnosis, diagnose
 from .paper.settings import Settings
 
 
-class Task(NamedTuple):
-    """What a fit was given. It decides which terms of the correction apply."""
+class TaskSummary(NamedTuple):
+    """The sizes and kinds of evidence that a fit was given. They decide which terms apply."""
 
     n_models: int
     n_options: int
@@ -28,7 +28,7 @@ class Task(NamedTuple):
     fixed_layout: Bools | None = None  # The domains in which position gives the answer away
 
     @classmethod
-    def of(cls, X: Logits, n_domains: int) -> "Task":
+    def of(cls, X: Logits, n_domains: int) -> "TaskSummary":
         most = 0 if X.n_samples is None else int(X.n_samples.max())
         stated = X.confidence is not None and bool((X.confidence >= 0).any())
         return cls(

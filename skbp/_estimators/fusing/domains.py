@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from ..._data.arrays import AnyArray, Floats, Ints
 from ..._method.paper.beliefs import LOG_BELIEF_FLOOR
 from ..._method.paper.diagnosis import Diagnosis
-from ..._method.rows import Task
+from ..._method.rows import TaskSummary
 from ..._warnings import DomainWarning
 
 _FEWEST_ROWS = 5
@@ -55,7 +55,7 @@ def domain_rows(domain: AnyArray, index: dict[str, int]) -> Ints:
     return np.fromiter(map(row.__getitem__, labels), np.int64, len(labels))
 
 
-def learn_domain_guesser(questions: Diagnosis, weight: Floats, task: Task) -> Floats:
+def learn_domain_guesser(questions: Diagnosis, weight: Floats, task: TaskSummary) -> Floats:
     """Return a linear classifier from signature to domain, as (features + 1, domains) weights."""
     known = questions.domain < task.n_domains
     features = _features(questions, task)[known]
@@ -76,12 +76,12 @@ def linear_scores(model: LogisticRegression, mean: Floats | float, scale: Floats
     return np.hstack([-weights, weights]) if len(model.classes_) == 2 else weights
 
 
-def guess_domains(questions: Diagnosis, guesser: Floats, task: Task) -> Ints:
+def guess_domains(questions: Diagnosis, guesser: Floats, task: TaskSummary) -> Ints:
     scores = _features(questions, task) @ guesser[:-1] + guesser[-1]
     return np.asarray(scores.argmax(axis=1))
 
 
-def _features(questions: Diagnosis, task: Task) -> Floats:
+def _features(questions: Diagnosis, task: TaskSummary) -> Floats:
     """Return each model's beliefs and their shape; a silent model takes the others' mean."""
     n_options = 0 if task.free_form else task.n_options  # A candidate's position means nothing.
     p, sign, answered = (

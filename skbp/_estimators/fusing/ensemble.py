@@ -24,8 +24,8 @@ from ..._method.paper.diagnosis import Diagnosis
 from ..._method.paper.fusion import fusion_weights
 from ..._method.paper.method import PaperMethod, blocks
 from ..._method.paper.settings import PAPER_NODES, Settings
-from ..._method.paper.tables import Tables, learn_tables, table_shapes
-from ..._method.rows import Rows, Task
+from ..._method.paper.tables import Tables, table_shapes
+from ..._method.rows import Rows, TaskSummary
 from ..._warnings import DomainWarning
 from ..base import OptionClassifier, all_or_nothing, warn_unanswered
 from ..parameters import check_number
@@ -36,7 +36,7 @@ from .domains import domain_rows, guess_domains, learn_domain_guesser, useful_do
 from .drift import Habits, changes, watched_rows
 from .explanation import explain_block
 from .label_checks import fixed_layout, warn_if_unrelated
-from .migrations import from_format_1, joined_coefficients
+from .migrations import from_format_1
 from .model_table import as_table, measure_models, with_table
 
 
@@ -190,44 +190,29 @@ class BPEnsembleClassifier(OptionClassifier):
         sample_weight : array-like of shape (n_questions,), optional
             A weight of 2 counts as two such questions.
         """
-        for name in (*self._transient, "_measures"):
-            self.__dict__.pop(name, None)
+        self._forget()
         settings = checked_settings(vars(self))
         self._settings, self._extra_terms = settings._asdict(), checked_terms(self.extra_terms)
         data = self._start_fit(X, y, sample_weight, needs_labels=False)
         if self.fusion == "paper" and data.labelled.any():
             data = data.rows(data.labelled)
         self._class_weights = class_weights(self.class_weight, data)
+
         with one_blas_thread():
             sample = self._sample(data, settings)
-            gold, correction = data.gold, None
+            terms, gold, correction = self._terms(sample.task), data.gold, None
             if not data.labelled.any():
                 # The tables then count agreement with the pool's own best guess.
-                correction = guess_correction(sample, self._terms(sample.task))
+                correction = guess_correction(sample, terms)
                 gold = guess_gold(sample, correction, settings)
             elif self.fusion == "learned":
                 groups = question_groups(data.X) if sample.task.votes else None
-                correction = learn_correction(sample, self._terms(sample.task), settings, groups)
-        weight = data.weight * (gold >= 0)
-        tables = learn_tables(sample.votes, gold, weight, len(self.domains_), settings)
-        self.tables_ = tables._asdict()
+                correction = learn_correction(sample, terms, settings, groups)
+
+        self.tables_ = sample.with_gold(gold).tables(settings)._asdict()
         self._arrays = correction.arrays() if correction and self.fusion == "learned" else None
-        rows = watched_rows(len(gold))
-        self._habits = Habits(
-            sample.votes.vote[rows].astype(np.int32),
-            sample.confidence[rows],
-            question_groups(data.X[rows]),
-        )._asdict()
-        if self._arrays is None:
-            questions = sample.rows.take(rows).diagnosis(settings)
-            influence: Floats = data.weight[rows] @ fusion_weights(
-                questions, tables, settings.gamma
-            )
-        elif sample.task.votes and not data.labelled.any():
-            influence = merit_weights(sample)[1]
-        else:
-            influence = self._arrays["influence"]
-        self._measures = measure_models(sample, gold, influence)
+        self._measures = measure_models(sample, gold, self._influence(sample))
+        self._habits = _habits_at_fit(data.X, sample)._asdict()
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -338,9 +323,7 @@ class BPEnsembleClassifier(OptionClassifier):
     @property
     def correction_(self) -> dict[str, Floats] | None:
         self._check_fitted()
-        if self._arrays is None:
-            return None
-        return {**self._arrays, "coef": joined_coefficients(self._arrays, Task(**self._task))}
+        return None if self._arrays is None else dict(self._arrays)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] == 1:
@@ -356,6 +339,23 @@ class BPEnsembleClassifier(OptionClassifier):
         html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
         return {"text/plain": repr(self), **html}
 
+    def _forget(self) -> None:
+        for name in (*self._transient, "_measures"):
+            self.__dict__.pop(name, None)
+
+    def _influence(self, sample: Sample) -> Floats:
+        """Return how far each model moves the fitted ensemble's answers."""
+        if self._arrays is None:
+            tables, settings = Tables(**self.tables_), Settings(**self._settings)
+            rows = watched_rows(len(sample.gold))
+            questions = sample.rows.take(rows).diagnosis(settings)
+            return np.asarray(
+                sample.weight[rows] @ fusion_weights(questions, tables, settings.gamma)
+            )
+        if sample.task.votes and not sample.labelled.any():
+            return np.asarray(merit_weights(sample)[1])
+        return self._arrays["influence"]
+
     def _sample(self, data: Training, settings: Settings) -> Sample:
         """Settle the domains and the kind of task, and take the first look at the questions."""
         given = None if self.domains == "ignore" else data.X.domain
@@ -364,7 +364,7 @@ class BPEnsembleClassifier(OptionClassifier):
         domain: Ints = np.zeros(len(data.X), np.int64)
         if given is not None and n_domains:
             domain = domain_rows(given, self._domain_index)
-        task = Task.of(data.X, n_domains)._replace(
+        task = TaskSummary.of(data.X, n_domains)._replace(
             n_labelled=float(data.weight @ data.labelled),
             n_unlabelled=float(data.weight @ ~data.labelled),
             fixed_layout=fixed_layout(data, domain, n_domains),
@@ -377,7 +377,7 @@ class BPEnsembleClassifier(OptionClassifier):
         warn_if_unrelated(data, sample.votes.vote)
         return sample
 
-    def _terms(self, task: Task) -> list[Term]:
+    def _terms(self, task: TaskSummary) -> list[Term]:
         return [term for term in (*TERMS, *self._extra_terms) if term.applies(task)]
 
     def _weighted(self, probabilities: Floats) -> Floats:
@@ -401,7 +401,7 @@ class BPEnsembleClassifier(OptionClassifier):
             questions = rows.diagnosis(self._method.settings)
             if guesser is not None and self.domains == "infer":
                 null = True if labels is None else np.equal(labels[block], np.array(None))
-                guesses = guess_domains(questions, guesser[:, :unseen], Task(**self._task))
+                guesses = guess_domains(questions, guesser[:, :unseen], TaskSummary(**self._task))
                 np.copyto(domain, guesses, where=null)
             if np.count_nonzero(answered := questions.beliefs.answered) < answered.size:
                 unanswered += int((~answered.any(axis=1)).sum())
@@ -445,9 +445,16 @@ class BPEnsembleClassifier(OptionClassifier):
     def _correction(self) -> Correction | None:
         if self._arrays is None:
             return None
-        task = Task(**self._task)._replace(n_models=self.n_models_)
+        task = TaskSummary(**self._task)._replace(n_models=self.n_models_)
         return Correction.from_arrays(task, self._arrays, self._terms(task))
 
     @cached_property
     def _domain_index(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.domains_)}
+
+
+def _habits_at_fit(X: Logits, sample: Sample) -> Habits:
+    """Return what ``check_models`` compares new rows with."""
+    rows = watched_rows(len(X))
+    votes = sample.votes.vote[rows].astype(np.int32)
+    return Habits(votes, sample.confidence[rows], question_groups(X[rows]))

@@ -9,12 +9,13 @@ from ..._data.arrays import Bools, Floats, Ints
 from ..compiled import compiled
 from ..paper.diagnosis import Diagnosis
 from ..paper.method import Answer
-from ..rows import Rows, Task
+from ..rows import Rows, TaskSummary
 from .evidence import Evidence
 from .profile import Profile
 from .term import Arrays, Lookup, Term
 
 _MISMATCH = "A term's values do not fit its coefficients. Check its prior's shape, or fit again."
+_PROFILE_KEYS = ["room" if name == "prior_share" else name for name in Profile._fields]  # As stored
 
 
 class Fitted(NamedTuple):
@@ -28,7 +29,7 @@ class Fitted(NamedTuple):
 class Correction:
     """A profile of the models, and the fitted terms."""
 
-    def __init__(self, task: Task, profile: Profile, terms: Sequence[Fitted]) -> None:
+    def __init__(self, task: TaskSummary, profile: Profile, terms: Sequence[Fitted]) -> None:
         self.task, self.profile, self.terms = task, profile, terms
         self.precision = np.linalg.inv(profile.covariance)
 
@@ -68,17 +69,17 @@ class Correction:
 
     def arrays(self) -> Arrays:
         """Return all that was learned, under the names that ``from_arrays`` reads."""
-        arrays: Arrays = self.profile._asdict()
+        arrays: Arrays = dict(zip(_PROFILE_KEYS, self.profile, strict=True))
         for term, learned, coefficients in self.terms:
             arrays[term.name] = coefficients
             arrays.update({f"{term.name}.{key}": array for key, array in learned.items()})
         return arrays
 
     @classmethod
-    def from_arrays(cls, task: Task, arrays: Arrays, terms: Sequence[Term]) -> "Correction":
+    def from_arrays(cls, task: TaskSummary, arrays: Arrays, terms: Sequence[Term]) -> "Correction":
         """Rebuild a correction from those of the terms that ``arrays`` has coefficients for."""
         arrays = {name: np.require(array, float, ["C", "W"]) for name, array in arrays.items()}
-        profile, N = Profile(*(arrays[name] for name in Profile._fields)), task.n_models
+        profile, N = Profile(*(arrays[name] for name in _PROFILE_KEYS)), task.n_models
         shapes = [profile.offset.shape[1:2], *(array.shape for array in profile[1:])]
         if shapes != [(N,)] * 6 + [(N, N), (N,)] or not len(profile.offset):
             raise ValueError("This ensemble's learned arrays are damaged. Fit it again.")

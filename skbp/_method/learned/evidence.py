@@ -5,7 +5,7 @@ import numpy as np
 from ..._data.arrays import Floats
 from ..paper.diagnosis import Diagnosis
 from ..paper.method import Answer
-from ..rows import Rows, Task
+from ..rows import Rows, TaskSummary
 from .profile import Profile, calibrated, fill_in, log_scores, standardised
 
 
@@ -31,7 +31,7 @@ class Evidence:
         rows: Rows,
         questions: Diagnosis,
         answer: Answer,
-        task: Task,
+        task: TaskSummary,
         profile: Profile,
         precision: Floats,
     ) -> None:

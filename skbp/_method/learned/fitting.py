@@ -8,7 +8,6 @@ import numpy as np
 from ..._data.arrays import Floats, Ints
 from ..paper.method import Answer, PaperMethod, blocks
 from ..paper.settings import Settings
-from ..paper.tables import learn_tables
 from .correction import Correction, Fitted
 from .labelled import labelled_profile
 from .problem import Problem
@@ -34,10 +33,7 @@ def learn_correction(
     # Each question is answered from tables and statistics that did not count it, as new ones are.
     for held_out in np.unique(fold[rows]):
         others = sample.with_gold(np.where(fold == held_out, -1, sample.gold))
-        weight = sample.weight * others.labelled
-        method = PaperMethod(
-            learn_tables(sample.votes, sample.gold, weight, task.n_domains, settings), settings
-        )
+        method = PaperMethod(others.tables(settings), settings)
         learned = [term.learn(others) for term in terms]
         (members,) = (fold[rows] == held_out).nonzero()
         for block in blocks((len(members), *sample.centred.shape[1:])):

@@ -10,6 +10,7 @@ from .unlabelled import domain_bias, trust_by_habits
 
 _MERIT_SHARPNESS = 15.0  # A log loss that is worse by 0.05 halves a model's share.
 _WORTH_OF_HABITS = 100.0  # In labels
+_LEAST_GAIN = 1e-3  # In nats over guessing
 
 
 def labelled_profile(sample: Sample) -> Profile:
@@ -28,14 +29,14 @@ def labelled_profile(sample: Sample) -> Profile:
             share ** (1 - second / 2) * trust_by_habits(sample, z, spread, covariance)[1] ** second
         )
     share /= share.sum()
-    # A model that knows nothing alone is given little room, so adding one costs nothing.
-    room = np.maximum(gain, 1e-3)
+    # A model that knows nothing alone gets a narrow prior, so adding one costs nothing.
+    prior_share = np.maximum(gain, _LEAST_GAIN)
     if sample.task.votes:  # A vote that says nothing on average may say much in some domain.
-        room = room + room.mean()
+        prior_share = prior_share + prior_share.mean()
+    prior_share /= prior_share.sum()
     return Profile(
-        offset, sample.floor, spread, sharpness, share, room / room.sum(), covariance,
-        sharpness * share,
-    )  # fmt: skip
+        offset, sample.floor, spread, sharpness, share, prior_share, covariance, sharpness * share
+    )
 
 
 def _position_bias(sample: Sample, known: Floats) -> Floats:

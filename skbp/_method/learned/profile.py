@@ -19,7 +19,7 @@ class Profile(NamedTuple):
     spread: Floats  # The standard deviation of the centred log-belief
     sharpness: Floats  # The factor that calibrates a standardised log-belief
     share: Floats  # The weight in the mixture, summing to 1
-    room: Floats  # How far the fit may move the model's weights, summing to 1
+    prior_share: Floats  # The model's share of the priors' variance, summing to 1
     covariance: Floats  # Of the standardised log-beliefs: (models, models)
     influence: Floats  # How far a score moves with a standardised log-belief, all terms together
 

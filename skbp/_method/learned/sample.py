@@ -8,10 +8,10 @@ from ..._data.arrays import Bools, Floats, Ints
 from ..paper.beliefs import LOG_BELIEF_FLOOR
 from ..paper.method import blocks
 from ..paper.settings import Settings
-from ..paper.tables import Votes
-from ..rows import Rows, Task
+from ..paper.tables import Tables, Votes, learn_tables
+from ..rows import Rows, TaskSummary
+from .consensus import find_consensus
 from .profile import log_scores, standardised
-from .voters import find_consensus
 
 OFFSET_PRIOR_ROWS = 5.0  # A position that few questions have gets little correction.
 _LEAST_SPREAD = 1e-6
@@ -38,7 +38,7 @@ class Sample:
     """
 
     def __init__(
-        self, rows: Rows, gold: Ints, weight: Floats, task: Task, settings: Settings
+        self, rows: Rows, gold: Ints, weight: Floats, task: TaskSummary, settings: Settings
     ) -> None:
         self.rows, self.gold, self.weight, self.task = rows, gold, weight, task
         n, N, K = rows.values.shape
@@ -84,6 +84,11 @@ class Sample:
         other = copy(self)
         other.gold = gold
         return other
+
+    def tables(self, settings: Settings) -> Tables:
+        """Count the paper's tables on the labelled questions."""
+        weight = self.weight * self.labelled
+        return learn_tables(self.votes, self.gold, weight, self.task.n_domains, settings)
 
     def less(self, offset: Floats) -> Floats:
         """Return the centred log-beliefs without a position bias."""

@@ -1,16 +1,14 @@
 """What a term of the correction is. The solver knows these types, and no term."""
 
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from ..._data.arrays import Floats, Ints
-from ..rows import Task
+from ..rows import TaskSummary
 from .evidence import Evidence
 from .profile import Profile
-
-if TYPE_CHECKING:
-    from .sample import Sample
+from .sample import Sample
 
 Arrays = dict[str, Floats]
 
@@ -71,11 +69,11 @@ class Term:
 
     name: ClassVar[str]
 
-    def applies(self, task: Task) -> bool:
+    def applies(self, task: TaskSummary) -> bool:
         """Tell whether this kind of task has the term."""
         return True
 
-    def learn(self, sample: "Sample") -> Arrays:
+    def learn(self, sample: Sample) -> Arrays:
         """Return the statistics that :meth:`values` needs.
 
         While the coefficients are fitted, each row's values come from statistics that were
@@ -87,7 +85,7 @@ class Term:
         """Return an array of shape (questions, columns, options), or a :class:`Lookup`."""
         raise NotImplementedError
 
-    def prior(self, task: Task, profile: Profile) -> Prior:
+    def prior(self, task: TaskSummary, profile: Profile) -> Prior:
         """Return the penalty on the coefficients."""
         return Prior(variance=0.1)
 

@@ -102,8 +102,8 @@ def _iterate(
                 for i in range(N if moving[s] else 0):
                     step, column = gain * alpha[row, i], np.uint64(i * m + s)
                     for k in range(K):
-                        heard = step * np.log(product[k, column])
-                        log_b[k, column] = softened[k, column] + heard  # Eq. 7
+                        shift = step * np.log(product[k, column])
+                        log_b[k, column] = softened[k, column] + shift  # Eq. 7
             if not _set_beliefs(belief, log_b, 1.0, moving, tol, scratch):
                 break
         for s, row in enumerate(batch):

@@ -3,13 +3,13 @@
 import numpy as np
 
 from ...._data.arrays import Floats
-from ...rows import Task
+from ...rows import TaskSummary
 from ..evidence import Evidence
 from ..profile import Profile
 from ..term import Arrays, Lookup, Prior, Term
 
 _MOST_SLOTS = 64  # Bounds the work per question; a belief's smaller parts are left out.
-_LABELS_PER_CLASS = 50  # With this many, a table of logits gets a quarter of its room.
+_LABELS_PER_CLASS = 50  # With this many, a table of logits gets a quarter of its prior variance.
 
 
 class Confusion(Term):
@@ -17,7 +17,7 @@ class Confusion(Term):
 
     name = "confusion"
 
-    def applies(self, task: Task) -> bool:
+    def applies(self, task: TaskSummary) -> bool:
         return task.classes
 
     def values(self, evidence: Evidence, learned: Arrays) -> Lookup:
@@ -33,10 +33,10 @@ class Confusion(Term):
         rows = classes + K * np.arange(N)[:, None]
         return Lookup(rows.reshape(n, N * depth), weights.reshape(n, N * depth))
 
-    def prior(self, task: Task, profile: Profile) -> Prior:
+    def prior(self, task: TaskSummary, profile: Profile) -> Prior:
         K = task.n_options
         # The log-odds that a vote can carry grow as the log of the number of classes.
-        by_row = np.log(max(K, 2)) ** 2 * np.repeat(profile.room, K)
+        by_row = np.log(max(K, 2)) ** 2 * np.repeat(profile.prior_share, K)
         variance = np.repeat(by_row[:, None], K, axis=1)
         if task.votes:
             return Prior(0.3 * variance)

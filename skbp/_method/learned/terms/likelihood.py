@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...._data.arrays import Floats
-from ...rows import Task
+from ...rows import TaskSummary
 from ..evidence import Evidence
 from ..profile import Profile
 from ..sample import Sample
@@ -25,7 +25,7 @@ class Likelihood(Term):
 
     name = "likelihood"
 
-    def applies(self, task: Task) -> bool:
+    def applies(self, task: TaskSummary) -> bool:
         return task.classes
 
     def learn(self, sample: Sample) -> Arrays:
@@ -42,12 +42,12 @@ class Likelihood(Term):
         return {"models": np.log(own), "pool": np.log(pool)}
 
     def values(self, evidence: Evidence, learned: Arrays) -> Floats:
-        ballots = evidence.ballots * evidence.profile.room[:, None]
+        ballots = evidence.ballots * evidence.profile.prior_share[:, None]
         n, N, K = ballots.shape
         own = ballots.reshape(n, N * K) @ learned["models"].reshape(N * K, K)
         return np.stack([own, ballots.sum(axis=1) @ learned["pool"]], axis=1)
 
-    def prior(self, task: Task, profile: Profile) -> Prior:
+    def prior(self, task: TaskSummary, profile: Profile) -> Prior:
         return Prior(np.full(2, 0.2))
 
 

@@ -1,7 +1,7 @@
 """Each model's log-belief as a term."""
 
 from ...._data.arrays import Floats
-from ...rows import Task
+from ...rows import TaskSummary
 from ..evidence import Evidence
 from ..profile import Profile
 from ..term import Arrays, ModelTerm, Prior
@@ -19,11 +19,9 @@ class LogBelief(ModelTerm):
     def values(self, evidence: Evidence, learned: Arrays) -> Floats:
         return evidence.z
 
-    def prior(self, task: Task, profile: Profile) -> Prior:
+    def prior(self, task: TaskSummary, profile: Profile) -> Prior:
         if task.votes:  # The vote shares do most of the work. A judge may fail in one domain.
-            room = profile.room
-            return Prior(
-                0.1 * room, 0.1 * profile.sharpness * room, (0.3 if task.classes else 0.05) * room
-            )
+            share, by_domain = profile.prior_share, 0.3 if task.classes else 0.05
+            return Prior(0.1 * share, 0.1 * profile.sharpness * share, by_domain * share)
         mean = (1 - PROPAGATED_SHARE) * profile.sharpness * profile.share
-        return Prior(0.5 * profile.room, mean, 0.02 * profile.room)
+        return Prior(0.5 * profile.prior_share, mean, 0.02 * profile.prior_share)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...._data.arrays import Floats
-from ...rows import Task
+from ...rows import TaskSummary
 from ..evidence import Evidence
 from ..profile import Profile
 from ..term import Arrays, Prior, Term
@@ -17,5 +17,5 @@ class Mixture(Term):
     def values(self, evidence: Evidence, learned: Arrays) -> Floats:
         return np.asarray(np.log(evidence.mixture + 1e-6)[:, None])
 
-    def prior(self, task: Task, profile: Profile) -> Prior:
+    def prior(self, task: TaskSummary, profile: Profile) -> Prior:
         return Prior(0.02 if task.votes else 0.3)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...._data.arrays import Floats
-from ...rows import Task
+from ...rows import TaskSummary
 from ..evidence import Evidence
 from ..profile import Profile
 from ..term import Arrays, Prior, Term
@@ -26,7 +26,7 @@ class Propagated(Term):
             scores[:, : offset.shape[2]] -= np.einsum("qi,qik->qk", evidence.answer.weights, offset)
         return scores[:, None]
 
-    def prior(self, task: Task, profile: Profile) -> Prior:
+    def prior(self, task: TaskSummary, profile: Profile) -> Prior:
         return Prior(0.01) if task.votes else Prior(0.1, PROPAGATED_SHARE)
 
     def credit(self, evidence: Evidence, parts: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...._data.arrays import Floats
-from ...rows import Task
+from ...rows import TaskSummary
 from ..evidence import Evidence
 from ..profile import Profile
 from ..sample import Sample
@@ -19,7 +19,7 @@ class Rating(Term):
 
     name = "rating"
 
-    def applies(self, task: Task) -> bool:
+    def applies(self, task: TaskSummary) -> bool:
         return task.ranks is not None and task.n_options > 2
 
     def learn(self, sample: Sample) -> Arrays:
@@ -35,11 +35,11 @@ class Rating(Term):
         hump = np.broadcast_to(scale**2, (n, 1, len(scale)))
         return np.concatenate([slopes[:, :, None] * scale, hump], axis=1)
 
-    def prior(self, task: Task, profile: Profile) -> Prior:
+    def prior(self, task: TaskSummary, profile: Profile) -> Prior:
         return Prior(np.full(task.n_models + 3, 0.3), domain_variance=0.05)
 
 
-def _scale(task: Task) -> Floats:
+def _scale(task: TaskSummary) -> Floats:
     """Return the ranks with mean 0 and variance 1."""
     ranks = np.asarray(task.ranks)
     return np.asarray((ranks - ranks.mean()) / ranks.std())

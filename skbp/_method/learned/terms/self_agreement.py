@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...._data.arrays import Floats
-from ...rows import Task
+from ...rows import TaskSummary
 from ..evidence import Evidence
 from ..profile import Profile
 from ..term import Arrays, Prior, Term
@@ -14,11 +14,11 @@ class SelfAgreement(Term):
 
     name = "self_agreement"
 
-    def applies(self, task: Task) -> bool:
+    def applies(self, task: TaskSummary) -> bool:
         return task.samples
 
     def values(self, evidence: Evidence, learned: Arrays) -> Floats:
-        return np.asarray(evidence.profile.room[None] @ evidence.ballots**2)
+        return np.asarray(evidence.profile.prior_share[None] @ evidence.ballots**2)
 
-    def prior(self, task: Task, profile: Profile) -> Prior:
+    def prior(self, task: TaskSummary, profile: Profile) -> Prior:
         return Prior(0.5)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...._data.arrays import Floats
-from ...rows import Task
+from ...rows import TaskSummary
 from ..evidence import Evidence
 from ..profile import Profile
 from ..sample import Sample, positive
@@ -15,7 +15,7 @@ class StatedConfidence(ModelTerm):
 
     name = "stated_confidence"
 
-    def applies(self, task: Task) -> bool:
+    def applies(self, task: TaskSummary) -> bool:
         return task.confidence
 
     def learn(self, sample: Sample) -> Arrays:
@@ -33,5 +33,5 @@ class StatedConfidence(ModelTerm):
         surer = np.nan_to_num((evidence.rows.confidence - learned["usual"]) * learned["scale"])
         return np.asarray(surer.clip(-3, 3)[:, :, None] * evidence.ballots)
 
-    def prior(self, task: Task, profile: Profile) -> Prior:
-        return Prior(0.5 * profile.room, 0.5 * profile.room)
+    def prior(self, task: TaskSummary, profile: Profile) -> Prior:
+        return Prior(0.5 * profile.prior_share, 0.5 * profile.prior_share)

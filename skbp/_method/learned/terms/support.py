@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...._data.arrays import Floats
-from ...rows import Task
+from ...rows import TaskSummary
 from ..evidence import Evidence
 from ..profile import Profile
 from ..term import Arrays, ModelTerm, Prior
@@ -17,5 +17,5 @@ class Support(ModelTerm):
     def values(self, evidence: Evidence, learned: Arrays) -> Floats:
         return np.asarray(evidence.calibrated * evidence.mixture[:, None])
 
-    def prior(self, task: Task, profile: Profile) -> Prior:
-        return Prior((0.3 if task.votes else 1.0) * profile.room)
+    def prior(self, task: TaskSummary, profile: Profile) -> Prior:
+        return Prior((0.3 if task.votes else 1.0) * profile.prior_share)

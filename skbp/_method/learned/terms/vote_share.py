@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...._data.arrays import Floats
-from ...rows import Task
+from ...rows import TaskSummary
 from ..evidence import Evidence
 from ..profile import Profile
 from ..sample import Sample, positive
@@ -28,7 +28,7 @@ class VoteShare(Term):
 
     name = "vote_share"
 
-    def applies(self, task: Task) -> bool:
+    def applies(self, task: TaskSummary) -> bool:
         return task.votes
 
     def learn(self, sample: Sample) -> Arrays:
@@ -37,7 +37,7 @@ class VoteShare(Term):
     def values(self, evidence: Evidence, learned: Arrays) -> Floats:
         return np.asarray(np.log(evidence.vote_share(learned["weights"]) + _UNVOTED))
 
-    def prior(self, task: Task, profile: Profile) -> Prior:
+    def prior(self, task: TaskSummary, profile: Profile) -> Prior:
         # Labels are often a matter of judgement, so a unanimous panel proves less there.
         return Prior(np.full(len(_MEAN), 0.2), _MEAN * (0.5 if task.classes else 1.0))
 
@@ -45,5 +45,5 @@ class VoteShare(Term):
         """Credit what an option gains over an unvoted one to the models that voted for it."""
         gain = parts.sum(axis=1)
         gain -= np.where(evidence.questions.beliefs.present, gain, np.inf).min(axis=1)[:, None]
-        ballots = evidence.ballots * (evidence.profile.room[:, None] + 1e-12)
+        ballots = evidence.ballots * (evidence.profile.prior_share[:, None] + 1e-12)
         return np.asarray(gain[:, None] * ballots / positive(ballots.sum(axis=1, keepdims=True)))
