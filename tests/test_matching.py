@@ -25,6 +25,11 @@ GROUPS = {
         ["√3"],
         ["3π"], ["3!"], ["3,4"], ["34"], ["2 million", "2000000"], ["1/0"], ["None", "none"],
         ["12345678901234567890"], ["12345678901234567891"], ["x = 1 or x = 3"],
+        ["$1.2M", "1.2 million", "1200k", "$1.2m"], ["$1.2B", "1.2bn"], ["1.2"], ["5k", "5,000"],
+        ["5"], ["44 BC", "44 B.C.E."], ["44 AD", "AD 44", "44"], ["7 km", "7 kilometres"], ["7 m"],
+        ["8 a.m."], ["8 pm"], ["9 hours", "9 h"], ["9 minutes"], ["$6"], ["€6"], ["6 cents"],
+        ["20 °C", "20 degrees Celsius"], ["20°F"], ["30°N"], ["30°S"], ["2 dozen", "24"], ["5 below zero"],
+        ["2 hundred thousand", "2 lakh"], ["5 squared"],
     ],
     "math": [
         ["\\frac{1}{3}", "1/3", "$\\dfrac{2}{6}$", "0.333333", "x = \\frac13"], ["0.33"],
@@ -34,7 +39,9 @@ GROUPS = {
         ["\\text{east}", "East"], ["seat"], ["0.0000001", "10^{-7}"], ["0.0000002"],
         ["\\frac{1}{", "\\frac{1} {"], ["0", "\\sqrt{8} - 2\\sqrt{2}", "\\sin\\pi"],
         ["10^{400}", "100^{200}"], ["2 \\times 10^{-26} \\text{J}"],
-        ["3 \\times 10^{-26} \\text{J}"],
+        ["3 \\times 10^{-26} \\text{J}"], ["\\frac{1}{1500!}", "\\frac{1501}{1501!}"],
+        ["\\frac{1}{1502!}"], ["2^{-2000}"], ["3^{-2000}"], ["1"], ["1 + 2^{-80}"], ["e^{-900}"],
+        ["e^{-901}"], ["5k"], ["5000"], ["44 BC"], ["44 AD"], ["7\\text{ km}"], ["7 \\text{ cm}"],
     ],
 }  # fmt: skip
 
@@ -50,6 +57,13 @@ def test_equal_answers_and_only_those_make_one_candidate(match):
         found.setdefault(candidate, []).append(text)
     assert list(found.values()) == groups
     assert all(matcher(match).equal(group[0], text) for group in groups for text in group)
+
+
+def test_a_plain_number_is_in_any_unit_but_joins_no_two():
+    assert matcher("number").equal("7", "7 km")
+    assert matcher("number").equal("7 m", "7")
+    X = Logits.from_answers([["7", "7 km", "7 m"]], match="number")
+    assert X.answers[0, 1] != X.answers[0, 2]
 
 
 def test_a_function_gives_the_key():

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import skbp
 from skbp._answers.parsing import find_choice, parse_answer
 
 from .replies import CASES, METALS
@@ -19,6 +20,7 @@ PIECES = [
     "```", "<answer>", "</answer>", "Answer: ", "the answer is ", "(A) ", '"answer": ', '"', "[[",
     "]]", "not ", ". ", "#### ", "\\", "a=", "1/", "</think>", "\nQ:", "\\text{", "-", "'", "so ",
     "\\u12", "é", "iron", "e999", "wait, no", "The ", "a is ", "It was ", "Yes, ", "So ",
+    '{"a": ', "{'a': ", "Score: ", "A is better", "[{", "]", "on reflection",
 ]  # fmt: skip
 
 
@@ -39,12 +41,20 @@ def test_the_patterns_that_broke_other_tools(shared):
         assert parse_answer(row["reply"], **kind) == want, row["what"]
 
 
+def test_the_judges_replies_that_were_misread(shared):
+    for case in json.loads((shared / "samples/panels/expected.json").read_text("utf-8")):
+        if case["kind"] == "reply" and "parse_answer" in case["call"]:
+            assert eval(case["call"], {"skbp": skbp}) == case["expect"], case["what"]
+
+
 @pytest.mark.slow
 @settings(max_examples=250, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_any_reply_gives_an_answer_or_none(reply):
     assert parse_answer(reply, options=METALS) in [*METALS, None]
     assert parse_answer(reply, classes=[1, 2]) in [1, 2, None]
+    assert parse_answer(reply, classes=["A", "B"]) in ["A", "B", None]
+    assert parse_answer(reply, classes=METALS) in [*METALS, None]
     for kind in KINDS[2:]:
         answer = parse_answer(reply, **kind)
         assert answer is None or answer.strip()

@@ -8,8 +8,9 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from .._extras import import_extra
-from .numbers import LONGEST, is_plain_integer, sole_number, value_of
+from .numbers import LONGEST, is_plain_integer, quantity_key, sole_number
 from .texts import plain_characters, text_key
+from .units import Formula as Formula
 from .verifier import ask
 
 _REMEMBERED = 2**18
@@ -43,12 +44,6 @@ _TO_LATEX = [
 ]
 
 
-class Formula(NamedTuple):
-    """The key of an answer that may equal others with a different key."""
-
-    latex: str
-
-
 class Prose(NamedTuple):
     """The key of an answer that is compared as text."""
 
@@ -67,8 +62,9 @@ def _key(text: str) -> str | Formula | Prose:
     if found := sole_number(text):
         number, around = found
         rounded = len((number["decimal"] or "").partition(".")[2]) >= _ROUNDED_PLACES
-        if _UNITS.fullmatch(around) and not rounded and "=" not in text:
-            return str(value_of(number))
+        has_variable = len((number["scale"] or "").strip()) == 1  # The k of 5k.
+        if _UNITS.fullmatch(around) and not (rounded or has_variable or "=" in text):
+            return quantity_key(number)
     latex = plain_characters(text)
     for pattern, replacement in _TO_LATEX:
         latex = pattern.sub(replacement, latex)
@@ -89,6 +85,10 @@ def math_key(text: str) -> str | Formula | Prose:
 
 def equivalent(gold: str | Formula | Prose, answer: str | Formula | Prose) -> bool:
     """Tell whether two different keys, at least one of them a formula, are the same answer."""
+    # The units are compared elsewhere.
+    gold, answer = (k.latex if isinstance(k, Formula) and k.unit else k for k in (gold, answer))
+    if isinstance(gold, str) and isinstance(answer, str):
+        return gold == answer
     if isinstance(gold, Prose) or isinstance(answer, Prose):
         words = [key.words if isinstance(key, Prose) else _words(key) for key in (gold, answer)]
         return words[0] == words[1]

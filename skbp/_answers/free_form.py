@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal, localcontext
 
-from .numbers import LONGEST, NUMBER, sole_number, value_of, without_latex
+from .numbers import LONGEST, NUMBER, sole_number, unit_beside, value_of, without_latex
 from .prose import (
     NoAnswer,
     breaks_off,
@@ -15,6 +15,7 @@ from .prose import (
     without_reason,
 )
 from .statements import Statement, block_at
+from .units import SIDES
 
 MOST_WORDS = 12  # A longer reply with nothing to mark its answer is an explanation.
 _LONGEST_BARE = 100  # Characters of a formula that has neither delimiters nor a full stop.
@@ -105,11 +106,12 @@ def _start(text: str) -> str:
 
 
 def _written(number: re.Match[str]) -> str:
-    value = value_of(number)
+    value, unit = value_of(number), unit_beside(number)
+    side = f" {unit}" if unit in SIDES else ""
     if number["over"] or value.denominator == 1:
-        return str(value)
+        return f"{value}{side}"
     with localcontext(prec=LONGEST):
-        return f"{Decimal(value.numerator) / value.denominator:f}"
+        return f"{Decimal(value.numerator) / value.denominator:f}{side}"
 
 
 class Numbers:
@@ -228,7 +230,7 @@ class Verbatim:
         if re.match(r"[\[({]", text) and not re.search(r"[\])}]", text):
             raise NoAnswer
         if statement.passing:
-            return without_reason(first_sentence(text)).removesuffix(".")
+            return without_reason(first_sentence(text)).removesuffix(".") or None
         return re.sub(r"(?<=[\d\])}])\.$", "", text)
 
     def unstated(self, reply: str) -> str | None:

@@ -3,22 +3,23 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from .formulas import Formula, equivalent, math_key, require_math_verify
-from .numbers import number_key
+from .formulas import equivalent, math_key, require_math_verify
+from .numbers import measure_key
 from .texts import text_key
+from .units import Formula, units_differ
 
 Match = str | Callable[[str], Hashable]
 
 _KEYS: dict[str, Callable[[str], Hashable]] = {
     "exact": str,
     "text": text_key,
-    "number": number_key,
+    "number": measure_key,
     "math": math_key,
 }
 
 
 class Matcher:
-    """Compares answers by a key. Only formulas can be equal although their keys differ."""
+    """Compares answers by a key. Only formulas and measures can be equal with other keys."""
 
     def __init__(self, key: Callable[[str], Hashable]) -> None:
         self.key = key
@@ -44,19 +45,24 @@ def matcher(match: Match) -> Matcher:
 def first_equals(keys: Sequence[Hashable]) -> list[int]:
     """Return, for each key, the position of the first one that stands for the same answer.
 
-    Equality of formulas is not transitive, so each is compared with the heads of groups only.
+    Equality is not transitive, so each is compared with the heads of groups only, and "5" does not
+    join "5 m" to "5 km".
     """
-    heads: list[int] = []
     found: dict[Hashable, int] = {}
+    groups: dict[int, list[Hashable]] = {}
+
+    def fits(key: Hashable, group: list[Hashable]) -> bool:
+        return not any(units_differ(key, other) for other in group) and _same(group[0], key)
+
     for position, key in enumerate(keys):
         if key not in found:
-            found[key] = next((head for head in heads if _same(keys[head], key)), position)
-            if found[key] == position:
-                heads.append(position)
+            found[key] = next((head for head in groups if fits(key, groups[head])), position)
+            groups.setdefault(found[key], []).append(key)
     return [found[key] for key in keys]
 
 
 def _same(gold: Any, answer: Any) -> bool:
     if gold == answer:
         return True
-    return (isinstance(gold, Formula) or isinstance(answer, Formula)) and equivalent(gold, answer)
+    may_be = isinstance(gold, Formula) or isinstance(answer, Formula)
+    return may_be and not units_differ(gold, answer) and equivalent(gold, answer)

@@ -5,10 +5,23 @@ from fractions import Fraction
 from typing import Any
 
 from .texts import plain_characters, text_key
+from .units import Formula, unit_of
 
 LONGEST = 400  # Characters. Anything longer is no number or formula, and is compared as text.
 
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SCALES = {
+    name: 10**power
+    for power, names in {
+        2: "hundred", 3: "thousand k", 5: "lakh", 6: "million m mm mn mln", 7: "crore",
+        9: "billion b bn", 12: "trillion t tn", 15: "quadrillion",
+    }.items()
+    for name in names.split()
+} | {"dozen": 12}  # fmt: skip
+# A lone letter is a scale only where it is no unit: 5k and $5m, but not 5 K or 5m.
+_SCALE = (
+    rf"(?: ?(?:{'|'.join(name for name in _SCALES if len(name) > 2)}|bn)s?\b)++"
+    r"|(?-i: ?k|K| ?M| ?B)\b(?!\.[A-Z])|(?(money) ?(?:[kmbt]|m[mn]|tn)\b|(?!))"
+)
 _WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen"
@@ -20,11 +33,11 @@ _SPELLED = {word: str(value) for value, word in enumerate(_WORDS.split())} | {
     for value, unit in enumerate(_WORDS.split()[:10])
 }
 NUMBER = re.compile(
-    r"(?<![\w.])(?P<minus>-[$€£¥₹]?|[$€£¥₹]-)?"
+    r"(?<![\w.])(?P<minus>-[$€£¥₹]?|[$€£¥₹]-)?(?P<money>(?<=[$€£¥₹])|(?<=[$€£¥₹][- ]))?"
     r"(?:(?:(?P<whole>\d+) (?=\d+/))?(?P<over>\d+) ?/ ?(?P<under>0*[1-9]\d*)(?!\.?\d)"
     r"|(?P<decimal>(?:(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+))"
     r"(?:(?:e| ?(?:[x\u00d7*]|\\times|\\cdot) ?10\^\{?)(?P<power>[-+]?\d{1,3})(?!\d)\}?)?)"
-    rf"(?: (?P<scale>{'|'.join(_SCALES)})\b)?",
+    rf"(?P<scale>{_SCALE})?",
     re.IGNORECASE | re.ASCII,
 )
 
@@ -51,7 +64,9 @@ _LATEX: list[tuple[re.Pattern[str], Any]] = [
 ]
 # Beside these a number is only a part of the answer.
 _OPERATIONS = re.compile(
-    r"[\d\\^+*<>√π∞±≤≥]|(?<=\0)(?:!|-$)|\b(?:sqrt|pi|sin|cos|tan|log|ln|exp|not|than|negative|minus)\b"
+    r"[\d\\^+*<>√π∞±≤≥]|(?<=\0)(?:!|-$)|\b(?:sqrt|pi|sin|cos|tan|log|ln|exp|not|than|negative"
+    r"|minus|below zero|and a half|factorial)\b"
+    r"|\0 (?:squared|cubed|(?:third|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)th)s?$)"
 )
 
 
@@ -68,7 +83,9 @@ def value_of(number: re.Match[str]) -> Fraction:
         value = Fraction(f"{number['decimal'].replace(',', '')}e{number['power'] or 0}")
     else:
         value = int(number["whole"] or 0) + Fraction(int(number["over"]), int(number["under"]))
-    return value * _SCALES.get((number["scale"] or "").lower(), 1) * (-1 if number["minus"] else 1)
+    for scale in (number["scale"] or "").lower().split():
+        value *= _SCALES.get(scale.removesuffix("s"), 1)
+    return -value if number["minus"] else value
 
 
 def sole_number(text: str) -> tuple[re.Match[str], str] | None:
@@ -89,9 +106,24 @@ def is_plain_integer(text: str) -> bool:
     return text.isascii() and text.isdigit() and text[0] != "0"
 
 
+def unit_beside(number: re.Match[str]) -> str:
+    return unit_of(number.string[: number.start()], number.string[number.end() :])
+
+
+def quantity_key(number: re.Match[str]) -> str | Formula:
+    value, unit = str(value_of(number)), unit_beside(number)
+    return Formula(value, unit) if unit else value
+
+
 def number_key(text: str) -> str:
     """Return the number in lowest terms; an answer with none, or several, is compared as text."""
+    key = measure_key(text)
+    return key if isinstance(key, str) else key.latex
+
+
+def measure_key(text: str) -> str | Formula:
+    """Do as ``number_key``, and keep the unit."""
     if is_plain_integer(text):
         return text
     found = sole_number(text)
-    return str(value_of(found[0])) if found else f"text {text_key(text)}"
+    return quantity_key(found[0]) if found else f"text {text_key(text)}"

@@ -1,14 +1,19 @@
 """The final answer in a written reply."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any, Protocol, TypeVar
 
 from .choices import Choices
+from .classes import Classes
 from .free_form import Formulas, Numbers, Verbatim
 from .matching import Match, check_match
+from .pairs import Pairs, sides_of
 from .phrases import Phrases
-from .prose import NoAnswer
+from .prose import NoAnswer, is_failed_call
+from .ratings import Ratings, are_numbers
 from .statements import Statement, after_retraction, final_part, statements
+from .verdicts import find_verdict
 
 _Answer = TypeVar("_Answer", covariant=True)
 
@@ -39,8 +44,9 @@ def parse_answer(
     """Find the final answer in a written reply, and return None rather than guess.
 
     Thinking is ignored. A stated answer comes first: in a tag, a JSON field or a box, or after
-    words such as "Answer:". Of several, the last holds. Failing that, the reply must give its
-    answer in a way that leaves no doubt.
+    words such as "Answer:". Of several, the last holds. With classes, a judge's own verdict
+    outranks an answer that it quotes, a part score and a confidence. Failing that, the reply must
+    give its answer in a way that leaves no doubt.
 
     Parameters
     ----------
@@ -49,7 +55,8 @@ def parse_answer(
     options : sequence of str, optional
         The question's options, which the reply may name by letter or by text.
     classes : sequence of str or of numbers, optional
-        The labels or ratings, which the reply must name.
+        The labels or ratings, which the reply must name. For "A", "B" and "tie", the usual
+        notations for pairs are read too, such as ``[[A>B]]`` and ``model_b``.
     match : {"text", "exact", "number", "math"} or callable, default="text"
         The kind of answer to look for when there are neither options nor classes: a short text,
         text in which every character counts (also for a function), a number, or a formula.
@@ -57,8 +64,8 @@ def parse_answer(
     Returns
     -------
     str, number or None
-        The option's text, the class, or the answer's own text. None for a refusal, a reply that
-        was cut off, or one that does not decide.
+        The option's text, the class, or the answer's own text. None for a refusal, an error
+        message, a rating on another scale, or a reply that was cut off or does not decide.
 
     See Also
     --------
@@ -80,28 +87,58 @@ def parse_answer(
         raise ValueError("Give options, which differ by question, or classes, but not both.")
     names = options if classes is None else classes
     if names is None:
-        return _find(reply, _FREE_FORM[match if isinstance(match, str) else "exact"])
+        kind = _FREE_FORM[match if isinstance(match, str) else "exact"]
+        return _read(reply, partial(_find, kind))
     if isinstance(names, str) or not len(names):
         raise ValueError(f"The options or classes are {names!r:.80}. Give a list of them.")
-    position = _find(reply, Choices([str(name) for name in names], lettered=classes is None))
+    position = find_choice(reply, names) if classes is None else find_class(reply, names)
     return None if position is None else list(names)[position]
 
 
 def find_choice(reply: str | None, options: Sequence[Any]) -> int | None:
     """Return the position of the chosen option, which its text does not tell if texts repeat."""
-    return _find(reply, Choices([str(text) for text in options], lettered=True))
+    texts = tuple(map(str, options))
+    return _read(reply, partial(_find, _choices(texts)), texts)
 
 
-def _find(reply: str | None, kind: _Kind[_Answer]) -> _Answer | None:
+def find_class(reply: str | None, classes: Sequence[Any]) -> int | None:
+    """Return the position of the chosen class."""
+    names = tuple(map(str, classes))
+    if isinstance(reply, str) and reply.strip() in names:
+        return names.index(reply.strip())
+    return _read(reply, partial(find_verdict, _classes(names)), names)
+
+
+_choices = lru_cache(64)(Choices)
+
+
+@lru_cache(64)
+def _classes(names: tuple[str, ...]) -> Classes:
+    if are_numbers(names):
+        return Ratings(names)
+    return Pairs(names) if sides_of(names) else Classes(names)
+
+
+def _read(
+    reply: str | None, find: Callable[[str], _Answer | None], names: Sequence[str] = ()
+) -> _Answer | None:
     if not isinstance(reply, str):
         if reply is None or str(reply) in ("nan", "<NA>"):
             return None
         raise TypeError(f"A reply must be one text, or None, but got {reply!r:.80}.")
     try:
-        text = after_retraction(final_part(reply))
-        for statement in statements(text):
-            if (answer := kind.stated(statement)) is not None:
-                return answer
-        return kind.unstated(text)
+        text = final_part(reply)
+        # An option or a class may itself be the name of an error.
+        if is_failed_call(text) and not any(map(is_failed_call, names)):
+            return None
+        return find(text)
     except NoAnswer:
         return None
+
+
+def _find(kind: _Kind[_Answer], text: str) -> _Answer | None:
+    text = after_retraction(text)
+    for statement in statements(text):
+        if (answer := kind.stated(statement)) is not None:
+            return answer
+    return kind.unstated(text)

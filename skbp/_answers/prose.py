@@ -39,6 +39,27 @@ _MARKUP = re.compile(
 _REASON = re.compile(
     r",? (?:because|since) |, (?:as|which|who|so|but|not|given|and it)\b| [-\u2014] [a-z]{2}"
 )
+_LEAD_IN = re.compile(
+    r"(?:(?:therefore|thus|so|then|clearly|definitely|probably|most likely|likely|indeed|option"
+    r"|choice|letter|it is|it's|选项)\b[ ,:]*+|(?:-(?![\d.])|[:>#]) *+)*+",
+    re.IGNORECASE,
+)
+_CONCLUSION = re.compile(r"(?:therefore|thus|so|hence|overall|in (?:conclusion|summary))\b", re.I)
+_UNDECIDED = re.compile(r"\b(?:either|whether|if|might|maybe|could be|may be)\b|\?", re.IGNORECASE)
+_CALL_FAILED = (
+    r"timed? ?out|rate.?limit|too many requests|quota|overloaded|(?:service|server) unavailable"
+    r"|internal server error|bad (?:gateway|request)|max(?:imum)? (?:retries|context)|api.?key"
+    r"|connection (?:error|reset|refused|aborted)|(?:error|status).code|(?:re)?try(?:ing)? again"
+    r"|retry|(?:request|call) failed|context.length|content.filter|deadline.exceeded"
+)
+_FAILURE = re.compile(
+    rf"\W*+(?:[\w.]+ )?[\w.]*?(?:error|exception|failed|failure|http)\b"
+    rf"[^\n]{{0,200}}?(?:{_CALL_FAILED})"
+    rf"|\W*+(?:(?:the|your|request|call|read|connection|api|http|[45]\d\d)\W++){{1,3}}(?:{_CALL_FAILED})"
+    r"|\W*+(?:timed out|timeout after|rate.?limit (?:exceeded|reached)|error code|max retries)",
+    re.IGNORECASE,
+)
+_LONGEST = 2000  # Characters of a statement or a line that are looked at.
 
 
 def sentences(text: str) -> list[str]:
@@ -61,7 +82,7 @@ def without_reason(text: str) -> str:
 
 
 def without_markup(text: str) -> str:
-    return " ".join(_MARKUP.sub(" ", plain_characters(text)).split())
+    return " ".join(_MARKUP.sub(" ", plain_characters(text[:_LONGEST])).split())
 
 
 def declines(text: str) -> bool:
@@ -82,3 +103,22 @@ def is_unclosed(text: str) -> bool:
 
 def is_finished(sentence: str) -> bool:
     return sentence.rstrip("*\"') ").endswith((".", "!", "。", "$", "\\]", "\\"))
+
+
+def without_lead_in(text: str) -> str:
+    return _LEAD_IN.sub("", text, count=1)
+
+
+def is_undecided(sentence: str) -> bool:
+    return _UNDECIDED.search(sentence) is not None
+
+
+def concludes(sentence: str) -> bool:
+    """Tell whether a sentence sums up, as in "Overall, it is good."."""
+    is_firm = is_finished(sentence) and not (declines(sentence) or is_undecided(sentence))
+    return is_firm and _CONCLUSION.match(sentence) is not None
+
+
+def is_failed_call(text: str) -> bool:
+    """Tell whether a text is the error message that a failed call left in place of a reply."""
+    return _FAILURE.match(text[:_LONGEST]) is not None

@@ -1,11 +1,11 @@
 """The places where a reply says what its answer is, whatever kind of answer that is."""
 
-import json
 import re
 from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .objects import Member, split_objects
 from .prose import NoAnswer, first_sentence
 
 _KEPT = 50_000  # Characters at each end of a reply; answers do not hide in the middle of more.
@@ -33,10 +33,9 @@ _OTHER_WORDS = (
     "label|class|classification|category|sentiment|rating|score|grade|choice|option|prediction"
     "|decision|winner|judge?ment|conclusion|result|output"
 )
-_FIELD = r"""["'](?:final[_ ]?|correct_|predicted_)?(?:{})["']\s*+:\s*+"""
-_ANSWER_FIELD = re.compile(_FIELD.format(_ANSWER_WORDS), re.IGNORECASE)
-_OTHER_FIELD = re.compile(_FIELD.format(_OTHER_WORDS), re.IGNORECASE)
-_VALUE = re.compile(r""""((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|([^"'\[{][^,}\n]*+)""", re.DOTALL)
+_KEY = "(?:final[_ ]?|correct_|predicted_)?(?:{})"
+_ANSWER_KEY = re.compile(_KEY.format(_ANSWER_WORDS), re.IGNORECASE)
+_OTHER_KEY = re.compile(_KEY.format(_OTHER_WORDS), re.IGNORECASE)
 _COLON = r"[ *_]{0,4}+[:\uff1a](?:[*_]{2}(?=\s|$))?"
 _CUE = re.compile(
     r"(?P<box>\\(?:boxed|fbox|framebox)(?![a-z]))"
@@ -59,8 +58,9 @@ _OTHER_CUE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _SUPPOSING = re.compile(r"\b(?:if|whether|maybe|perhaps|suppose|assume|assuming|what)\W*$", re.I)
-_RETRACTION = re.compile(
-    r"\b(?:wait,? no|no,? wait|I made a mistake|I was wrong|on second thought|scratch that"
+RETRACTION = re.compile(
+    r"\b(?:wait,? no|no,? wait|I made a mistake|I was wrong|on second thoughts?|scratch that"
+    r"|I (?:withdraw|retract|take (?:that|it) back)|(?:disregard|ignore) (?:that|my)"
     r"|actually, no(?=[,.!:;]))\b\W*+(?:actually\W*+)?",
     re.IGNORECASE,
 )
@@ -117,16 +117,19 @@ def after_retraction(text: str) -> str:
     """Return what follows words such as "Wait, no", if they come after the last stated answer."""
     if not (cues := _last(_CUE, text)):
         return text
-    retraction = _RETRACTION.search(text, cues[0].end()) or _CORRECTION.match(text, cues[0].end())
+    retraction = RETRACTION.search(text, cues[0].end()) or _CORRECTION.match(text, cues[0].end())
     return text[retraction.end() :] if retraction else text
 
 
 def statements(text: str) -> Iterator[Statement]:
     """Yield the statements of an answer: the most explicit forms first, and of each the last."""
     yield from _tagged(text)
-    yield from _fields(text, _ANSWER_FIELD)
+    members, _ = split_objects(text)
+    yield from _keyed(members, _ANSWER_KEY)
+    if text.startswith(("{", "```json")):  # Its other members are reasons, whatever they say.
+        yield from _keyed(members, _OTHER_KEY)
     yield from _cued(text, _CUE)
-    yield from _fields(text, _OTHER_FIELD)
+    yield from _keyed(members, _OTHER_KEY)
     yield from _cued(text, _OTHER_CUE)
 
 
@@ -147,32 +150,18 @@ def _tagged(text: str) -> Iterator[Statement]:
         yield block_at(inner, 0) if inner.startswith("```") else Statement(inner, enclosed=True)
 
 
-def _fields(text: str, names: re.Pattern[str]) -> Iterator[Statement]:
-    """Yield values of JSON fields, since replies' JSON is too often broken to parse it whole."""
-    for name in _last(names, text):
-        if value := _VALUE.match(text, name.end()):
-            if value[3] and value[3].strip() in ("null", "None"):
-                raise NoAnswer
-            inner = value[3].strip() if value[3] else _unescaped(value[1] or value[2] or "")
-        else:
-            try:
-                inner = text[name.end() : json.JSONDecoder().raw_decode(text, name.end())[1]]
-            except (ValueError, RecursionError):
-                raise NoAnswer from None
-        if "\\boxed" in inner:
-            yield from _cued(inner, _CUE)
-        # With single quotes it may be a dictionary that a program printed.
-        yield Statement(inner, enclosed=True, passing=name[0].startswith("'"))
-
-
-def _unescaped(text: str) -> str:
-    # \frac and \times were meant as LaTeX, although JSON reads a form feed and a tab in them.
-    text = re.sub(
-        r'(\\[\\"/]|\\u[\da-fA-F]{4}|\\n|\\t(?![a-z]))|\\', lambda m: m[1] or "\\\\", text
-    )
-    return str(
-        json.loads('"' + re.sub(r'(\\.)|"', lambda m: m[1] or '\\"', text) + '"', strict=False)
-    )
+def _keyed(members: list[Member], keys: re.Pattern[str]) -> Iterator[Statement]:
+    """Yield the outermost value under such a key. Those in a list are about its items."""
+    found = [member for member in members if keys.fullmatch(member.path[-1])]
+    if not found:
+        return
+    last = min(reversed(found), key=lambda member: len(member.path))
+    rivals = {member.text for member in found if len(member.path) == len(last.path)}
+    if last.text is None or (len(last.path) > 1 and len(rivals) > 1):
+        raise NoAnswer
+    if "\\boxed" in last.text:
+        yield from _cued(last.text, _CUE)
+    yield Statement(last.text, enclosed=True, passing=last.is_python)
 
 
 def _cued(text: str, cues: re.Pattern[str]) -> Iterator[Statement]:

@@ -62,19 +62,39 @@ def _members(formula: Any) -> list[Any]:
     return [formula]
 
 
-def _point(formula: Any) -> dict[Any, float]:
-    from sympy import Expr
+def _point(formula: Any) -> dict[Any, Any]:
+    from sympy import Expr, Rational
 
     if not isinstance(formula, Expr):
         raise TypeError(formula)
-    return {s: 1 + zlib.crc32(str(s).lower().encode()) / 2**32 for s in formula.free_symbols}
+    symbols = formula.free_symbols
+    return {s: 1 + Rational(zlib.crc32(str(s).lower().encode()), 2**32) for s in symbols}
 
 
 def _verify(gold: str, answer: str) -> bool:
     from math_verify import verify
 
     pair = _parse(gold), _parse(answer)
-    return bool(verify(*pair, allow_set_relation_comp=True, timeout_seconds=None))
+    if not verify(*pair, allow_set_relation_comp=True, timeout_seconds=None):
+        return False
+    if not (isinstance(_values(gold), list) and isinstance(_values(answer), list)):
+        return True
+    # Math-Verify takes any difference under 1e-15 for none.
+    first, second = (_members(found[0]) for found in pair)
+    return not any(all(_differ(member, other) for other in second) for member in first)
+
+
+def _differ(first: Any, second: Any) -> bool:
+    """Tell whether two values are sure to differ, by more than a decimal's rounding explains."""
+    from sympy import Float
+
+    try:
+        gap = first.doit() - second.doit()
+        size = abs(gap.evalf(20, subs=_point(gap), strict=True))
+        is_rounded = first.has(Float) or second.has(Float)
+        return bool(size > (abs(first.evalf(20, subs=_point(first))) / 1000 if is_rounded else 0))
+    except Exception:  # All digits cancel, or the values are infinite.
+        return False
 
 
 def _interrupt(*_: object) -> None:
