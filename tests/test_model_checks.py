@@ -81,6 +81,27 @@ def test_a_replaced_model_is_named_and_mixed_columns_are_noticed(as_votes):
     assert any(changed([3, 1, 2, 0]))
 
 
+def labelled_by(random, n, shares, accuracies):
+    gold = random.choice(len(shares), (n, 1), p=shares)
+    wrong = (gold + random.randint(1, len(shares), (n, len(accuracies)))) % len(shares)
+    votes = np.where(random.rand(*wrong.shape) < accuracies, gold, wrong)
+    return Logits.from_answers(votes, classes=range(len(shares)))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [([0.5, 0.5], [0.96, 0.04]), ([0.6, 0.3, 0.1], [0.1, 0.1, 0.8])]
+)
+def test_new_class_shares_are_blamed_on_the_rows_and_hide_no_broken_model(before, after):
+    random, accuracies = np.random.RandomState(0), [0.95, 0.8, 0.75, 0.7, 0.7]
+    ensemble = BPEnsembleClassifier().fit(labelled_by(random, 1500, before, accuracies))
+    for shares in (before, after):
+        table = ensemble.check_models(labelled_by(random, 600, shares, accuracies))
+        assert not table["changed"].any()
+        assert table["rows_changed"].tolist() == [shares is after] * 5
+    broken = ensemble.check_models(labelled_by(random, 600, after, [0.5, *accuracies[1:]]))
+    assert broken["changed"].tolist() == [True, False, False, False, False]
+
+
 def test_repeats_of_a_few_questions_raise_no_alarm():
     X = Logits(pool(1020)[0].values, ids=np.arange(1020))
     ensemble = BPEnsembleClassifier().fit(X[:1000])
