@@ -16,7 +16,7 @@ from .._estimators.refitting import by_fold
 from .._estimators.training import Folds, Training, all_rows, make_folds
 from .._warnings import GuaranteeWarning
 
-_FEWEST_TO_LEARN_FROM = 20
+FEWEST_TO_LEARN_FROM = 20
 # Each end of an interval imagines this much of a checked row that is as bad for it as can be.
 # On checked rows alone, 1 would be Clopper and Pearson's interval and 1/2 about Jeffreys's.
 _WORST_ROW = 0.75
@@ -39,19 +39,19 @@ def estimate_shares(
     The mean prediction on all rows is corrected by its error on the checked ones. Good models
     narrow the interval, and useless ones leave it as the checked rows alone would give it.
 
-    **The checked rows must be a random sample.** Rows that were checked for being doubtful, as on
-    a review sheet, are not: give them NA here.
+    **The checked rows must be a random sample.** Mark any others, such as the doubtful rows of a
+    review sheet, in ``X.picked``. They then teach the estimator, and are never counted.
 
     Parameters
     ----------
     X : Logits or array-like of shape (n_questions, n_models, n_options)
         The models' scores on every row, checked or not. Without classes, the shares are those of
-        the options' positions, such as the win rates of two systems.
+        the options' positions.
     y : array-like of shape (n_questions,)
         The labels of the checked rows, and NA for the others.
     estimator : estimator, optional
         What predicts the class. It is cloned, and by default is ``BPEnsembleClassifier()``. With
-        fewer than 20 checked questions it is not used.
+        fewer than 20 labelled questions it is not used.
     confidence : float, default=0.95
         The probability that a class's interval holds its share in the population of such rows.
     groups : array-like of shape (n_questions,), optional
@@ -69,6 +69,7 @@ def estimate_shares(
     See Also
     --------
     compare : Says how accurate the predictions themselves are.
+    rank_systems : Gives each system's win rate, pass rate or mean rating.
 
     References
     ----------
@@ -90,16 +91,17 @@ def estimate_shares(
     if X.free_form:
         raise ValueError("Free-form answers have no classes to count. Declare some with classes=.")
     data, alphabet = all_rows(X, y, None, groups)
-    checked, questions = data.labelled, question_groups(data.X)
+    checked, questions = data.labelled & X.at_random, question_groups(data.X)
     if not checked.any():
         raise ValueError(
-            "No row has a label. Check a random sample of the rows, and give the others NA in y."
+            f"No row {'picked at random ' if data.labelled.any() else ''}has a label. Check a "
+            "random sample of the rows, and give the unchecked ones NA in y."
         )
     truth = (data.gold[checked, None] == np.arange(X.shape[2])) * 1.0
     predicted = np.zeros((len(X), X.shape[2]))
-    if len(np.unique(questions[checked])) >= _FEWEST_TO_LEARN_FROM and not checked.all():
-        predicted, sureness = _cross_predict(estimator, data, questions, cv, random_state)
-        _warn_unless_random(np.column_stack([predicted, sureness]), checked, questions)
+    if len(np.unique(questions[data.labelled])) >= FEWEST_TO_LEARN_FROM and not checked.all():
+        predicted, sureness = cross_predict(estimator, data, questions, cv, random_state)
+        warn_unless_random(np.column_stack([predicted, sureness]), checked, X.at_random, questions)
         predicted *= _power(predicted[checked], truth)
     table = pd.DataFrame(
         _corrected_means(predicted, truth, checked, questions, confidence),
@@ -108,7 +110,7 @@ def estimate_shares(
     return table if X.classes is None else table.reindex(pd.Index(X.classes, name="class"))
 
 
-def _cross_predict(
+def cross_predict(
     estimator: Any, data: Training, questions: Ints, cv: Any, random_state: int | None
 ) -> tuple[Floats, Floats]:
     """Return each row's probabilities and their largest, from fits that never saw its question.
@@ -160,22 +162,32 @@ def _corrected_means(
     return {"share": share, "low": low.clip(0, share), "high": high.clip(share, 1)}
 
 
-def _warn_unless_random(values: Floats, checked: Bools, questions: Ints) -> None:
-    """Warn if the checked rows' mean of some column is too far from that of all rows."""
+def warn_unless_random(values: Floats, checked: Bools, at_random: Bools, questions: Ints) -> None:
+    """Warn if the checked rows' mean of some column is too far from that of the other rows.
+
+    The sample may have been drawn before or after the rows that were picked for a reason.
+    """
     values = values[:, values.mean(axis=0) * checked.sum() >= 10]  # Else chance is too skewed.
+    if _stands_out(values, checked, questions) and _stands_out(
+        values[at_random], checked[at_random], questions[at_random]
+    ):
+        warnings.warn(
+            "The checked rows do not look like a random sample: the models answer them unlike the "
+            "others, so the intervals may be wrong. Rows picked for being doubtful, or from the "
+            "top of a sorted file, are not random. Mark those in X.picked, and check rows drawn "
+            "at random.",
+            GuaranteeWarning,
+            stacklevel=3,
+        )
+
+
+def _stands_out(values: Floats, checked: Bools, questions: Ints) -> bool:
     centred = values - values.mean(axis=0)
     contrast = centred * (checked / checked.sum() - 1 / len(checked))[:, None]
     variance = np.maximum(
         (_by_question(contrast, questions) ** 2).sum(axis=0), values.var(axis=0) / checked.sum()
     )
-    if (np.abs(contrast.sum(axis=0)) > _SUSPICIOUS_ERRORS * np.sqrt(variance) + 1e-9).any():
-        warnings.warn(
-            "The checked rows do not look like a random sample: the models answer them unlike the "
-            "others, so the intervals may be wrong. Rows picked for being doubtful, or from the "
-            "top of a sorted file, are not random. Give those NA, and check rows drawn at random.",
-            GuaranteeWarning,
-            stacklevel=3,
-        )
+    return bool((abs(contrast.sum(axis=0)) > _SUSPICIOUS_ERRORS * np.sqrt(variance) + 1e-9).any())
 
 
 def _by_question(values: Floats, questions: Ints) -> Floats:
