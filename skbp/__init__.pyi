@@ -14,6 +14,7 @@ from ._estimators.guarantees.classifiers import AbstainingClassifier as Abstaini
 from ._estimators.guarantees.classifiers import AnswerSetClassifier as AnswerSetClassifier
 from ._evaluation.comparison import Comparison as Comparison
 from ._evaluation.comparison import compare as compare
+from ._evaluation.leaderboard import Leaderboard as Leaderboard
 from ._evaluation.metrics import log_loss_scorer as log_loss_scorer
 from ._evaluation.paper_tables import paper_tables as paper_tables
 from ._evaluation.plots import plot_beliefs as plot_beliefs
@@ -21,6 +22,7 @@ from ._evaluation.plots import plot_cost as plot_cost
 from ._evaluation.plots import plot_domains as plot_domains
 from ._evaluation.plots import plot_regimes as plot_regimes
 from ._evaluation.plots import plot_reliability as plot_reliability
+from ._evaluation.ranking import rank_systems as rank_systems
 from ._evaluation.report import write_report as write_report
 from ._evaluation.shares import estimate_shares as estimate_shares
 from ._evaluation.tuning import search_space as search_space

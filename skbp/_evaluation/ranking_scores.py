@@ -1,0 +1,175 @@
+"""Each system's score: the mean prediction, corrected by its errors on the checked rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._data.arrays import Bools, Floats, Ints
+from .ranking_intervals import Estimates
+from .ranking_ratings import Ratings
+from .ranking_schedule import Schedule
+
+# Priors of the errors' model, as deviations in units of the noise on one label.
+_CONSTANT, _SLOPE, _JUDGE_SLOPE = 10.0, 0.2, 0.5
+_OFFSETS = 0.07  # The scale of a half-Cauchy prior on the spread of the systems' offsets.
+_SPREADS = np.geomspace(0.005, 50, 33)  # Where that prior is evaluated.
+_POOLED_PROMPTS = 10  # A system's variance counts that of all systems as this many prompts.
+
+
+class _Fit(NamedTuple):
+    predicted: Floats  # For every row.
+    response: Floats  # (systems, checked rows): how each modelled score moves with each label.
+    n_parameters: float
+
+
+def estimate_scores(
+    ratings: Ratings, predicted: Floats, checked: Bools, schedule: Schedule, prompts: Ints
+) -> tuple[Estimates, Floats]:
+    """Return the systems' scores, and the best guess of what people say of each row."""
+    human = ratings.human[checked]
+    fit = _share_errors(ratings, predicted, checked, schedule, prompts)
+    errors = human - fit.predicted[checked]
+    filled = np.where(checked, ratings.human, fit.predicted)
+
+    signs = schedule.signs[checked]
+    n_checked = abs(signs).sum(axis=0)
+    mean = signs * (1 / np.maximum(n_checked, 1))  # Its transpose takes each system's mean.
+    modelled = schedule.scores(fit.predicted)
+    own = modelled + mean.T @ errors
+
+    # A few rows give a poor variance, so it is moderated by that of all systems (Smyth, 2004).
+    errors *= np.sqrt(len(errors) / max(len(errors) - fit.n_parameters, 0.5))
+    error_sums = _by_prompt(signs * errors[:, None], prompts, checked)
+    noise = (error_sums**2).sum() / n_checked.sum()
+    n_prompts = _effective(_by_prompt(abs(signs), prompts, checked))
+    own_share = n_prompts / (n_prompts + _POOLED_PROMPTS)
+    noise_covariance = noise * (mean.T @ mean).toarray()
+    pooled = noise_covariance * np.sqrt(np.outer(1 - own_share, 1 - own_share))
+    judged = _influence(fit.predicted, schedule, prompts)
+    judged_covariance = (judged.T @ judged).toarray()
+    influence = judged + error_sums * (np.sqrt(own_share) / np.maximum(n_checked, 1))
+    covariance = (influence.T @ influence).toarray() + pooled
+
+    # A system with no checked row may be anywhere on the scale.
+    low, high = ratings.scale or (filled.min(), filled.max())
+    covariance += np.diag((n_checked == 0) * (high - low) ** 2)
+    all_prompts = _effective(_by_prompt(np.ones((len(human), 1)), prompts, checked))
+    all_rows = schedule.signs * (1 / schedule.sizes)
+    estimates = Estimates(
+        value=schedule.scores(filled),
+        own=own,
+        modelled=modelled,
+        covariance=covariance,
+        smooth_covariance=judged_covariance + noise_covariance,
+        shared_covariance=judged_covariance + noise * fit.response @ mean,
+        freedom=np.minimum(n_prompts + _POOLED_PROMPTS, all_prompts).clip(min=2) - 1,
+        skew=_skew(ratings, fit.predicted, schedule, np.diag(covariance), n_prompts),
+        judged_covariance=judged_covariance,
+        label_covariance=noise * len(checked) * (all_rows.T @ all_rows).toarray(),
+    )
+    return estimates, filled
+
+
+def _share_errors(
+    ratings: Ratings, predicted: Floats, checked: Bools, schedule: Schedule, prompts: Ints
+) -> _Fit:
+    """Fit the errors as a line in the systems' standing with each judge, plus an offset each.
+
+    It is a linear mixed model, averaged over the offsets' spread. What the systems have in common
+    is learned from all the labels, which is why a few labels for each are enough.
+    """
+    human, signs = ratings.human[checked], schedule.signs[checked]
+    spread = human.std() or 1.0
+    centred = predicted - (schedule.centre or predicted.mean())
+    # A judge's noise weakens its word on one row, but averages out over a system's rows.
+    boost = np.clip(spread / (centred.std() or 1), 1, 2) - 1
+    predicted = predicted + boost * (schedule.signs @ schedule.means(centred))
+
+    standing = schedule.means(ratings.standardised())
+    consensus = standing.mean(axis=1, keepdims=True)
+    by_system = np.hstack([_SLOPE * consensus, _JUDGE_SLOPE * (standing - consensus)])
+    by_row = np.column_stack([np.full(len(centred), _CONSTANT), _SLOPE * centred / spread])
+    features = np.hstack([by_row, schedule.signs @ by_system])
+    design = sparse.hstack([sparse.csr_array(features[checked]), signs], format="csr")
+
+    errors = human - predicted[checked]
+    errors -= (shift := errors.mean())
+    weight = _independent_share(errors, signs, prompts, checked)
+    gram, moments = weight * (design.T @ design).toarray(), weight * (design.T @ errors)
+    n_systems, squares = signs.shape[1], weight * errors @ errors
+    inverses, evidence = [], []
+    for deviation in _SPREADS:
+        prior = np.concatenate([np.ones(features.shape[1]), np.full(n_systems, deviation**-2)])
+        precision = gram + np.diag(prior)
+        inverses.append(inverse := np.linalg.inv(precision))
+        left = max(squares - moments @ inverse @ moments, 1e-300)
+        log_volume = np.linalg.slogdet(precision)[1] - np.log(prior).sum()
+        log_prior = np.log(deviation / (_OFFSETS**2 + deviation**2))  # On a grid of logs.
+        evidence.append(log_prior - (log_volume + (weight * len(errors) - 1) * np.log(left)) / 2)
+    inverse = np.average(inverses, axis=0, weights=np.exp(evidence - np.max(evidence)))
+
+    slopes, offsets = np.split(inverse @ moments, [features.shape[1]])
+    to_scores = np.hstack([schedule.means(features), _mean_signs(schedule)])
+    return _Fit(
+        predicted + shift + features @ slopes + schedule.signs @ offsets,
+        weight * (to_scores @ inverse) @ design.T,
+        float(np.sum(inverse * gram)) / weight,
+    )
+
+
+def _mean_signs(schedule: Schedule) -> Floats:
+    return np.asarray((schedule.signs.T @ schedule.signs).toarray() / schedule.sizes[:, None])
+
+
+def _independent_share(
+    errors: Floats, signs: sparse.csr_array, prompts: Ints, rows: Bools
+) -> float:
+    """Return what one label is worth, given that those of one prompt and system may err alike."""
+    cells = signs * errors[:, None]
+    together = (_by_prompt(cells, prompts, rows) ** 2).sum()
+    return min(float((cells**2).sum() / together), 1) if together else 1
+
+
+def _influence(predicted: Floats, schedule: Schedule, prompts: Ints) -> sparse.csr_array:
+    """Return how far each prompt moves each system's mean prediction, were it drawn again."""
+    rows = np.ones(len(predicted), bool)
+    values = predicted - schedule.centre
+    counts = _by_prompt(abs(schedule.signs), prompts, rows)
+    sums = _by_prompt(schedule.signs * values[:, None], prompts, rows)
+    bessel = 1 + 1 / np.maximum(_effective(counts) - 1, 1)
+    return (sums - counts * schedule.means(values)) * (np.sqrt(bessel) / schedule.sizes)
+
+
+def _skew(
+    ratings: Ratings, predicted: Floats, schedule: Schedule, variance: Floats, n_prompts: Floats
+) -> Floats:
+    """Return how fast each variance grows as the truth lies below, and above, the estimate.
+
+    Where people's scores move in steps, a handful of rows with no error does not show that there
+    are none. The allowance for them fades as the errors seen grow to the size of a step.
+    """
+    given = np.unique([*ratings.human[ratings.labelled], *(ratings.scale or ())])
+    step = np.diff(given).min() if len(given) > 1 else np.ptp(predicted)
+    step = 1.0 if schedule.pairs else step  # A verdict is as easily reversed as tied.
+    n = np.maximum(n_prompts, 1)
+    room = np.full((2, len(n)), step)
+    if ratings.scale is not None:
+        signed = (schedule.signs * (predicted - schedule.centre)[:, None]).tocoo()
+        lowest, highest = np.full(len(n), np.inf), np.full(len(n), -np.inf)
+        np.minimum.at(lowest, signed.col, signed.data + schedule.centre)
+        np.maximum.at(highest, signed.col, signed.data + schedule.centre)
+        room = np.clip([highest - ratings.scale[0], ratings.scale[1] - lowest], 0, step)
+    return np.asarray((room - 2 * np.sqrt(variance * n)).clip(min=0) / n)
+
+
+def _by_prompt(cells: sparse.csr_array | Floats, prompts: Ints, rows: Bools) -> sparse.csr_array:
+    """Sum the cells of some rows over each prompt."""
+    n = int(rows.sum())
+    summing = sparse.csr_array((np.ones(n), (prompts[rows], np.arange(n))), (prompts.max() + 1, n))
+    return summing @ sparse.csr_array(cells)
+
+
+def _effective(counts: sparse.csr_array) -> Floats:
+    """Return how many prompts of equal size each column's rows are worth (Kish, 1965)."""
+    return np.asarray(counts.sum(axis=0) ** 2 / np.maximum((counts**2).sum(axis=0), 1))
