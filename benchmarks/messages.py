@@ -16,7 +16,7 @@ class NodeMessages(skbp.Term):
 
     def learn(self, sample):
         weight, n_domains = sample.weight * sample.labelled, sample.task.n_domains
-        return learn_tables(sample.votes, sample.gold, weight, n_domains, Settings())._asdict()
+        return learn_tables(sample.votes, sample.hit, weight, n_domains, Settings())._asdict()
 
     def values(self, evidence, learned):
         questions, nodes = evidence.questions, CheckNodes(PAPER_NODES)

@@ -51,7 +51,7 @@ def test_learns_that_one_answer_is_common():
 @pytest.mark.parametrize("fusion", ["learned", "paper"])
 @pytest.mark.parametrize("labelled", [True, False])
 def test_a_weight_counts_as_repeats_and_row_order_does_not_matter(demo, fusion, labelled):
-    X, y = demo
+    X, y = Logits(demo[0].values, demo[0].domain), demo[1]  # Repeats of an id would count once.
     weight = np.random.RandomState(0).randint(4, size=len(y))
     rows = np.repeat(np.arange(len(y)), weight)[::-1]
     weighted = BPEnsembleClassifier(fusion=fusion).fit(X, y if labelled else None, weight)

@@ -17,9 +17,23 @@ _MOST_SCORES_COMPARED = 256
 
 def question_groups(X: Logits) -> Ints:
     """Number the rows so that those linked by an id, a text or a group get the same number."""
-    n = len(X)
+    texts = _texts(X)
+    return _components(len(X), X.ids, X.groups, _copies(X) if texts is None else texts)
+
+
+def linked_rows(X: Logits, *, by_group: bool = True) -> Ints:
+    """Number the rows as ``question_groups`` does, but never link rows for their scores alone."""
+    return _components(len(X), X.ids, X.groups if by_group else None, _texts(X))
+
+
+def _texts(X: Logits) -> AnyArray | None:
+    """Prefer the hashes, which tell apart questions that differ only in their options."""
+    return X.texts if X.text_hashes is None else X.text_hashes
+
+
+def _components(n: int, *columns: AnyArray | None) -> Ints:
     rows, firsts = [np.arange(n)], [np.arange(n)]
-    for column in (X.ids, X.groups, _copies(X) if X.text_hashes is None else X.text_hashes):
+    for column in columns:
         if column is not None:
             codes, _ = pd.factorize(column)
             known = np.flatnonzero(codes >= 0)

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from .._data.arrays import AnyArray, Floats
-from .._data.labels import TEXT, aligned, answer_labels, option_labels
+from .._data.labels import TEXT, answer_labels, option_labels
 from .._data.logits import Logits, as_logits, replaced
-from .._data.outcomes import accepted_candidates, leading, n_outcomes
+from .._data.outcomes import leading, n_outcomes
 from .._data.stored import Stored
 from .._data.values import pad_options, warn_if_probabilities
 from .._warnings import MissingAnswerWarning
@@ -66,17 +66,21 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
         return answer_labels(X, leading(X, probabilities), self._alphabet)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on the labelled questions."""
+        """Return the accuracy on the labelled questions that nothing but chance picked."""
         scored, probabilities = self._answered(X)
         data, _ = all_rows(scored, y, sample_weight)
         if not data.labelled.any():
             raise ValueError("No question has a label, so there is nothing to score.")
+        weight = data.weight * data.labelled * scored.at_random
+        if not weight.any():
+            raise ValueError(
+                "Every labelled row was picked for a reason, such as by a review sheet, so its "
+                "accuracy would mislead. Label some rows at random."
+            )
         chosen = leading(scored, probabilities)
-        right = chosen == data.gold
-        if scored.free_form:  # Any accepted answer is right, and "none of them" is no answer.
-            accepted = accepted_candidates(scored, aligned(scored, y))
-            right = accepted[np.arange(len(chosen)), chosen] & (chosen < scored.shape[2])
-        return float(np.average(right, weights=data.weight * data.labelled))
+        right = data.right[np.arange(len(chosen)), chosen]
+        right &= chosen < scored.shape[2]  # "None of them" is no answer.
+        return float(np.average(right, weights=weight))
 
     def _answered(self, X: Any) -> tuple[Logits, Floats]:
         """Return the probabilities, after the logits whose columns they follow.

@@ -1,5 +1,6 @@
 """The rows that a fit can use, and their folds."""
 
+import warnings
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from .._data.labels import (
 from .._data.logits import Logits, as_logits, replaced
 from .._data.outcomes import accepted_candidates, has_outcome, in_sorted_order, n_outcomes
 from .._data.values import warn_if_probabilities
+from .._warnings import LabelWarning
 from .parameters import check_number
 
 Folds = list[tuple[Ints, Ints]]
@@ -111,9 +113,16 @@ def usable_rows(
             "This requires y to be passed, but the target y is None. Give the answers."
         )
     data, alphabet = all_rows(X, y, sample_weight, groups)
-    if y is not None:
-        usable(data, needs_labels=True)
     mask = usable(data, needs_labels=needs_labels)
+    if y is not None and not data.labelled.any():
+        warnings.warn(
+            "y has no label yet, so this is a fit without labels. It cannot see errors that the "
+            "models share; label some rows.",
+            LabelWarning,
+            stacklevel=5,
+        )
+    elif y is not None:
+        usable(data, needs_labels=True)
     return (data if mask.all() else data.rows(mask)), alphabet
 
 

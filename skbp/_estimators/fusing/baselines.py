@@ -22,7 +22,7 @@ def leading_shares(mass: Floats) -> Floats:
 
 def hits(beliefs: Beliefs, data: Training) -> Floats:
     """Return each model's weighted count of right answers. Silence earns nothing."""
-    return np.asarray(data.weight @ leading_shares(beliefs.p)[np.arange(len(data.X)), :, data.gold])
+    return np.asarray(data.weight @ np.einsum("qik,qk->qi", leading_shares(beliefs.p), data.right))
 
 
 class Baseline(OptionClassifier):
@@ -173,12 +173,13 @@ def _pool(scores: Floats, weights: Floats, present: Bools) -> Floats:
 
 
 def _fit_pool(scores: Floats, present: Bools, data: Training, lowest: float | None) -> Floats:
-    rows, start = np.arange(len(scores)), np.full(scores.shape[1], 1 / scores.shape[1])
+    right, start = data.right, np.full(scores.shape[1], 1 / scores.shape[1])
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         p = _pool(scores, weights, present)
-        misfit = -data.weight @ np.log(np.maximum(p[rows, data.gold], 1e-300))
-        p[rows, data.gold] -= 1
+        at_gold = (p + 1e-300) * right
+        misfit = -data.weight @ np.log(at_gold.sum(axis=1))
+        p -= at_gold / at_gold.sum(axis=1, keepdims=True)
         slope = np.einsum("qk,qik->i", p * data.weight[:, None], scores)
         change, total = weights - start, data.weight.sum()
         return (misfit + _RIDGE * change @ change) / total, (slope + 2 * _RIDGE * change) / total

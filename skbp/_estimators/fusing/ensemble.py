@@ -10,15 +10,14 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from ..._data.arrays import Floats, Ints
-from ..._data.folds import question_groups
+from ..._data.folds import linked_rows, question_groups
 from ..._data.logits import Logits
-from ..._data.outcomes import n_outcomes
+from ..._data.outcomes import UNLABELLED, n_outcomes
 from ..._method.learned.correction import Correction
 from ..._method.learned.fitting import guess_correction, guess_gold, learn_correction
 from ..._method.learned.sample import Sample
 from ..._method.learned.term import Term
 from ..._method.learned.terms import TERMS
-from ..._method.learned.terms.vote_share import merit_weights
 from ..._method.paper.check_nodes import Node
 from ..._method.paper.diagnosis import Diagnosis
 from ..._method.paper.fusion import fusion_weights
@@ -35,6 +34,7 @@ from .checked_settings import checked_settings, checked_terms, class_weights
 from .domains import domain_rows, guess_domains, learn_domain_guesser, useful_domains
 from .drift import Habits, changes, watched_rows
 from .explanation import explain_block
+from .groups import worth
 from .label_checks import fixed_layout, warn_if_unrelated
 from .migrations import from_format_1
 from .model_table import as_table, measure_models, with_table
@@ -181,11 +181,12 @@ class BPEnsembleClassifier(OptionClassifier):
         Parameters
         ----------
         X : Logits or array-like of shape (n_questions, n_models, n_options)
-            The models' scores.
+            The models' scores. Rows that share an id, a text or a group count for less, as far as
+            they are alike: ten copies count as one row.
         y : array-like of shape (n_questions,), optional
             The gold answers: positions (from 0), letters or options' texts; class names; or, on
             free-form questions, a text or a list of accepted ones. A row with NA is unlabelled,
-            and still shows how the models behave. Without ``y`` the ensemble learns from the
+            and still shows how the models behave. Without labels the ensemble learns from the
             scores alone, and cannot see errors that the models share.
         sample_weight : array-like of shape (n_questions,), optional
             A weight of 2 counts as two such questions.
@@ -200,18 +201,17 @@ class BPEnsembleClassifier(OptionClassifier):
 
         with one_blas_thread():
             sample = self._sample(data, settings)
-            terms, gold, correction = self._terms(sample.task), data.gold, None
+            terms, correction = self._terms(sample.task), None
             if not data.labelled.any():
-                # The tables then count agreement with the pool's own best guess.
                 correction = guess_correction(sample, terms)
-                gold = guess_gold(sample, correction, settings)
+                # The tables then count agreement with the pool's own best guess.
+                sample = sample.with_gold(guess_gold(sample, correction, settings))
             elif self.fusion == "learned":
-                groups = question_groups(data.X) if sample.task.votes else None
-                correction = learn_correction(sample, terms, settings, groups)
+                correction = learn_correction(sample, terms, settings, linked_rows(data.X))
 
-        self.tables_ = sample.with_gold(gold).tables(settings)._asdict()
+        self.tables_ = sample.tables(settings)._asdict()
         self._arrays = correction.arrays() if correction and self.fusion == "learned" else None
-        self._measures = measure_models(sample, gold, self._influence(sample))
+        self._measures = measure_models(sample, data.weight, self._influence(sample))
         self._habits = _habits_at_fit(data.X, sample)._asdict()
         return self
 
@@ -352,8 +352,8 @@ class BPEnsembleClassifier(OptionClassifier):
             return np.asarray(
                 sample.weight[rows] @ fusion_weights(questions, tables, settings.gamma)
             )
-        if sample.task.votes and not sample.labelled.any():
-            return np.asarray(merit_weights(sample)[1])
+        if sample.task.votes and not sample.task.n_labelled:
+            return np.asarray(self._arrays["vote_share.weights"][1])
         return self._arrays["influence"]
 
     def _sample(self, data: Training, settings: Settings) -> Sample:
@@ -364,6 +364,8 @@ class BPEnsembleClassifier(OptionClassifier):
         domain: Ints = np.zeros(len(data.X), np.int64)
         if given is not None and n_domains:
             domain = domain_rows(given, self._domain_index)
+        if self.fusion == "learned":  # The paper counts every row.
+            data = data._replace(weight=data.weight * worth(data))
         task = TaskSummary.of(data.X, n_domains)._replace(
             n_labelled=float(data.weight @ data.labelled),
             n_unlabelled=float(data.weight @ ~data.labelled),
@@ -373,8 +375,10 @@ class BPEnsembleClassifier(OptionClassifier):
         if self.domains == "infer" and n_domains > 1:
             questions = rows.diagnosis(settings)
             self._domain_guesser = learn_domain_guesser(questions, data.weight, task)
-        sample = Sample(rows, data.gold, data.weight, task, settings)
-        warn_if_unrelated(data, sample.votes.vote)
+        sample = Sample(rows, data.gold, data.right, data.X.at_random, data.weight, task, settings)
+        # A review sheet picks the rows on which the models seem to fail.
+        by_chance = data._replace(gold=np.where(data.X.at_random, data.gold, UNLABELLED))
+        warn_if_unrelated(by_chance, sample.votes.vote)
         return sample
 
     def _terms(self, task: TaskSummary) -> list[Term]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..._data.arrays import AnyArray, Floats, Ints
+from ..._data.arrays import AnyArray, Bools, Floats, Ints
 from ..._method.compiled import compiled
 from ..._method.learned.sample import Sample
 
@@ -12,18 +12,18 @@ _CERTAIN = 0.9999  # A lone vote is certain, up to the floor on its zeros, and s
 _FEWEST_ERRORS = 5.0  # Two models that are seldom wrong have not shown that they err alike.
 
 
-def measure_models(sample: Sample, gold: Ints, influence: Floats) -> dict[str, AnyArray]:
-    """Return the table's columns. ``gold`` is the pool's own guess if the sample has no labels."""
-    vote, bins = sample.votes.vote, sample.votes.confidence_bin
-    counted, right = sample.counted * (gold >= 0)[:, None], vote == gold[:, None]
+def measure_models(sample: Sample, weight: Floats, influence: Floats) -> dict[str, AnyArray]:
+    """Return the table's columns. A fit without labels gives the pool's own guesses as gold."""
+    vote, bins, right = sample.votes.vote, sample.votes.confidence_bin, sample.hit
+    graded = 1.0 if sample.task.n_labelled else np.nan
+    counted = sample.answered * (weight * sample.labelled * sample.at_random)[:, None]
     N, total = vote.shape[1], counted.sum(axis=0)
     total[total == 0] = np.nan
     cells = (np.maximum(bins, 0) * N + np.arange(N)).ravel()
     excess = np.bincount(cells, (counted * (sample.confidence - right)).ravel(), minlength=N)
     calibration = np.bincount(np.arange(len(excess)) % N, np.abs(excess)) / total
     states = ((sample.confidence < _CERTAIN) & sample.answered).any(axis=0)
-    graded = 1.0 if sample.labelled.any() else np.nan
-    same, either = _errors_in_common(vote, gold, sample.weight)
+    same, either = _errors_in_common(vote, right, weight * sample.labelled)
     similarity = np.where(np.eye(N, dtype=bool), -1, same / np.maximum(either, _FEWEST_ERRORS))
     copies = (vote[:, similarity.argmax(axis=1)] == vote).all(axis=0) & (N > 1)
     return {
@@ -50,18 +50,18 @@ def with_table(html: str, measures: dict[str, AnyArray] | None, models: list[str
 
 
 @compiled
-def _errors_in_common(vote: Ints, gold: Ints, weight: Floats) -> tuple[Floats, Floats]:
+def _errors_in_common(vote: Ints, right: Bools, weight: Floats) -> tuple[Floats, Floats]:
     """Count by pair the same wrong answers, and the questions on which either model is wrong."""
     n, N = vote.shape
     same, either, stakes = np.zeros((N, N)), np.zeros((N, N)), np.empty(N)
     for q in range(n):
-        if gold[q] < 0:
+        if weight[q] == 0:
             continue
         for j in range(N):  # A question that both get wrong is counted half from each side.
-            stakes[j] = weight[q] * (vote[q, j] >= 0) * (1.0 if vote[q, j] == gold[q] else 0.5)
+            stakes[j] = weight[q] * (vote[q, j] >= 0) * (1.0 if right[q, j] else 0.5)
         for i in range(N):
             own, amount = vote[q, i], weight[q]
-            for j in range(N if 0 <= own != gold[q] else 0):
+            for j in range(N if own >= 0 and not right[q, i] else 0):
                 same[i, j] += amount * (vote[q, j] == own)
                 either[i, j] += stakes[j]
     return same, either + either.T

@@ -20,7 +20,7 @@ class Design(NamedTuple):
     domain: Ints  # n_domains for a question without one
     n_domains: int
     present: Bools
-    gold: Ints
+    right: Bools  # Where several options are right, the likelihood is their total probability
     weight: Floats
 
     def split(self, coefficients: Floats) -> tuple[Floats, Floats, Floats]:
@@ -33,15 +33,15 @@ class Design(NamedTuple):
     def misfit(self, coefficients: Floats) -> tuple[float, Floats]:
         """Return the summed log loss, and the probabilities."""
         p = softmax(np.where(self.present, self._scores(coefficients), -np.inf))
-        at_gold = np.maximum(p[np.arange(len(p)), self.gold], 1e-300)
+        at_gold = np.maximum(np.einsum("qk,qk->q", p, self.right), 1e-300)
         return float(-self.weight @ np.log(at_gold)), p
 
     def gradient(self, p: Floats) -> Floats:
-        residual = p.copy()
-        residual[np.arange(len(p)), self.gold] -= 1
-        return self._transposed(residual)
+        posterior = (p + 1e-300) * self.right
+        return self._transposed(p - posterior / np.einsum("qk->q", posterior)[:, None])
 
     def hessian_times(self, p: Floats, direction: Floats) -> Floats:
+        """Exact with one right option. With several it is EM's bound, which stays positive."""
         return self._transposed(_softmax_change(p, self._scores(direction)))
 
     def _scores(self, coefficients: Floats) -> Floats:

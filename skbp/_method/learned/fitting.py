@@ -8,12 +8,14 @@ import numpy as np
 from ..._data.arrays import Floats, Ints
 from ..paper.method import Answer, PaperMethod, blocks
 from ..paper.settings import Settings
+from .class_shares import share_correction, with_rare_classes
 from .correction import Correction, Fitted
 from .labelled import labelled_profile
 from .problem import Problem
+from .profile import Profile
 from .sample import Sample, products
 from .term import Term, check_values
-from .terms import LogBelief, Mixture
+from .terms import LogBelief, Mixture, Position
 from .unlabelled import unlabelled_profile
 
 _FOLDS = 5
@@ -22,17 +24,39 @@ _LOG_POOL_SHARE = 0.3
 
 
 def learn_correction(
-    sample: Sample, terms: Sequence[Term], settings: Settings, groups: Ints | None
+    sample: Sample, terms: Sequence[Term], settings: Settings, groups: Ints
 ) -> Correction:
     """Fit the terms' coefficients to the labelled questions."""
-    task, profile = sample.task, labelled_profile(sample)
-    (rows,) = sample.labelled.nonzero()
+    # Rows that were picked for being hard would misjudge the models. They teach the coefficients.
+    task, profile = sample.task, labelled_profile(sample.hiding(~sample.at_random))
+    taught, weight = with_rare_classes(sample)
+    (rows,) = taught.labelled.nonzero()
+    problem = _problem(sample, rows, _folds(sample, groups), terms, profile, settings)
+    right, weight = taught.right[rows], weight[rows]
+    coefficients, probabilities = problem.solve(right, weight)
+    fitted = [Fitted(t, t.learn(sample), c) for t, c in zip(terms, coefficients, strict=True)]
+    for term, _, bias in fitted:
+        if isinstance(term, Position) and task.classes and groups.max() + 1 < len(groups):
+            bias[:, 0] += share_correction(
+                right, weight, groups[rows], problem.domain, probabilities, problem.n_domains
+            )
+    return Correction(task, profile._replace(influence=_influence(problem, fitted, weight)), fitted)
+
+
+def _problem(
+    sample: Sample,
+    rows: Ints,
+    fold: Ints,
+    terms: Sequence[Term],
+    profile: Profile,
+    settings: Settings,
+) -> Problem:
+    """Give each row the terms' values from statistics that did not count it, as a new row gets."""
+    task, unfitted = sample.task, Correction(sample.task, profile, [])
     priors = [term.prior(task, profile) for term in terms]
     problem = Problem(priors, sample.present[rows], sample.rows.domain[rows], task.n_domains)
-    unfitted, fold = Correction(task, profile, []), _folds(sample, groups)
-    # Each question is answered from tables and statistics that did not count it, as new ones are.
     for held_out in np.unique(fold[rows]):
-        others = sample.with_gold(np.where(fold == held_out, -1, sample.gold))
+        others = sample.hiding(fold == held_out)
         method = PaperMethod(others.tables(settings), settings)
         learned = [term.learn(others) for term in terms]
         (members,) = (fold[rows] == held_out).nonzero()
@@ -45,11 +69,7 @@ def learn_correction(
                 check_values(term, given, prior, evidence.mixture.shape)
             problem.add(members[block], values, evidence.caution)
         del method  # Its tables can be large.
-    coefficients = problem.solve(sample.gold[rows], sample.weight[rows])
-    fitted = [Fitted(t, t.learn(sample), c) for t, c in zip(terms, coefficients, strict=True)]
-    return Correction(
-        task, profile._replace(influence=_influence(problem, fitted, sample.weight[rows])), fitted
-    )
+    return problem
 
 
 def guess_correction(sample: Sample, terms: Sequence[Term]) -> Correction:
@@ -82,14 +102,18 @@ def guess_gold(sample: Sample, correction: Correction, settings: Settings) -> In
     return np.concatenate(guesses)
 
 
-def _folds(sample: Sample, groups: Ints | None) -> Ints:
-    """Keep repeats of a question together."""
-    if groups is not None:
-        return groups % _FOLDS
-    # Folds that follow the beliefs depend on no order of rows or models.
-    z = sample.centred
-    fingerprint = np.einsum("qik,qik->qk", z, z) @ np.sqrt(np.arange(z.shape[2]) + np.pi)
-    return np.asarray((np.log1p(fingerprint) * 101).astype(np.int64) % _FOLDS)
+def _folds(sample: Sample, groups: Ints) -> Ints:
+    """Keep each group in one fold, unless that would leave no label outside it."""
+    if sample.task.votes:
+        keys = np.arange(len(groups))
+    else:  # Folds that follow the beliefs depend on no order of rows or models.
+        z = sample.centred
+        fingerprint = np.einsum("qik,qik->qk", z, z) @ np.sqrt(np.arange(z.shape[2]) + np.pi)
+        keys = (np.log1p(fingerprint) * 101).astype(np.int64)
+    least = np.full(groups.max() + 1, keys.max())
+    np.minimum.at(least, groups, keys)
+    fold = (groups if sample.task.votes else least[groups]) % _FOLDS
+    return np.asarray(fold if np.ptp(fold[sample.labelled]) else keys % _FOLDS)
 
 
 def _influence(problem: Problem, fitted: Sequence[Fitted], weight: Floats) -> Floats:

@@ -18,7 +18,7 @@ def labelled_profile(sample: Sample) -> Profile:
     known = sample.counted * sample.labelled[:, None]
     offset = _position_bias(sample, known)
     z, spread, covariance = sample.scaled(offset)
-    sharpness, log_right = _calibrate(z, sample.present, sample.gold, known)
+    sharpness, log_right = _calibrate(z, sample.present, _gold_by_model(sample), known)
     over_guessing = np.maximum(log_right, np.log(1e-12)) + np.log(sample.present.sum(1))[:, None]
     gain = (known * over_guessing).sum(axis=0) / positive(known.sum(axis=0))
     share = np.exp(_MERIT_SHARPNESS * (gain - gain.max()))
@@ -39,12 +39,22 @@ def labelled_profile(sample: Sample) -> Profile:
     )
 
 
+def _gold_by_model(sample: Sample) -> Ints:
+    """Return, as (questions, models), the right option that each model believes most."""
+    gold = np.repeat(sample.gold[:, None], sample.task.n_models, axis=1)
+    several = sample.right.sum(axis=1) > 1
+    gold[several] = np.where(sample.right[several, None], sample.centred[several], -np.inf).argmax(
+        2
+    )
+    return gold
+
+
 def _position_bias(sample: Sample, known: Floats) -> Floats:
     """Return what the gold answers do not explain, or a common answer would pass for bias."""
     if sample.task.free_form or sample.writes.all():
         return sample.no_offset[:, :, :0]
     labelled = sample.labelled
-    truth = sample.above_chance(np.arange(sample.present.shape[1]) == sample.gold[:, None])
+    truth = sample.above_chance(sample.right)
     truth[~labelled] = 0.0
     along = np.einsum("qik,qk->qi", sample.centred, truth)
     slope = (known * along).sum(axis=0) / positive((truth**2).sum(axis=1) @ known)
@@ -92,7 +102,7 @@ def _derivatives(
     n, N, K = z.shape
     slope, curvature, log_right = np.zeros(N), np.zeros(N), np.zeros((n, N))
     for q in range(n):
-        for i in range(N if gold[q] >= 0 else 0):
+        for i in range(N if gold[q, 0] >= 0 else 0):
             top, total, mean, square = -np.inf, 0.0, 0.0, 0.0
             for k in range(K):
                 top = max(top, sharpness[i] * z[q, i, k]) if present[q, k] else top
@@ -101,7 +111,7 @@ def _derivatives(
                 total += mass
                 mean += mass * z[q, i, k]
                 square += mass * z[q, i, k] ** 2
-            slope[i] += weight[q, i] * (mean / total - z[q, i, gold[q]])
+            slope[i] += weight[q, i] * (mean / total - z[q, i, gold[q, i]])
             curvature[i] += weight[q, i] * (square / total - (mean / total) ** 2)
-            log_right[q, i] = sharpness[i] * z[q, i, gold[q]] - top - np.log(total)
+            log_right[q, i] = sharpness[i] * z[q, i, gold[q, i]] - top - np.log(total)
     return slope, curvature, log_right

@@ -38,18 +38,21 @@ class Problem:
             self.lookups[term].weights[rows] = given.weights * factor
         self.columns[rows] = block if caution is None else block * factor[:, :, None]
 
-    def solve(self, gold: Ints, weight: Floats) -> list[Floats]:
-        """Return each term's coefficients, with a first axis of domains + 1 or of length 1."""
-        design, (priors, places) = self._design(gold, weight), self._flat_priors()
-        flat = solve(design, priors)
+    def solve(self, right: Bools, weight: Floats) -> tuple[list[Floats], Floats]:
+        """Return each term's coefficients, and the probabilities that they give the questions.
+
+        The coefficients have a first axis of domains + 1, or of length 1.
+        """
+        design, (priors, places) = self._design(right, weight), self._flat_priors()
+        flat, probabilities = solve(design, priors)
         coefficients = []
         for shared, local in places:
             departures = [] if local is None else [flat[shared] + flat[local]]
             coefficients.append(np.concatenate([*departures, flat[shared][None]]))
-        return coefficients
+        return coefficients, probabilities
 
-    def _design(self, gold: Ints, weight: Floats) -> Design:
-        n, D = len(gold), self.n_domains
+    def _design(self, right: Bools, weight: Floats) -> Design:
+        n, D = len(right), self.n_domains
         domain = np.minimum(self.domain, D)
         slots: list[Ints] = [np.empty((n, 0), np.int64)]
         local, weights, n_rows = [np.arange(0)], [], 0
@@ -67,7 +70,7 @@ class Problem:
                 n_rows += R * D
         return Design(
             self.columns, np.concatenate(local), np.hstack(slots),
-            np.hstack([np.empty((n, 0)), *weights]), n_rows, domain, D, self.present, gold, weight,
+            np.hstack([np.empty((n, 0)), *weights]), n_rows, domain, D, self.present, right, weight,
         )  # fmt: skip
 
     def _flat_priors(self) -> tuple[Priors, list[tuple[Ints, Ints | None]]]:

@@ -25,6 +25,10 @@ class Sample:
     ----------
     gold, weight : ndarray of shape (questions,)
         The gold column, which is negative on an unlabelled row, and the row's weight.
+    right : ndarray of shape (questions, options)
+        Which columns are right. On a free-form question several may be, and ``gold`` is one.
+    at_random : ndarray of shape (questions,)
+        Whether nothing but chance picked the row for labelling.
     votes : Votes
         Each model's leading option, as ``votes.vote``, with -1 where it is silent.
     confidence : ndarray of shape (questions, models)
@@ -38,9 +42,17 @@ class Sample:
     """
 
     def __init__(
-        self, rows: Rows, gold: Ints, weight: Floats, task: TaskSummary, settings: Settings
+        self,
+        rows: Rows,
+        gold: Ints,
+        right: Bools,
+        at_random: Bools,
+        weight: Floats,
+        task: TaskSummary,
+        settings: Settings,
     ) -> None:
         self.rows, self.gold, self.weight, self.task = rows, gold, weight, task
+        self.right, self.at_random = right, at_random
         n, N, K = rows.values.shape
         self.centred, self.present = np.empty((n, N, K)), np.empty((n, K), bool)
         self.confidence = np.empty((n, N))
@@ -80,15 +92,27 @@ class Sample:
             return np.zeros(self.task.n_models, bool)
         return np.asarray(self.rows.n_samples.any(axis=0))
 
+    @property
+    def hit(self) -> Bools:
+        """Whether each model's vote is right, of shape (questions, models)."""
+        return np.asarray(np.take_along_axis(self.right, self.votes.vote, axis=1) & self.answered)
+
     def with_gold(self, gold: Ints) -> "Sample":
+        """Return the same questions with other labels."""
         other = copy(self)
-        other.gold = gold
+        other.gold, other.right = gold, np.arange(self.right.shape[1]) == gold[:, None]
+        return other
+
+    def hiding(self, rows: Bools) -> "Sample":
+        """Return the same questions, without the labels of some."""
+        other = copy(self)
+        other.gold, other.right = np.where(rows, -1, self.gold), self.right & ~rows[:, None]
         return other
 
     def tables(self, settings: Settings) -> Tables:
         """Count the paper's tables on the labelled questions."""
         weight = self.weight * self.labelled
-        return learn_tables(self.votes, self.gold, weight, self.task.n_domains, settings)
+        return learn_tables(self.votes, self.hit, weight, self.task.n_domains, settings)
 
     def less(self, offset: Floats) -> Floats:
         """Return the centred log-beliefs without a position bias."""

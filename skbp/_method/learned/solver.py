@@ -32,8 +32,8 @@ class Priors(NamedTuple):
     adapts: Bools
 
 
-def solve(design: Design, priors: Priors) -> Floats:
-    """Return the coefficients of most posterior density."""
+def solve(design: Design, priors: Priors) -> tuple[Floats, Floats]:
+    """Return the coefficients of most posterior density, and their probabilities."""
     coefficients, variance = priors.mean, priors.variance
     domain_scale = np.ones(priors.domain.max() + 1)
     misfit, p = design.misfit(coefficients)
@@ -66,7 +66,7 @@ def solve(design: Design, priors: Priors) -> Floats:
             variance = priors.variance * scale * domain_scale[priors.domain]
         elif number > _ADAPTING_STEPS[-1] and -gradient @ step < _SMALL_DECREMENT:
             break
-    return coefficients
+    return coefficients, p
 
 
 def _newton_step(

@@ -10,6 +10,10 @@ from .sample import OFFSET_PRIOR_ROWS, Sample, positive
 _PLAUSIBLE_RATIO = 2.5  # A model may be this many times as decisive as the most typical one.
 _ORDINARY_SPREAD = 2.0  # Calibrated language models reach this, so it needs no one's support.
 _CONFIDENCE_POWER = 2.3  # Times the root of the pool's size: weak models add up in a large pool.
+_CLEAR_SHORTFALL = 1.4  # In log weight. A smaller one may be a habit, and counts for less.
+# How far the correlations may be from one factor's before agreement counts less, and not at all.
+_MISFIT_RANGE = 0.05, 0.09
+_TIE_BREAK = 0.1  # A power so small that the vote stays nearly equal
 _DOMAIN_PRIOR_ROWS = 30.0  # Beside labels, a domain of this size gets half of its own correction.
 # An offset is wholly real once either sign of that is this strong. A pure bias gives 0 for both.
 _REAL_IF_KEPT = 0.15
@@ -60,8 +64,27 @@ def trust_by_habits(
     top = calibrated(z, sample.present, sharpness, sharpness)[0].max(axis=2)
     confidence = np.maximum(sample.row_mean(top - chance), 1e-9)
     power = _CONFIDENCE_POWER * np.sqrt(len(spread))
-    share = (confidence / confidence.max()) ** power * loading
+    shortfall = power * np.log(confidence.max() / confidence)
+    share = np.exp(-shortfall * np.minimum(shortfall / _CLEAR_SHORTFALL, 1)) * loading
     return sharpness, share / share.sum()
+
+
+def merit_without_labels(sample: Sample, odds: Floats) -> Floats:
+    """Keep the odds that agreement gives the voters, as far as one factor explains the pool.
+
+    Otherwise the pool has camps, and agreement only shows which is larger. The vote is then about
+    equal, and a tie goes to the models that repeat the others least.
+    """
+    # One factor explains any three models, and free-form errors seldom form a camp.
+    if len(odds) < 4 or sample.task.free_form:
+        return odds
+    correlation = sample.scaled(sample.offset(sample.totals(sample.centred)))[2]
+    loading, pairs = _loadings(correlation), ~np.eye(len(odds), dtype=bool)
+    noise = 1 / np.maximum(sample.counted.T @ sample.answered, 1)
+    excess = ((correlation - np.outer(loading, loading)) ** 2 - noise)[pairs].mean()
+    camps = np.interp(np.sqrt(max(excess, 0)), _MISFIT_RANGE, (0, 1))
+    repeats = np.maximum(correlation.clip(0).sum(axis=1), 1)
+    return np.asarray(odds ** (1 - camps) / repeats ** (_TIE_BREAK * camps))
 
 
 def _loadings(correlation: Floats) -> Floats:

@@ -16,11 +16,11 @@ def accuracy(sample: Sample) -> Floats:
     Each model's correction is shrunk towards the pool's, so that a few labels do not tell evenly
     matched models apart, and many labels overrule a consensus that is wrong.
     """
-    (rows,) = sample.labelled.nonzero()
+    (rows,) = (sample.labelled & sample.at_random).nonzero()
     guess, counted = sample.consensus, sample.counted[rows]
     if not counted.any():
         return guess.accuracy
-    residual = sample.ballots[rows, :, sample.gold[rows]] - guess.hits[rows]
+    residual = np.einsum("qik,qk->qi", sample.ballots[rows], sample.right[rows]) - guess.hits[rows]
     common = (counted * residual).sum() / counted.sum()
     residual -= ((counted * residual).sum(axis=1) / counted.sum(axis=1))[:, None]
     count = np.maximum(counted.sum(axis=0), 1e-9)
@@ -41,6 +41,5 @@ def _shrunk(means: Floats, noise: Floats) -> Floats:
 
 def likely_gold(sample: Sample, unlabelled_weight: float) -> tuple[Floats, Floats]:
     """Return each row's gold, or else the consensus, as probabilities; and the row's weight."""
-    is_gold = np.arange(sample.present.shape[1]) == sample.gold[:, None]
-    truth = np.where(sample.labelled[:, None], is_gold, sample.consensus.chance)
+    truth = np.where(sample.labelled[:, None], sample.right, sample.consensus.chance)
     return truth, sample.weight * np.where(sample.labelled, 1.0, unlabelled_weight)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.arrays import Floats, Ints
+from ..._data.arrays import Bools, Floats, Ints
 from ..compiled import compiled
 from .diagnosis import Diagnosis
 from .regimes import REGIMES
@@ -44,12 +44,15 @@ def table_shapes(n_domains: int, n_models: int, n_bins: int) -> dict[str, tuple[
 
 
 def learn_tables(
-    votes: Votes, gold: Ints, weight: Floats, n_domains: int, settings: Settings
+    votes: Votes, hit: Bools, weight: Floats, n_domains: int, settings: Settings
 ) -> Tables:
-    """Count hits, and shrink each cell towards the next coarser table."""
+    """Count hits, and shrink each cell towards the next coarser table.
+
+    ``hit`` says whether each model's vote is right, as (questions, models).
+    """
     sizes = (n_domains + 1, len(REGIMES), settings.n_bins)
-    by_regime, by_bin = _count(*votes, gold, weight, sizes)
-    pair_hits, pair_counts = _count_pairs(votes.vote, votes.domain, gold, weight, n_domains + 1)
+    by_regime, by_bin = _count(*votes, hit, weight, sizes)
+    pair_hits, pair_counts = _count_pairs(votes.vote, votes.domain, hit, weight, n_domains + 1)
 
     def smoothed(hits: Floats, counts: Floats, prior: Floats) -> Floats:
         """Overwrite the tallies, since those by domain and pair can be large."""
@@ -86,7 +89,7 @@ def _count(
     domain: Ints,
     regime: Ints,
     confidence_bin: Ints,
-    gold: Ints,
+    hit: Bools,
     weight: Floats,
     sizes: tuple[int, int, int],
 ) -> tuple[Floats, Floats]:
@@ -98,7 +101,7 @@ def _count(
     for q in range(n):
         for j in range(N if weight[q] > 0 else 0):
             if vote[q, j] >= 0:
-                right = int(vote[q, j] == gold[q])
+                right = int(hit[q, j])
                 by_regime[domain[q], regime[q], j, right] += weight[q]
                 by_bin[confidence_bin[q, j], j, right] += weight[q]
     return by_regime, by_bin
@@ -106,7 +109,7 @@ def _count(
 
 @compiled
 def _count_pairs(
-    vote: Ints, domain: Ints, gold: Ints, weight: Floats, n_domains: int
+    vote: Ints, domain: Ints, hit: Bools, weight: Floats, n_domains: int
 ) -> tuple[Floats, Floats]:
     """Return j's hits and its questions, by (domain, j, i, disagree or agree)."""
     N = vote.shape[1]
@@ -126,7 +129,7 @@ def _count_pairs(
                     stands[option, 2 * i + 1] = weight[q] * (vote[q, i] == option)
             for cell in range(2 * N):
                 counts[d, j, cell] += stands[option, cell]
-            if option == gold[q]:
+            if hit[q, j]:
                 for cell in range(2 * N):
                     hits[d, j, cell] += stands[option, cell]
     return hits.reshape((n_domains, N, N, 2)), counts.reshape((n_domains, N, N, 2))

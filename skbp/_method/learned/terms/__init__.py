@@ -15,7 +15,7 @@ from .stated_confidence import StatedConfidence
 from .support import Support
 from .vote_share import VoteShare
 
-__all__ = ["TERMS", "LogBelief", "Mixture"]
+__all__ = ["TERMS", "LogBelief", "Mixture", "Position"]
 
 TERMS: list[Term] = [
     Propagated(),

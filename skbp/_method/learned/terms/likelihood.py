@@ -48,7 +48,9 @@ class Likelihood(Term):
         return np.stack([own, ballots.sum(axis=1) @ learned["pool"]], axis=1)
 
     def prior(self, task: TaskSummary, profile: Profile) -> Prior:
-        return Prior(np.full(2, 0.2))
+        # A fold's tables betray which classes it lacks, if groups differ in them. A prior that
+        # could widen would learn to read that.
+        return Prior(np.full(2, 0.2), adapts=False)
 
 
 def _shares(counts: Floats) -> Floats:
