@@ -91,6 +91,19 @@ def test_the_labels_asked_for_settle_the_pair():
     assert rank_systems(X, keep(human, 40 + more, 0), systems).difference(1, 0)["apart"]
 
 
+def test_a_pair_too_close_for_these_rows_asks_for_new_prompts():
+    X, human, systems, prompts, _ = scored(quality=np.array([0, 0.05]))
+    board = rank_systems(X, keep(human, 100, 0), systems, groups=prompts)
+    assert len(X) < board.difference(0, 1)["more_labels"] < np.inf
+    assert "would take new prompts" in board.verdict
+    assert "same prompts" not in board.verdict
+    rows = (systems == 0) | (prompts < 100)
+    uneven = rank_systems(X[rows], human[rows], systems[rows], groups=prompts[rows])
+    assert "did not all answer the same prompts" in uneven.verdict
+    with pytest.raises(ValueError, match="no pair of systems 0 and 7"):
+        board.difference(0, 7)
+
+
 def test_pairs_get_win_rates_and_bradley_terry_strengths():
     X, human, systems = battles(3000, np.linspace(-1, 1, 5))
     systems = pd.DataFrame(systems)

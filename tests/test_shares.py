@@ -10,6 +10,7 @@ from skbp import GuaranteeWarning, Logits, MeanProbabilityClassifier, estimate_s
 
 from .scripted import written
 from .synthetic import pool
+from .tasks import Spy, spying
 
 pytestmark = pytest.mark.filterwarnings("error::skbp.GuaranteeWarning")
 QUICK = MeanProbabilityClassifier()
@@ -77,6 +78,43 @@ def test_a_sample_that_is_not_random_is_noticed(order):
     rows = np.argsort(doubt if order == "doubt" else y)
     with pytest.warns(GuaranteeWarning, match="do not look like a random sample"):
         estimate_shares(X[rows], first(y[rows], 100), estimator=QUICK)
+
+
+def test_rows_picked_for_a_reason_teach_and_are_never_counted():
+    X, y = pool(1000)
+    reasons = np.where(np.arange(1000) < 100, "random", np.where(y == 0, "complaint", None))
+    X, labels = Logits(X.values, picked=reasons), np.where(reasons.astype(bool), y, None)
+    without = estimate_shares(X, first(y, 100), estimator=QUICK)
+    assert_allclose(estimate_shares(X, labels, estimator=QUICK), without)
+    estimate_shares(X, labels, estimator=spying(), cv=2)
+    assert all("complaint" in fitted_on.picked for fitted_on, _ in Spy.log)
+    with pytest.raises(ValueError, match="No row picked at random has a label"):
+        estimate_shares(X[100:], labels[100:])
+
+
+@pytest.mark.parametrize(("n_random", "drawn_first"), [(5, True), (80, True), (80, False)])
+def test_intervals_cover_beside_a_review_sheet(n_random, drawn_first):
+    covered, rows = [], np.arange(600)
+    for seed in range(20):
+        X, y = pool(600, seed=seed)
+        doubt = np.argsort(QUICK.fit(X).predict_proba(X).max(axis=1))
+        unsure = np.isin(rows, doubt[doubt >= n_random * drawn_first][:150])
+        labels = np.where(unsure | np.isin(rows, rows[~unsure][:n_random]), y, None)
+        X = Logits(X.values, picked=np.where(unsure, "unsure", None))
+        table = estimate_shares(X, labels, estimator=QUICK, cv=2)
+        covered.append((table["low"] <= 0.25) & (table["high"] >= 0.25))
+    assert np.mean(covered) >= 0.92
+
+
+def test_intervals_cover_with_a_rare_class_in_large_groups():
+    random, shares, covered = np.random.RandomState(0), np.array([0.7, 0.28, 0.02]), []
+    for _ in range(40):
+        groups = random.choice(30, 1000, p=random.dirichlet(np.ones(30)))
+        y = (random.rand(1000, 1) > random.dirichlet(3 * shares, 30).cumsum(axis=1)[groups]).sum(1)
+        X = Logits(3 * np.eye(3)[y * (random.rand(1000) > 0.2)][:, None])
+        table = estimate_shares(X, first(y, 150), estimator=QUICK, cv=2, groups=groups)
+        covered.append((table["low"] <= shares) & (shares <= table["high"]))
+    assert np.mean(covered, axis=0).min() >= 0.92
 
 
 def test_bad_input_is_named():

@@ -56,37 +56,36 @@ class Leaderboard:
     ) -> None:
         checked, alone = ratings.labelled & ratings.X.at_random, ratings.judges_mean()
         self.confidence, self.n_rows, self.n_checked = confidence, len(alone), int(checked.sum())
-        self._names, self._n_prompts = schedule.names, len(np.unique(prompts))
         self._n_taught = int(ratings.labelled.sum()) - self.n_checked
+        self._names, self._scale = schedule.names, ratings.scale
+        self._prompts_differ = schedule.prompts_differ(prompts)
+        self._ranked_by = "strength" if schedule.pairs else "score"
         self._measure = (
             "win rate" if schedule.pairs else "pass rate" if ratings.scale == (0, 1) else "score"
         )
+
         judged = {"score": schedule.scores(alone)}
         if schedule.pairs:
             judged["strength"] = schedule.strengths(alone)[0]
-        self._ranked_by = list(judged)[-1]
-        self._values, self._estimates = dict(judged), {}
-        self._scale = ratings.scale
-        if scores is not None and filled is not None:
-            self._estimates["score"] = scores
-            if schedule.pairs:
-                self._estimates["strength"] = scores.mapped(*schedule.strengths(filled))
-            self._values = {name: found.value for name, found in self._estimates.items()}
-        self._values["score"] = self._values["score"].clip(*ratings.scale or (None, np.inf))
+        self._estimates = {} if scores is None else {"score": scores}
+        if schedule.pairs and scores is not None and filled is not None:
+            self._estimates["strength"] = scores.mapped(*schedule.strengths(filled))
+        self._values = judged | {name: found.value for name, found in self._estimates.items()}
+        if scores is not None and ratings.scale:
+            self._values["score"] = scores.value.clip(*ratings.scale)
 
-        n_checked = np.bincount(schedule.sides[checked].ravel(), minlength=len(self._names))
         table = self._scores_and_ranks().assign(
             judges_score=judged["score"],
             judges_rank=_ranks(judged[self._ranked_by]),
             rows=schedule.sizes,
-            checked=n_checked,
+            checked=np.bincount(schedule.sides[checked].ravel(), minlength=len(self._names)),
         )
         if filled is not None and ratings.scale is None:  # The scale is as wide as it was seen.
-            table.loc[n_checked == 0, ["low", "high"]] = filled.min(), filled.max()
+            table.loc[table["checked"] == 0, ["low", "high"]] = filled.min(), filled.max()
         self.table = table.sort_values("rank", kind="stable")
-        people = pd.Series(alone if filled is None else ratings.human[checked])
-        self._spreads = people.std(ddof=0) / ratings.judges.std(ddof=0).replace(0, np.nan)
         self.judges = ratings.judges.apply(schedule.scores_of_known).loc[self.table.index]
+        people = alone if scores is None else ratings.human[checked]
+        self._spreads = people.std() / ratings.judges.std(ddof=0).replace(0, np.nan)
 
     def _scores_and_ranks(self) -> pd.DataFrame:
         table = pd.DataFrame(index=self._names)
@@ -128,7 +127,7 @@ class Leaderboard:
         - ``strength_difference``, ``strength_low``, ``strength_high``: for pairs, in Elo points.
         - ``apart``: whether one is shown to be better, allowing for every pair being looked at.
         - ``more_labels``: about how many more random labels would tell them apart, if they differ
-          as estimated. It is infinite where checking every row would not be enough.
+          as estimated. If it is more than the unchecked rows, new prompts are needed too.
         """
         unknown = np.full((len(self._names),) * 2, np.nan)
         columns: dict[str, Any] = {}
@@ -158,20 +157,23 @@ class Leaderboard:
                 f"There is no pair of systems {first!r} and {second!r}. Name two of "
                 f"{self._names.tolist()!r:.400}."
             )
-        return self.differences.iloc[self.differences.index.get_indexer([(first, second)])[0]]
+        return self.differences.loc[[(first, second)]].iloc[0]
 
     def _more(self) -> Floats:
         """Solve for the number of labels at which each difference is enough standard errors."""
         found = self._estimates[self._ranked_by]
         errors = stats.norm.isf(self._alpha_of_a_pair / 2) + stats.norm.ppf(_POWER)
         allowed = ((found.value[:, None] - found.value) / errors) ** 2
-        allowed -= of_differences(found.judged_covariance)
-        needed = np.full(allowed.shape, np.inf)
-        np.divide(of_differences(found.label_covariance), allowed, out=needed, where=allowed > 0)
+        judged, labels = map(of_differences, (found.judged_covariance, found.label_covariance))
+        all_checked = judged + labels / self.n_rows  # Beyond that, each label needs a new row.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            needed = np.where(
+                allowed > all_checked,
+                labels / (allowed - judged),
+                np.where(allowed > 0, self.n_rows * all_checked / allowed, np.inf),
+            )
         # A pair that is still open, against expectation, needs more than a label or two.
-        needed = np.ceil(np.maximum(needed, min(1.5 * self.n_checked, self.n_rows)))
-        possible = (needed <= self.n_rows) & (self.n_checked < self.n_rows)
-        return np.where(possible, needed - self.n_checked, np.inf)
+        return np.asarray(np.ceil(np.maximum(needed - self.n_checked, self.n_checked / 2)))
 
     @cached_property
     def favour(self) -> pd.DataFrame:

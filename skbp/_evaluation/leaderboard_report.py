@@ -17,9 +17,11 @@ from .report import _picture
 if TYPE_CHECKING:
     from .leaderboard import Leaderboard
 
+_WIDTH = 7.0  # Inches.
+
 
 def plot_intervals(board: "Leaderboard", *, ax: Axes | None = None) -> Axes:
-    table, ax = board.table, _axes(ax, (6.4, _height(board)))
+    table, ax = board.table, _axes(ax, (_WIDTH, _height(board)))
     name, prefix = board._ranked_by, board._prefixes[board._ranked_by]
     places, checked = np.arange(len(table)), table["checked"].to_numpy() > 0
     value, low, high = table[[name, f"{prefix}low", f"{prefix}high"]].to_numpy().T
@@ -55,10 +57,15 @@ def write_page(board: "Leaderboard", path: str | os.PathLike[str]) -> None:
         board=board,
         wording=wording,
         text_columns=text_columns,
-        picture=_picture(plot_intervals, board, height=_height(board)),
+        picture=_picture(_plot_wide, board, height=_height(board)),
     )
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))
+
+
+def _plot_wide(board: "Leaderboard", *, ax: Axes) -> None:
+    if figure := plot_intervals(board, ax=ax).get_figure(root=True):
+        figure.set_figwidth(_WIDTH)
 
 
 def _height(board: "Leaderboard") -> float:

@@ -45,7 +45,9 @@ def _on_the_best(board: "Leaderboard") -> tuple[str, str]:
         return f"{name} is the best.", figure
     if not len(rivals):
         return f"{name} leads.", figure
-    return f"{name} leads, but may not be the best.", f"{figure} {_some(rivals, 'or')} could be."
+    return f"{name} leads, but may not be the best.", (
+        f"{figure} Also in the running: {_some(rivals)}."
+    )
 
 
 def _on_pairs(board: "Leaderboard") -> tuple[str, str]:
@@ -60,31 +62,32 @@ def _on_pairs(board: "Leaderboard") -> tuple[str, str]:
         answer = f"{count:,} of the {pairs:,} pairs can be told apart."
         reason = f"{name} is better than {_some(beaten_by(board, name))}."
     if len(unchecked := table.index[table["checked"] == 0]):
-        reason += (
-            f" No row of {_some(unchecked, 'or')} was checked, so any score is possible there."
-        )
+        reason += f" No row was checked for {_some(unchecked)}, whose scores could be anything."
+    if board._prompts_differ:
+        reason += " The systems did not all answer the same prompts, and some may have had easier."
     return answer, reason
 
 
 def _on_labels(board: "Leaderboard") -> tuple[str, str]:
-    so_far = f"People checked {board.n_checked:,} of the {board.n_rows:,} rows at random."
+    so_far = f"So far, {board.n_checked:,} of the {board.n_rows:,} rows were checked at random."
     if board._n_taught:
         so_far += f" Another {board._n_taught:,}, picked for a reason, only taught the fit."
-    more = _neighbours(board)["more_labels"]
-    if not more.any():
+    next_ones, every = _neighbours(board)["more_labels"], board.differences["more_labels"]
+    if not next_ones.any():
         return "No more labels are needed.", so_far
-    first, second = more[more > 0].index[0]
-    if np.isfinite(needed := more[more > 0].iloc[0]):
+    left = board.n_rows - board.n_checked
+    (first, second), needed = next_ones[next_ones > 0].index[0], next_ones[next_ones > 0].iloc[0]
+    if needed <= left:
         return f"About {_about(needed)} more labels would settle {first} against {second}.", so_far
-    answer = f"Even checking every row is unlikely to settle {first} against {second}."
-    so_far += " That takes more prompts."
-    if len(within_reach := (every := board.differences["more_labels"])[every.between(1, 1e99)]):
-        count = (len(within_reach) // 2 + 1) // 2
-        so_far += (
-            f" About {_about(within_reach.median())} more labels would settle {count:,} more "
-            f"pair{'s' * (count > 1)}."
-        )
-    return answer, so_far
+    too_close = f"Settling {first} against {second} would take new prompts."
+    if not len(within_reach := every[every.between(1, left)]):
+        return "More labels are unlikely to settle more pairs.", f"{too_close} {so_far}"
+    needed = within_reach.quantile(0.5, interpolation="lower")
+    count = int((within_reach <= needed).sum()) // 2
+    return (
+        f"About {_about(needed)} more labels would settle {count:,} more pair{'s' * (count > 1)}.",
+        f"{too_close} {so_far}",
+    )
 
 
 def _on_judges(board: "Leaderboard") -> tuple[str, str]:
@@ -94,7 +97,7 @@ def _on_judges(board: "Leaderboard") -> tuple[str, str]:
         return "The judges alone give the same order.", "Their scores need not be people's."
     ranks = table["judges_rank"]
     refuted = (ranks < table["rank_low"]) | (ranks > table["rank_high"])
-    name = (moved[refuted] if refuted.any() else moved).idxmax()
+    name: Any = (moved[refuted] if refuted.any() else moved).idxmax()
     return (
         f"The judges alone rank {name} at {ranks[name]}, not {table['rank'][name]}.",
         "The checked rows rule that out." if refuted.any() else "That may still be right.",
@@ -129,8 +132,9 @@ def neighbours(board: "Leaderboard") -> pd.DataFrame:
         lead = _with_interval(table, "strength_difference", "strength_", "{:+z.0f}".format)
     else:
         lead = _with_interval(table, "difference", "", number_format(board, signed=True))
+    left = board.n_rows - board.n_checked
     more = [
-        "settled" if n == 0 else f"about {_about(n)}" if np.isfinite(n) else "needs more prompts"
+        "settled" if n == 0 else f"about {_about(n)}" if n <= left else "needs new prompts"
         for n in table["more_labels"]
     ]
     shown = {"next": table.index.get_level_values(1), "lead": lead.to_numpy(), "more labels": more}
@@ -140,7 +144,11 @@ def neighbours(board: "Leaderboard") -> pd.DataFrame:
 def wins(board: "Leaderboard") -> pd.DataFrame:
     """Return whom each system is shown to beat, for those that beat any."""
     beaten = {name: beaten_by(board, name) for name in board.table.index}
-    texts = {name: _some(others) for name, others in beaten.items() if len(others)}
+    texts = {
+        name: _some(others) if len(others) <= _MOST_NAMED else _runs(board.table["rank"][others])
+        for name, others in beaten.items()
+        if len(others)
+    }
     return pd.Series(texts, name="is better than", dtype=object).rename_axis("system").to_frame()
 
 
@@ -174,6 +182,11 @@ def _with_interval(
     value, low, high = (table[column] for column in (name, f"{prefix}low", f"{prefix}high"))
     interval = " (" + low.map(show) + " to " + high.map(show) + ")"
     return value.map(show) + interval.where(low < high, "")
+
+
+def _runs(ranks: "pd.Series[int]") -> str:
+    runs = ranks.groupby((ranks.diff() > 1).cumsum()).agg(["min", "max"]).to_numpy()
+    return "those ranked " + ", ".join(f"{a}" if a == b else f"{a} to {b}" for a, b in runs)
 
 
 def _about(count: float) -> str:

@@ -17,8 +17,7 @@ class Estimates(NamedTuple):
     own: Floats  # Noisier, but unbiased whatever the judges think of the system.
     modelled: Floats  # What the shared model says, which is linear in the labels.
     covariance: Floats  # Of ``own``.
-    smooth_covariance: Floats  # The same, were all labels equally noisy.
-    shared_covariance: Floats  # Of ``modelled`` with ``own``, on that assumption too.
+    shared_covariance: Floats  # Of ``modelled`` with ``own``.
     freedom: Floats  # The degrees of freedom of each variance.
     skew: Floats  # (2, systems): the variance gained for each unit that the truth is below, above.
     judged_covariance: Floats  # The part of the covariance that no label removes,
@@ -46,20 +45,16 @@ class Estimates(NamedTuple):
     def intervals(self, alpha: float) -> tuple[Floats, Floats]:
         """Return each system's interval."""
         means = self.value, self.own, self.modelled
-        variances = map(np.diag, self._covariances)
+        variances = map(np.diag, (self.covariance, self.shared_covariance))
         return _interval(alpha, *means, *variances, self.freedom, self.skew)
 
     def differences(self, alpha: float) -> tuple[Floats, Floats]:
         """Return the interval of each row's system minus each column's."""
         means = (x[:, None] - x for x in (self.value, self.own, self.modelled))
-        variances = map(of_differences, self._covariances)
+        variances = map(of_differences, (self.covariance, self.shared_covariance))
         below = np.maximum.outer(*self.skew)
         freedom = np.minimum.outer(self.freedom, self.freedom)
         return _interval(alpha, *means, *variances, freedom, np.stack([below, below.T]))
-
-    @property
-    def _covariances(self) -> tuple[Floats, Floats, Floats]:
-        return self.covariance, self.smooth_covariance, self.shared_covariance
 
 
 def of_differences(covariance: Floats) -> Floats:
@@ -75,9 +70,9 @@ def _interval(alpha: float, *parts: Floats) -> tuple[Floats, Floats]:
     depend on ``own``. Giving most to the tail that faces away from an independent guess makes the
     interval short if the guess is good, and leaves it valid if it is bad (Yu and Hoff, 2018).
     """
-    value, own, modelled, variance, smooth, shared, freedom, skew = parts
+    value, own, modelled, variance, shared, freedom, skew = parts
     # The weight of a system's own rows in the model. Taking them out leaves the guess.
-    weight = np.divide(shared, smooth, out=np.zeros_like(own), where=smooth > 0)
+    weight = np.divide(shared, variance, out=np.zeros_like(own), where=variance > 0)
     weight = weight.clip(0, 1 - 1e-6)
     guess = (modelled - weight * own) / (1 - weight)
     lean = np.maximum(weight / 2, _LEAST_LEAN)

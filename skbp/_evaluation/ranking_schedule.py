@@ -35,13 +35,19 @@ class Schedule:
 
     def scores(self, values: Floats) -> Floats:
         """Return each system's mean rating or win rate."""
-        return self.centre + self.means(values - self.centre)
+        return np.asarray(self.centre + self.means(values - self.centre))
 
     def scores_of_known(self, values: "pd.Series[float]") -> "pd.Series[float]":
         """Return the same over the rows that have a value; NaN for a system with none."""
         sums = self.signs.T @ (values - self.centre).fillna(0).to_numpy()
         counts = abs(self.signs).T @ values.notna().to_numpy(float)
-        return self.centre + pd.Series(sums, self.names) / counts
+        return pd.Series(self.centre + sums / np.where(counts, counts, np.nan), self.names)
+
+    def prompts_differ(self, prompts: Ints) -> bool:
+        """Tell whether systems share prompts, but one of them lacks over a tenth of them."""
+        answered = pd.Series(prompts).groupby(self.sides[:, 0]).nunique()
+        n_prompts = len(np.unique(prompts))
+        return not self.pairs and bool(answered.sum() > n_prompts > answered.min() / 0.9)
 
     def strengths(self, wins: Floats) -> tuple[Floats, Floats]:
         """Return the strengths in Elo points, and their derivatives by the win rates.

@@ -19,7 +19,8 @@ _POOLED_PROMPTS = 10  # A system's variance counts that of all systems as this m
 
 class _Fit(NamedTuple):
     predicted: Floats  # For every row.
-    response: Floats  # (systems, checked rows): how each modelled score moves with each label.
+    design: sparse.csr_array  # (checked rows, terms)
+    response: Floats  # (terms, systems): errors move the scores by errors @ design @ response.
     n_parameters: float
 
 
@@ -27,46 +28,51 @@ def estimate_scores(
     ratings: Ratings, predicted: Floats, checked: Bools, schedule: Schedule, prompts: Ints
 ) -> tuple[Estimates, Floats]:
     """Return the systems' scores, and the best guess of what people say of each row."""
-    human = ratings.human[checked]
     fit = _share_errors(ratings, predicted, checked, schedule, prompts)
-    errors = human - fit.predicted[checked]
+    errors = (ratings.human - fit.predicted)[checked]
     filled = np.where(checked, ratings.human, fit.predicted)
-
     signs = schedule.signs[checked]
     n_checked = abs(signs).sum(axis=0)
     mean = signs * (1 / np.maximum(n_checked, 1))  # Its transpose takes each system's mean.
     modelled = schedule.scores(fit.predicted)
     own = modelled + mean.T @ errors
 
-    # A few rows give a poor variance, so it is moderated by that of all systems (Smyth, 2004).
-    errors *= np.sqrt(len(errors) / max(len(errors) - fit.n_parameters, 0.5))
-    error_sums = _by_prompt(signs * errors[:, None], prompts, checked)
-    noise = (error_sums**2).sum() / n_checked.sum()
-    n_prompts = _effective(_by_prompt(abs(signs), prompts, checked))
-    own_share = n_prompts / (n_prompts + _POOLED_PROMPTS)
-    noise_covariance = noise * (mean.T @ mean).toarray()
-    pooled = noise_covariance * np.sqrt(np.outer(1 - own_share, 1 - own_share))
-    judged = _influence(fit.predicted, schedule, prompts)
-    judged_covariance = (judged.T @ judged).toarray()
-    influence = judged + error_sums * (np.sqrt(own_share) / np.maximum(n_checked, 1))
-    covariance = (influence.T @ influence).toarray() + pooled
+    def by_prompt(cells: sparse.csr_array) -> sparse.csr_array:
+        return _by_prompt(cells, prompts[checked], prompts.max() + 1)
 
+    # Fitted errors are smaller than new ones would be, on a row and on a whole prompt.
+    all_prompts = _effective(by_prompt(sparse.csr_array(np.ones((len(errors), 1)))))
+    shrinkage = max(len(errors) - fit.n_parameters, 0.5) / len(errors)
+    errors = errors[:, None] * np.sqrt(_bessel(all_prompts) / shrinkage)
+    noise = (by_prompt(signs * errors) ** 2).sum() / n_checked.sum()
+    # A few prompts give a poor variance, so it is moderated by that of all systems (Smyth, 2004).
+    n_prompts = _effective(by_prompt(abs(signs)))
+    own_share = n_prompts / (n_prompts + _POOLED_PROMPTS)
+    pooled = noise * np.sqrt(np.outer(1 - own_share, 1 - own_share))
+    judged = _influence(fit.predicted, schedule, prompts)
+    influence = judged + by_prompt(mean * errors) * np.sqrt(own_share)
+    covariance = _product(influence, influence) + pooled * _product(mean, mean)
+    shared = (
+        _product(judged, influence)
+        + (fit.response * np.sqrt(own_share)).T
+        @ _product(by_prompt(fit.design * errors), influence)
+        + pooled * (fit.response.T @ _product(fit.design, mean))
+    )
     # A system with no checked row may be anywhere on the scale.
-    low, high = ratings.scale or (filled.min(), filled.max())
-    covariance += np.diag((n_checked == 0) * (high - low) ** 2)
-    all_prompts = _effective(_by_prompt(np.ones((len(human), 1)), prompts, checked))
-    all_rows = schedule.signs * (1 / schedule.sizes)
+    span = np.ptp(filled if ratings.scale is None else ratings.scale)
+    covariance += np.diag((n_checked == 0) * span**2)
+
+    every_row = schedule.signs * (1 / schedule.sizes)
     estimates = Estimates(
         value=schedule.scores(filled),
         own=own,
         modelled=modelled,
         covariance=covariance,
-        smooth_covariance=judged_covariance + noise_covariance,
-        shared_covariance=judged_covariance + noise * fit.response @ mean,
+        shared_covariance=shared,
         freedom=np.minimum(n_prompts + _POOLED_PROMPTS, all_prompts).clip(min=2) - 1,
         skew=_skew(ratings, fit.predicted, schedule, np.diag(covariance), n_prompts),
-        judged_covariance=judged_covariance,
-        label_covariance=noise * len(checked) * (all_rows.T @ all_rows).toarray(),
+        judged_covariance=_product(judged, judged),
+        label_covariance=noise * len(checked) * _product(every_row, every_row),
     )
     return estimates, filled
 
@@ -95,8 +101,8 @@ def _share_errors(
 
     errors = human - predicted[checked]
     errors -= (shift := errors.mean())
-    weight = _independent_share(errors, signs, prompts, checked)
-    gram, moments = weight * (design.T @ design).toarray(), weight * (design.T @ errors)
+    weight = _independent_share(signs * errors[:, None], prompts[checked])
+    gram, moments = weight * _product(design, design), weight * (design.T @ errors)
     n_systems, squares = signs.shape[1], weight * errors @ errors
     inverses, evidence = [], []
     for deviation in _SPREADS:
@@ -110,35 +116,29 @@ def _share_errors(
     inverse = np.average(inverses, axis=0, weights=np.exp(evidence - np.max(evidence)))
 
     slopes, offsets = np.split(inverse @ moments, [features.shape[1]])
-    to_scores = np.hstack([schedule.means(features), _mean_signs(schedule)])
+    mean_signs = _product(schedule.signs, schedule.signs) / schedule.sizes
+    mean_design = np.vstack([schedule.means(features).T, mean_signs])
     return _Fit(
         predicted + shift + features @ slopes + schedule.signs @ offsets,
-        weight * (to_scores @ inverse) @ design.T,
+        design,
+        weight * inverse @ mean_design,
         float(np.sum(inverse * gram)) / weight,
     )
 
 
-def _mean_signs(schedule: Schedule) -> Floats:
-    return np.asarray((schedule.signs.T @ schedule.signs).toarray() / schedule.sizes[:, None])
-
-
-def _independent_share(
-    errors: Floats, signs: sparse.csr_array, prompts: Ints, rows: Bools
-) -> float:
+def _independent_share(cells: sparse.csr_array, prompts: Ints) -> float:
     """Return what one label is worth, given that those of one prompt and system may err alike."""
-    cells = signs * errors[:, None]
-    together = (_by_prompt(cells, prompts, rows) ** 2).sum()
+    together = (_by_prompt(cells, prompts, prompts.max() + 1) ** 2).sum()
     return min(float((cells**2).sum() / together), 1) if together else 1
 
 
 def _influence(predicted: Floats, schedule: Schedule, prompts: Ints) -> sparse.csr_array:
     """Return how far each prompt moves each system's mean prediction, were it drawn again."""
-    rows = np.ones(len(predicted), bool)
-    values = predicted - schedule.centre
-    counts = _by_prompt(abs(schedule.signs), prompts, rows)
-    sums = _by_prompt(schedule.signs * values[:, None], prompts, rows)
-    bessel = 1 + 1 / np.maximum(_effective(counts) - 1, 1)
-    return (sums - counts * schedule.means(values)) * (np.sqrt(bessel) / schedule.sizes)
+    values, n_prompts = predicted - schedule.centre, prompts.max() + 1
+    counts = _by_prompt(abs(schedule.signs), prompts, n_prompts)
+    sums = _by_prompt(schedule.signs * values[:, None], prompts, n_prompts)
+    scale = np.sqrt(_bessel(_effective(counts))) / schedule.sizes
+    return (sums - counts * schedule.means(values)) * scale
 
 
 def _skew(
@@ -163,13 +163,19 @@ def _skew(
     return np.asarray((room - 2 * np.sqrt(variance * n)).clip(min=0) / n)
 
 
-def _by_prompt(cells: sparse.csr_array | Floats, prompts: Ints, rows: Bools) -> sparse.csr_array:
-    """Sum the cells of some rows over each prompt."""
-    n = int(rows.sum())
-    summing = sparse.csr_array((np.ones(n), (prompts[rows], np.arange(n))), (prompts.max() + 1, n))
-    return summing @ sparse.csr_array(cells)
+def _by_prompt(cells: sparse.csr_array, prompts: Ints, n_prompts: int) -> sparse.csr_array:
+    rows = np.arange(len(prompts))
+    return sparse.csr_array((np.ones(len(rows)), (prompts, rows)), (n_prompts, len(rows))) @ cells
+
+
+def _product(left: sparse.csr_array, right: sparse.csr_array) -> Floats:
+    return np.asarray((left.T @ right).toarray())
 
 
 def _effective(counts: sparse.csr_array) -> Floats:
     """Return how many prompts of equal size each column's rows are worth (Kish, 1965)."""
     return np.asarray(counts.sum(axis=0) ** 2 / np.maximum((counts**2).sum(axis=0), 1))
+
+
+def _bessel(n: Floats) -> Floats:
+    return np.asarray(1 + 1 / np.maximum(n - 1, 1))
