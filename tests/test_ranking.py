@@ -152,6 +152,13 @@ def test_ratings_go_through_the_ensemble(classes, ordered, lowest):
     )
 
 
+@pytest.mark.parametrize("words", [(False, True), (0, 1), ("FAIL", "pass")])
+def test_people_may_write_pass_or_fail_their_own_way(words):
+    X = Logits.from_answers([["correct"]] * 4, classes=["correct", "incorrect"])
+    board = rank_systems(X, [words[k] for k in (1, 1, 1, 0)], ["x", "y"] * 2)
+    assert board.table["score"].to_dict() == {"x": 1, "y": 0.5}
+
+
 def test_a_rating_may_lie_between_two_classes():
     X, human, systems, *_ = scored(noise=0.3)
     beliefs = Logits.from_answers((X + 2).round().clip(1, 5), classes=range(1, 6), ordered=True)
@@ -186,7 +193,7 @@ def test_without_labels_the_judges_rank_and_nothing_is_claimed():
     )
     assert board.table[["low", "high", "rank_low", "rank_high"]].isna().all(axis=None)
     assert not board.differences["apart"].any()
-    assert "That is not known" in str(board)
+    assert "Whether people agree is not known" in str(board)
 
 
 def test_a_system_with_no_checked_row_may_be_anywhere():

@@ -186,7 +186,7 @@ class Leaderboard:
         if len(score) >= _FEWEST_TO_SCALE_BY:
             spreads = score.std() / self.judges.std().replace(0, np.nan)
         excess = (self.judges * spreads).sub(score, axis=0)
-        return excess - excess.median()
+        return pd.DataFrame(excess - excess.median())
 
     @property
     def verdict(self) -> str:

@@ -18,9 +18,9 @@ def findings(board: "Leaderboard") -> dict[str, tuple[str, str]]:
         leaders = _some(board.table.index[board.table["rank"] == 1])
         taught = f" ({board._n_taught:,} picked for a reason do not count)" * bool(board._n_taught)
         return {
-            "Which system is best?": (f"The judges put {leaders} first.", "This is their mean."),
+            "Which system is best?": (f"The judges put {leaders} first.", "That is by their mean."),
             "Would people agree?": (
-                "That is not known.",
+                "Whether people agree is not known.",
                 f"No row was checked at random{taught}, so there are no intervals, and no two "
                 "systems are shown to differ. Have people check 100 rows drawn at random.",
             ),

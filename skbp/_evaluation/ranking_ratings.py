@@ -86,16 +86,19 @@ def _from_beliefs(X: Logits, y: Any, pairs: bool) -> Ratings:
     names = X.classes or list(range(X.shape[2]))
     worth = _verdicts_worth(names) if pairs else _ratings_worth(names, X.ranks)
     scale = float(worth.min()), float(worth.max())
-    # Only where the classes are the scores does a number between two of them mean anything.
-    numeric = np.array_equal(worth, [_number(name) for name in names])
+    pass_or_fail = not pairs and scale == (0, 1)
+    # A number means something only where the classes are the scores, or are pass and fail.
+    numeric = pass_or_fail or np.array_equal(worth, [_number(name) for name in names])
+    words = _VERDICTS if pairs else _GRADES if pass_or_fail else {}
 
     def read(label: Any) -> float:
         if (position := find_name(label, names)) is not None:
             return float(worth[position])
-        number = _number(label) if numeric else _word(label, _VERDICTS) if pairs else np.nan
-        return number if scale[0] <= number <= scale[1] else np.nan
+        if numeric and scale[0] <= _number(label) <= scale[1]:
+            return _number(label)
+        return _word(label, words)
 
-    expected = f"one of the classes {names!r:.200}" + ", or a number between them" * numeric
+    expected = f"one of the classes {names!r:.200}" + f", or a number in {scale}" * numeric
     human = _column(_labels(y, len(X)), read, "y", expected)
     judges = pd.DataFrame(softmax(X.values, axis=2) @ worth, columns=model_names(X))
     return Ratings(judges, human, scale, X, worth)
