@@ -11,8 +11,9 @@ from skbp._evaluation.rivals import DawidSkene, SelfConsistency, WeightedVote
 from skbp._method.paper.settings import PUBLISHED
 
 from .boards import BOARDS
-from .common import show
+from .common import measure, show
 from .peers import Boosting, Greedy, Stacking
+from .written import load_labels, pools
 
 OURS = "skbp default"
 PEERS = {
@@ -46,6 +47,16 @@ def best_recorded(case, labels):
     return max(f["accuracy"] if isinstance(f, dict) else f[0] for f in peers)
 
 
+def calibration_without_labels(name):
+    X, y = load_labels(name)
+    errors = []
+    for pool, rows in pools(X):
+        ensemble = skbp.BPEnsembleClassifier().fit(X[pool])
+        gold = np.searchsorted(ensemble.classes_, y[rows])
+        errors.append(measure(ensemble.predict_proba(X[rows]), gold)[2])
+    return np.mean(errors)
+
+
 def main(name):
     board, methods = BOARDS[name], PEERS[name] | ON_EVERY_BOARD
     results = {
@@ -76,6 +87,9 @@ def main(name):
     show(["Case", *header, "skbp"], rows)
     for labels, result in ours.items():
         print(labels, "{:.2f} {:.4f}".format(*result.mean(axis=0)))
+    if name == "labels":
+        errors = [[case, f"{calibration_without_labels(case):.3f}"] for case in board.cases()]
+        show(["Case", "No labels: calibration error"], errors)
     if name == "logits":
         mixed = board.results(skbp.BPEnsembleClassifier, "mixed").mean(axis=0)
         print("100 labels, and the rest of the half unlabelled: {:.2f} {:.4f}\n".format(*mixed))
