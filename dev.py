@@ -1,7 +1,8 @@
-"""Set up a virtual environment in .venv, then run the demo or the tests.
+"""Set up a virtual environment in .venv, then run the demo, the tests or the GPU benchmark.
 
 python dev.py demo
 python dev.py test [pytest arguments]
+python dev.py gpu [--device cpu --size tiny]
 python dev.py install EXTRAS
 """
 
@@ -38,6 +39,9 @@ def main() -> None:
         case ["test", *arguments]:
             install("test")
             python("-m", "pytest", *arguments)
+        case ["gpu", *arguments]:
+            install("test")
+            python("-m", "benchmarks.gpu", *arguments)
         case ["install", extras]:
             install(extras)
         case _:

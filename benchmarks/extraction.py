@@ -20,9 +20,9 @@ from unittest import mock
 import numpy as np
 
 from skbp import LogitExtractor
+from skbp.backends import Draw
 
 from .common import mmlu_questions, show
-from .released import run
 
 SMOL, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
 WORK = {"zero-shot": (SMOL, 0), "five-shot": (SMOL, 5), "t5": (T5, 0)}
@@ -119,21 +119,11 @@ def library_differs():
     return mkl_is_slow_here()
 
 
-def run_release(*work):
-    """Return the seconds that the first release takes, on the peer's matrix library too."""
-    code = (
-        "import skbp_extractors.kernels as k, benchmarks.extraction as b\n"
-        f"k.mkl_is_slow_here = lambda: False; print(b.run_skbp(*{work!r}, False)[1])"
-    )
-    return float(run(code, released=True))
-
-
 def against_lm_eval(name, n):
     """Take turns and keep each side's best time, since a shared machine's speed drifts."""
-    work, ours, release, theirs, one_dnn = (*WORK[name], n), [], [], [], []
+    work, ours, theirs, one_dnn = (*WORK[name], n), [], [], []
     for _ in range(ROUNDS):
         ours.append(isolated(run_skbp, *work, True))
-        release.append(run_release(*work))
         theirs += [(*isolated(run_lm_eval, *work, size), size) for size in BATCH_SIZES[name]]
         if isolated(library_differs):
             one_dnn.append(isolated(run_skbp, *work, False)[1])
@@ -144,7 +134,6 @@ def against_lm_eval(name, n):
         "skbp": f"{took:.1f} s",
         "lm-eval (best batch)": f"{their_time:.1f} s ({size})",
         "Speed-up": f"{their_time / took:.2f}",
-        "The first release's": f"{their_time / min(release):.2f}",
         "With oneDNN": f"{their_time / min(one_dnn):.2f}" if one_dnn else "",
         "Largest difference": f"{np.abs(scores - reference).max():.0e}",
         "Peak memory, skbp / lm-eval": f"{memory:,.0f} / {their_memory:,.0f} MB",
@@ -155,8 +144,6 @@ def against_lm_eval(name, n):
 def run_generation(name, n):
     """Return the tokens written and the seconds taken, by skbp and then by ``generate``."""
     from skbp_extractors.transformers_backend import TransformersBackend
-
-    from skbp.backends import Draw  # The first release, which imports this file, lacks it.
 
     use_peers_library()
     model, tokenizer = plain_model(name)

@@ -1,8 +1,11 @@
 """The back end for local models. torch is imported only when a model must really run."""
 
+import gc
 import json
+import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -37,8 +40,9 @@ class TransformersBackend:
         head: str | None = None,
         labels: Mapping[str, Any] | None = None,
         hypothesis: str | None = None,
-        device: str | None = None,
+        device: str | int | None = None,
         device_map: Any = None,
+        max_memory: Mapping[str | int, str | int] | None = None,
         dtype: str | None = None,
         quantization: Mapping[str, Any] | None = None,
         batch_tokens: int | None = None,
@@ -58,7 +62,11 @@ class TransformersBackend:
         if hypothesis is not None and not (isinstance(hypothesis, str) and "{}" in hypothesis):
             raise ValueError(f"hypothesis is {hypothesis!r}; use text with {{}} for the label.")
         self.model, self.revision = model, revision
-        self.device, self.device_map, self.dtype = device, device_map, dtype
+        # TOML and JSON write a GPU's number as text.
+        limits = _plain_mapping("max_memory", max_memory).items()
+        self.max_memory = {int(place) if place.isdigit() else place: size for place, size in limits}
+        self.device, self.dtype = _device_name(device), dtype
+        self.device_map = _device_name(device_map) or ("auto" if self.max_memory else None)
         self.batch_tokens, self.max_length = batch_tokens, max_length
         self.trust_remote_code = check_flag("trust_remote_code", trust_remote_code)
         self.system, self.thinking = system, int(thinking)
@@ -91,22 +99,47 @@ class TransformersBackend:
         if self.chat and mentions_thinking(self._tokenizer_from):
             pinned["thinking"] = self.thinking
         if pinned != self._pinned:
-            self._pinned, self._loaded = pinned, None
+            self._pinned, self._loaded, self._dtype = pinned, None, pinned["dtype"]
         return json.dumps(pinned, sort_keys=True)
 
     def is_classifier(self) -> bool:
         return self.head is not None or has_head(self._base.config)
 
     def score(self, requests: Sequence[Request]) -> Iterator[Batch]:
-        yield from self._language_model().score(requests, whole=False)
+        return self._run(lambda due: self._language_model().score(due, whole=False), requests)
 
     def score_names(self, requests: Sequence[Request]) -> Iterator[Batch]:
-        yield from self._language_model().score(requests, whole=True)
+        return self._run(lambda due: self._language_model().score(due, whole=True), requests)
 
     def generate(self, requests: Sequence[Draw]) -> Iterator[Mapping[int, Reply | Exception]]:
-        yield from self._language_model().generate(requests)
+        return self._run(lambda due: self._language_model().generate(due), requests)
 
     def classify(self, requests: Sequence[Item]) -> Iterator[Batch]:
+        return self._run(self._classify, requests)
+
+    def _run(
+        self, compute: Callable[[Any], Iterator[Mapping[int, Any]]], requests: Sequence[Any]
+    ) -> Iterator[Mapping[int, Any]]:
+        """Yield the outcomes. If float16 was our choice and overflows, go on in float32."""
+        if self.dtype or self._dtype != "float16":
+            yield from compute(requests)
+            return
+        done: set[int] = set()
+        with suppress(FloatingPointError):
+            for batch in compute(requests):
+                if any(map(_has_overflowed, batch.values())):
+                    break
+                done.update(batch)
+                yield batch
+            else:
+                return
+        self._loaded, self._dtype = None, "float32"
+        gc.collect()
+        due = [index for index in range(len(requests)) if index not in done]
+        for batch in compute([requests[index] for index in due]):
+            yield {due[position]: outcome for position, outcome in batch.items()}
+
+    def _classify(self, requests: Sequence[Item]) -> Iterator[Batch]:
         head = Head(self._base.config, self.head, self.labels, self.hypothesis)
         plans = [head.plan(item) for item in requests]  # A wrong name shows before a long load.
         if self._loaded is None:
@@ -189,9 +222,10 @@ class TransformersBackend:
         return load_model(
             self._base.source,
             revision=self._base.commit,
-            dtype=self._pinned["dtype"],
+            dtype=self._dtype,
             device_map=self.device_map or self._device(),
             trust_remote_code=self.trust_remote_code,
+            max_memory=self.max_memory,
             headed=self.is_classifier(),
             quantization=self.quantization,
             adapter=self._adapter,
@@ -206,7 +240,9 @@ class TransformersBackend:
         return "float16" if too_old else "bfloat16"
 
     def _device(self) -> str:
-        named = self.device_map if self.device_map == "cpu" else self.device
+        places = self.device_map.values() if isinstance(self.device_map, Mapping) else ()
+        on_a_cpu = self.device_map == "cpu" or {*places} in ({"cpu"}, {"cpu", "disk"})
+        named = "cpu" if on_a_cpu else self.device
         if named is not None:
             return str(named)
         # Importing torch takes longer than a whole cached run, so first look for a driver.
@@ -216,6 +252,20 @@ class TransformersBackend:
         if torch.cuda.is_available():
             return "cuda"
         return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def _device_name(device: Any) -> Any:
+    """Read a number as transformers' pipelines do: a GPU's, or -1 for the CPU."""
+    if str(device) == "-1":
+        return "cpu"
+    return f"cuda:{device}" if str(device).isdigit() else device
+
+
+def _has_overflowed(outcome: Any) -> bool:
+    if isinstance(outcome, Exception):
+        return False
+    scores = [*(outcome.belief or {"": 0}).values()] if isinstance(outcome, Reply) else outcome[0]
+    return any(map(math.isnan, scores)) or math.isinf(max(scores))
 
 
 def _locate(model: str, revision: str | None) -> Checkpoint:

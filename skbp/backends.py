@@ -25,6 +25,7 @@ __all__ = [
     "Draw",
     "Item",
     "NameScorer",
+    "Refusal",
     "Reply",
     "Request",
     "Score",
@@ -54,6 +55,10 @@ class Draw(NamedTuple):
     max_tokens: int
     #: Call it on the reply so far after each token that holds a line break, and stop if it is true.
     stop: Callable[[str], bool] | None = None
+    #: The letters or class names of which the answer is one. Empty if it may be anything.
+    labels: Sequence[str] = ()
+    #: Which of "temperature" and "seed" the user set. A server may do without the others.
+    chosen: Sequence[str] = ()
 
 
 class Reply(NamedTuple):
@@ -69,6 +74,13 @@ class Reply(NamedTuple):
     prompt_tokens: int = 0
     #: Whether the model's provider marked it as a refusal.
     refused: bool = False
+    #: The log-probability of the draw's labels as the answer, up to a constant, if it is known
+    #: without reading the text. A label that is left out has none.
+    belief: Mapping[str, float] | None = None
+
+
+class Refusal(Exception):
+    """In place of a score: the provider declined this prompt. That is a missing answer."""
 
 
 class Item(NamedTuple):

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -31,7 +32,8 @@ GOOD = listing({"A": -1.0, "B": -2.0, "C": -3.0})
 class FakeServer(ThreadingHTTPServer):
     """Answers from ``script`` while it lasts, and then by ``respond(body)``.
 
-    An answer is a status, or "hang" or "drop", and a payload: bytes, a list of events or JSON.
+    An answer is a status, or "hang" or "drop", and a payload: bytes, a list of events, an iterator
+    of a stream's bytes, or JSON.
     """
 
     request_queue_size = 64
@@ -40,6 +42,7 @@ class FakeServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.spec = {"model": "fake", "base_url": f"http://127.0.0.1:{self.server_port}/v1"}
         self.script, self.respond, self.delay = [], lambda body: (200, GOOD), 0
+        self.retry_after = "0.01"
         self.requests, self.open, self.most_open = [], 0, 0
         self.lock, self.closing = threading.Lock(), threading.Event()
 
@@ -65,13 +68,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status, payload):
         self.send_response(status)
-        self.send_header("Retry-After", "0.01")
+        if self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.send_header("Location", "/elsewhere")
         if isinstance(payload, list):
+            payload = (f"data: {json.dumps(event)}\n\n".encode() for event in payload)
+        if isinstance(payload, Iterator):
             self.send_header("Content-Type", "text/event-stream")
-            payload = "".join(f"data: {json.dumps(event)}\n\n" for event in payload).encode()
+        else:
+            payload = [payload if isinstance(payload, bytes) else json.dumps(payload).encode()]
         self.end_headers()
-        self.wfile.write(payload if isinstance(payload, bytes) else json.dumps(payload).encode())
+        self.wfile.writelines(payload)
 
     def log_message(self, *_):
         pass

@@ -109,6 +109,41 @@ def test_written_classes_and_verdicts_come_out_by_name():
     assert answers("The answer is C.", OPTIONS, pairwise=True) == [["tie", "tie"]]
 
 
+class Believer(Parrot):
+    """Gives the first label 60% or 80%, by its seed, whatever it says."""
+
+    def generate(self, requests):
+        for position, draw in enumerate(requests):
+            self.draws.append(draw)
+            first = 0.6 + 0.2 * (draw.seed % 2)
+            belief = dict(zip(draw.labels, np.log([first, 1 - first]) - 7, strict=False))
+            yield {position: Reply(self.model, belief=belief)}
+
+
+BELIEVER = {"model": "Answer: B", "backend": Believer, "score": "generate", "samples": 4}
+
+
+def test_the_beliefs_of_samples_are_averaged_and_a_swap_is_undone():
+    X = pool(BELIEVER, pairwise=True).transform(OPTIONS)
+    first = np.reshape([0.6 + 0.2 * (draw.seed % 2) for draw in Parrot.draws], (2, 4)).mean(axis=1)
+    expected = [[first[0], 1 - first[0], 0], [1 - first[1], first[1], 0]]
+    assert_allclose(np.exp(X.values[0]), expected)
+    assert X.n_samples.tolist() == [[4, 4]]
+
+
+def test_a_belief_serves_only_the_classes_that_it_is_about():
+    spec = BELIEVER | {"template": "{question}", "samples": 1}
+    for classes in (["x", "y"], ["z", "x"]):
+        assert pool(spec, classes=classes).transform(["?"]).answers.item() == classes[0]
+
+
+def test_the_stored_sample_of_beliefs_opens(tmp_path):
+    shutil.copy(Path(__file__).parent / "frozen/beliefs/replies.sqlite", tmp_path)
+    X = pool(BELIEVER, match=None, cache=tmp_path).transform(OPTIONS)
+    assert not Parrot.draws
+    assert_allclose(np.exp(X.values[0, 0]), [0.75, 0.25])
+
+
 def test_every_writer_scores_every_candidate_once():
     extractor = pool("Answer: 1,200", "Answer: 1200", "Answer: 7", cross_score=True)
     assert extractor.estimate(QUESTIONS)["calls"].tolist() == [2] * 6

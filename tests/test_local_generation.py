@@ -5,6 +5,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from scipy.stats import chisquare
+from skbp_extractors.local.answering import up_to_answer
 from skbp_extractors.local.sampling import draw_tokens
 
 from skbp import LogitExtractor
@@ -61,7 +62,7 @@ def test_samples_follow_the_distribution_at_their_temperature():
     expected = (logits[0].double() / 2).softmax(0).numpy() * len(logits)
     assert counts[3] == 0
     assert chisquare(np.delete(counts, 3), np.delete(expected, 3)).pvalue > 0.01
-    with pytest.raises(ValueError, match="float32"):
+    with pytest.raises(FloatingPointError, match="float32"):
         draw_tokens(torch.tensor([[0, torch.nan]]), [0.0], streams[:1])
 
 
@@ -114,3 +115,29 @@ def test_the_context_limits_a_reply_and_refuses_a_prompt(tiny):
     short, full, long = outcomes(model.generate([Draw(p, 0, 0.0, 9) for p in prompts]))
     assert (short.tokens, full.tokens, full.cut_off) == (9, 4, True)
     assert "1025 tokens" in str(long)
+
+
+@pytest.mark.parametrize(
+    ("reply", "lead", "gap"),
+    [
+        ("It rusts. So the answer is B.\n", "It rusts. So the answer is", " "),
+        ("The answer is **(B)** iron", "The answer is **(", ""),
+        ("Answer: B. iron.", "Answer:", " "),
+        ("The answer is A. No, B.", "The answer is A. No, B.\nThe answer is", " "),
+        ("The answer is not A.", "The answer is not A.\nThe answer is", " "),
+        ("It rusts, and", "It rusts, and\nThe answer is", " "),
+        (" B.", "", ""),
+    ],
+)
+def test_the_labels_are_read_where_the_reply_comes_to_its_answer(reply, lead, gap):
+    assert up_to_answer(reply, ["A", "B"]) == (lead, gap)
+
+
+@pytest.mark.parametrize("family", ["llama", "lfm2", "t5"])
+def test_a_belief_is_the_plain_pass_after_the_reasoning(tiny, family):
+    labels = ["A", "E", "x y"]
+    (reply,) = outcomes(backend(tiny(family)).generate([Draw("Why?\n", 1, 1.0, 6, None, labels)]))
+    lead, gap = up_to_answer(reply.text, labels)
+    request = "Why?\n", [lead + gap + label for label in labels]
+    (expected,) = plain_scores(tiny(family), [request], space="")
+    assert_allclose(np.diff([*reply.belief.values()]), np.diff(expected), atol=1e-3)

@@ -28,8 +28,8 @@ GROUPS = {
         ["$1.2M", "1.2 million", "1200k", "$1.2m"], ["$1.2B", "1.2bn"], ["1.2"], ["5k", "5,000"],
         ["5"], ["44 BC", "44 B.C.E."], ["44 AD", "AD 44", "44"], ["7 km", "7 kilometres"], ["7 m"],
         ["8 a.m."], ["8 pm"], ["9 hours", "9 h"], ["9 minutes"], ["$6"], ["€6"], ["6 cents"],
-        ["20 °C", "20 degrees Celsius"], ["20°F"], ["30°N"], ["30°S"], ["2 dozen", "24"], ["5 below zero"],
-        ["2 hundred thousand", "2 lakh"], ["5 squared"],
+        ["20 °C", "20 degrees Celsius"], ["20°F"], ["30°N"], ["30°S"], ["2 dozen", "24"],
+        ["5 below zero"], ["2 hundred thousand", "2 lakh"], ["5 squared"],
     ],
     "math": [
         ["\\frac{1}{3}", "1/3", "$\\dfrac{2}{6}$", "0.333333", "x = \\frac13"], ["0.33"],

@@ -175,7 +175,7 @@ def test_a_bad_setting_is_refused_before_any_request(fake, settings, message):
     assert not fake.requests
 
 
-def test_scores_under_the_first_releases_key_are_used(fake, tmp_path):
+def test_the_key_of_a_score_does_not_change(fake, tmp_path):
     identity = json.dumps(["openai", fake.spec["base_url"], "fake", None, True])
     prompt = "Answer the following multiple choice question.\nQuestion: Why?\nA. a\nB. b\nC. c"
     text = "".join(f"{len(part)}:{part}" for part in [identity, f"{prompt}\nThe answer is", *"ABC"])
@@ -220,12 +220,11 @@ def write(fake, **settings):
 
 
 def test_a_stream_is_left_at_the_answer_and_each_sample_has_a_seed(fake):
-    fake.respond = lambda _: (
-        200,
-        streamed("6 x 7.\nThe ans", "wer is 42.\nOr", " 43?", finish=None),
-    )
+    pieces = "6 x 7.\nThe ans", "wer is 42.\nOr", " 43?"
+    fake.respond = lambda _: (200, streamed(*pieces, finish=None))
+    fake.script = [(200, streamed("Answer: 42"))]  # It shows that the template opens no thoughts.
     replies = write(fake, samples=2, max_tokens=30).replies_
-    assert replies["reply"].tolist() == ["6 x 7.\nThe answer is 42.\n"] * 2
+    assert replies["reply"][1] == "6 x 7.\nThe answer is 42.\n"
     assert len({body["seed"] for body, _ in fake.requests}) == 2
     assert fake.requests[0][0]["max_tokens"] == 30
 

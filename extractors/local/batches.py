@@ -1,6 +1,8 @@
 """Cutting a queue into batches under a budget, which shrinks when memory runs out."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch
@@ -11,6 +13,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _GPU_BATCH_TOKENS = 8192
+# Only CUDA's own allocator has an exception class for this; the others have messages.
+_NO_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "_alloc_failed")
+_SWITCHING = threading.Lock()
+_cudnn_was_on: list[bool] = []  # For each batch under way, the setting that it found
 
 
 class Budget:
@@ -43,13 +49,31 @@ class Budget:
 def unless_out_of_memory(compute: Callable[[Sequence[Item]], Any], items: Sequence[Item]) -> Any:
     """Return the result of a pass, or None if memory ran out."""
     try:
-        with torch.inference_mode():
+        with torch.inference_mode(), _without_cudnn_attention():
             return compute(items)
     except (MemoryError, RuntimeError) as error:
-        # Only CUDA has an exception class for this; the CPU and MPS allocators have messages.
-        signs = ("out of memory", "can't allocate memory", "not enough memory")
-        typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
-        if not typed and not any(sign in str(error).lower() for sign in signs):
+        if not is_out_of_memory(error):
             raise
     torch.cuda.empty_cache()
     return None
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    is_typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return is_typed or any(sign in str(error).lower() for sign in _NO_MEMORY)
+
+
+@contextmanager
+def _without_cudnn_attention() -> Iterator[None]:
+    """cuDNN builds a plan for every new shape, and ours differ in every batch and step.
+
+    The switch is the whole process's, so the last thread to leave puts it back.
+    """
+    with _SWITCHING:
+        _cudnn_was_on.append(torch.backends.cuda.cudnn_sdp_enabled())  # type: ignore[no-untyped-call]
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        with _SWITCHING:
+            torch.backends.cuda.enable_cudnn_sdp(_cudnn_was_on.pop())

@@ -12,7 +12,8 @@ from .batches import Budget
 from .chat import ChatFormat
 from .heads import Plan
 from .loading import context_length
-from .tensors import padded
+from .precision import in_float32
+from .tensors import device_of, padded
 
 _CPU_BUDGET = 1024
 
@@ -32,7 +33,7 @@ class HeadedModel:
         max_length: int | None,
     ) -> None:
         self.model, self.tokenizer, self.chat = model, tokenizer, chat
-        self.budget = Budget(budget, model.device, _CPU_BUDGET)
+        self.budget = Budget(budget, device_of(model), _CPU_BUDGET)
         # RoBERTa's configuration counts two positions that no token can take.
         usual = min(context_length(model.config, tokenizer), tokenizer.model_max_length)
         self.max_length = max_length or usual
@@ -87,10 +88,11 @@ class HeadedModel:
     def _logits(self, batch: Sequence[_Inputs]) -> list[list[float]]:
         fills = {"input_ids": self.pad_token or 0}
         inputs = {
-            name: padded([x[name] for x in batch], self.model.device, fill=fills.get(name, 0))
+            name: padded([x[name] for x in batch], device_of(self.model), fill=fills.get(name, 0))
             for name in batch[0]
         }
-        logits: list[list[float]] = self.model(**inputs).logits.float().tolist()
+        with in_float32(getattr(self.model, "score", getattr(self.model, "classifier", None))):
+            logits: list[list[float]] = self.model(**inputs).logits.float().tolist()
         return logits
 
 

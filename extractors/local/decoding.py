@@ -8,7 +8,7 @@ from transformers.cache_utils import DynamicLayer
 
 from .padded import decoder_start, placed
 from .readout import run_narrowed
-from .tensors import mask_of, on, padded
+from .tensors import device_of, mask_of, on, padded
 from .tokens import Tokens
 
 _SPARE_TOKENS = 32
@@ -41,22 +41,28 @@ class _RoomyLayer(DynamicLayer):  # type: ignore[no-untyped-call]
 
 
 class CausalDecoding:
-    """Reads prompts, padded on the left. ``logits`` are those of each row's next token."""
+    """Reads prompts, padded on the left, about ``budget`` tokens at a time.
+
+    ``logits`` are those of each row's next token.
+    """
 
     logits: torch.Tensor
 
-    def __init__(self, model: Any, contexts: Sequence[Tokens]) -> None:
-        self.model, self.device = model, model.device
+    def __init__(self, model: Any, contexts: Sequence[Tokens], budget: int) -> None:
+        self.model, self.device = model, device_of(model)
         self.cache: Any = None
-        self._read(contexts)
+        self._read(contexts, budget)
         growing: Any = getattr(self.cache, "self_attention_cache", self.cache)
         for layer in growing.layers:
             if type(layer) is DynamicLayer and layer.get_seq_length():
                 layer.__class__ = _RoomyLayer
 
-    def _read(self, contexts: Sequence[Tokens]) -> None:
-        self.mask = mask_of(contexts, self.device, left=True)
-        self._feed(padded(contexts, self.device, left=True))
+    def _read(self, contexts: Sequence[Tokens], budget: int) -> None:
+        ids, mask = (lay(contexts, self.device, left=True) for lay in (padded, mask_of))
+        width = max(budget // len(ids), 1)
+        for start in range(0, ids.shape[1], width):
+            self.mask = mask[:, : start + width]
+            self._feed(ids[:, start : start + width])
 
     def keep(self, rows: Sequence[int]) -> None:
         """Go on with these rows alone. One that is named twice becomes two."""
@@ -79,10 +85,13 @@ class CausalDecoding:
 class EncoderDecoderDecoding(CausalDecoding):
     """Encodes prompts once; the cache then holds their keys and values for every layer."""
 
-    def _read(self, contexts: Sequence[Tokens]) -> None:
+    def _read(self, contexts: Sequence[Tokens], budget: int) -> None:
         self.mask = mask_of(contexts, self.device)
-        encoded = self.model.get_encoder()(padded(contexts, self.device), attention_mask=self.mask)
-        self.states = encoded.last_hidden_state.to(self.device)
+        rows, encoder = max(budget // self.mask.shape[1], 1), self.model.get_encoder()
+        inputs = padded(contexts, self.device), self.mask
+        parts = zip(*(torch.split(tensor, rows) for tensor in inputs), strict=True)
+        encoded = [encoder(ids, attention_mask=mask).last_hidden_state for ids, mask in parts]
+        self.states = torch.cat(encoded).to(self.device)
         self.step([decoder_start(self.model)] * len(contexts))
 
     def keep(self, rows: Sequence[int]) -> None:
@@ -100,6 +109,6 @@ class EncoderDecoderDecoding(CausalDecoding):
         self.logits, self.cache = output.logits[:, -1], output.cache
 
 
-def start_decoding(model: Any, contexts: Sequence[Tokens]) -> CausalDecoding:
+def start_decoding(model: Any, contexts: Sequence[Tokens], budget: int) -> CausalDecoding:
     kind = EncoderDecoderDecoding if model.config.is_encoder_decoder else CausalDecoding
-    return kind(model, contexts)
+    return kind(model, contexts, budget)

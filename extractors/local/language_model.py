@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from skbp.backends import Batch, Draw, Reply, Request
 
+from .answering import up_to_answer
 from .chat import ChatFormat
 from .loading import context_length
 from .scorer import Scorer
@@ -80,23 +81,46 @@ class LanguageModel:
             limit = min(draw.max_tokens, self._room(context))
             return Job(context, [draw.seed], draw.temperature, limit, self._stop_rule(draw.stop))
 
-        def reply(index: int, turn: _Turn, written: Written) -> Reply:
+        def reply(index: int, turn: _Turn, written: Written, belief: Any) -> Reply:
             text = self._decode(written.tokens)
             if turn.thoughts is not None:
                 text = f"<think>{turn.thoughts}</think>{text}"
             read = 0 if turn.text in counted else len(context_of(turn.text))
             counted.add(turn.text)
-            return Reply(text, written.cut_off, turn.thought_tokens + len(written.tokens), read)
+            tokens = turn.thought_tokens + len(written.tokens)
+            return Reply(text, written.cut_off, tokens, read, belief=belief)
 
         for turns in self._turns(draws):
             jobs, refused = _each(job, turns)
             if refused:
                 yield refused
             for batch in self.writer.write(jobs):
+                beliefs = self._beliefs(batch, turns, draws)
                 yield {
-                    i: x if isinstance(x, Exception) else reply(i, turns[i], x)  # type: ignore[arg-type]
+                    i: x if isinstance(x, Exception) else reply(i, turns[i], x, beliefs.get(i))  # type: ignore[arg-type]
                     for i, x in batch.items()
                 }
+
+    def _beliefs(
+        self, batch: Mapping[int, Any], turns: Mapping[int, Any], draws: Sequence[Draw]
+    ) -> dict[int, dict[str, float]]:
+        """Score the labels where each reply comes to its answer, if there is room for that."""
+
+        def encode(index: int, written: Written) -> Encoded:
+            labels = draws[index].labels
+            lead, gap = up_to_answer(self._decode(written.tokens), labels)
+            spelled = [gap + label for label in labels]
+            item = self.encoder.request(turns[index].text, spelled, whole=True, reply=lead)
+            self._check_length(len(item.context) if self.encoder_decoder else item.length)
+            return item
+
+        items, _ = _each(encode, {i: written for i, written in batch.items() if draws[i].labels})
+        scored = _flat(self.scorer.score(items)) if items else []
+        return {
+            index: dict(zip(draws[index].labels, outcome[0], strict=True))
+            for index, outcome in scored
+            if not isinstance(outcome, Exception)
+        }
 
     def _turns(self, draws: Sequence[Draw]) -> Iterator[Mapping[int, _Turn | Exception]]:
         """Yield the prompts as they become ready, which with thinking is a batch at a time."""

@@ -15,6 +15,7 @@ from transformers.quantizers.auto import AutoQuantizationConfig
 
 from skbp.backends import import_extra
 
+from .batches import is_out_of_memory
 from .checkpoint import Checkpoint
 from .kernels import use_fast_kernels
 
@@ -31,6 +32,7 @@ def load_model(
     dtype: str,
     device_map: Any,
     trust_remote_code: bool,
+    max_memory: Mapping[Any, Any] | None = None,
     headed: bool = False,
     quantization: Mapping[str, Any] | None = None,
     adapter: Checkpoint | None = None,
@@ -48,6 +50,7 @@ def load_model(
             source,
             dtype=getattr(torch, dtype),
             device_map=device_map,
+            max_memory=max_memory or None,
             attn_implementation="eager" if capped else None,
             output_loading_info=True,
             **where,
@@ -123,6 +126,11 @@ def _loading() -> Iterator[None]:
             yield
     except Exception as error:
         cause = textwrap.shorten(str(error), _LONGEST_CAUSE)
+        if is_out_of_memory(error):
+            raise OSError(
+                f"it does not fit in memory ({cause}). Set device_map to 'auto' to spread it over "
+                "the devices, within max_memory if they are shared, or set quantization."
+            ) from error
         raise OSError(
             f"it could not be loaded ({cause}). Check that it is a language model or a classifier "
             "saved with its tokenizer, and that its device exists."

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from .readout import Readout, logits_at
-from .tensors import is_accelerator, mask_of, on, padded
+from .tensors import device_of, is_accelerator, mask_of, on, padded
 from .tokens import Encoded
 
 _MOST_PADDING = 0.1  # The share of a batch's width by which its shortest prompt may be padded.
@@ -24,8 +24,8 @@ class PaddedPass:
     cpu_budget = 1024  # Larger batches fall out of the processor's cache.
 
     def __init__(self, model: Any) -> None:
-        self.model, self.device = model, model.device
-        self.accelerated = is_accelerator(model.device)
+        self.model, self.device = model, device_of(model)
+        self.accelerated = is_accelerator(device_of(model))
 
     def prepare(self, items: Sequence[Encoded]) -> None:
         """Do the work that all of these requests share."""

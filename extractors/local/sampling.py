@@ -31,7 +31,7 @@ def draw_tokens(
     chosen = torch.where(heat > 0, block * side + within, likeliest[:, 0])
     tokens: list[int] = torch.where(best[:, 0].isfinite(), chosen, -1).tolist()
     if -1 in tokens:
-        raise ValueError(
+        raise FloatingPointError(
             "its logits are not finite. If it overflowed in half precision, set its dtype to "
             "'float32'."
         )

@@ -8,6 +8,8 @@ from skbp.backends import Batch, Score
 from .batches import Budget, unless_out_of_memory
 from .padded import PaddedPass
 from .passes import fastest_pass, plain_pass, steady_length
+from .precision import in_float32
+from .tensors import device_of
 from .tokens import Encoded, Tokens
 
 
@@ -25,7 +27,7 @@ class Scorer:
     def __init__(self, model: Any, sample: Tokens, budget: int | None) -> None:
         self.fast, self.plain = fastest_pass(model, sample), plain_pass(model)
         self.steady_length = steady_length(model)
-        self.budget = Budget(budget, model.device, self.fast.cpu_budget)
+        self.budget = Budget(budget, device_of(model), self.fast.cpu_budget)
 
     def score(self, items: Mapping[int, Encoded]) -> Iterator[Batch]:
         steady = {i: item for i, item in items.items() if item.length <= self.steady_length}
@@ -39,7 +41,12 @@ class Scorer:
         pieces = [piece for i, item in items.items() for piece in self._pieces(forward, i, item)]
         pieces.sort(key=lambda piece: forward.rank(piece.item))
         under_way: dict[int, dict[int, float]] = {index: {} for index in items}
-        for results in self.budget.run([piece.item for piece in pieces], forward.take, forward):
+
+        def compute(batch: Sequence[Encoded]) -> list[list[float]]:
+            with in_float32(forward.model.get_output_embeddings()):
+                return forward(batch)
+
+        for results in self.budget.run([piece.item for piece in pieces], forward.take, compute):
             finished: dict[int, Score | Exception] = {}
             for position, result in results.items():
                 index, labels, _ = pieces[position]

@@ -11,6 +11,15 @@ def is_accelerator(device: torch.device) -> bool:
     return device.type != "cpu"
 
 
+def device_of(model: Any) -> torch.device:
+    """Return where a model takes its input. Offloaded weights lie on no device until they run."""
+    if model.device.type != "meta":
+        return torch.device(model.device)
+    hooks = (getattr(module, "_hf_hook", None) for module in model.modules())
+    places = (getattr(hook, "execution_device", None) for hook in hooks)
+    return torch.device(next(place for place in places if place is not None))
+
+
 def on(device: Any, values: Sequence[Any]) -> torch.Tensor:
     """Copy integers to a device without waiting for the work that is queued there."""
     return torch.tensor(values, dtype=torch.long).to(device, non_blocking=device.type == "cuda")

@@ -68,13 +68,21 @@ class Encoder:
         encoded = self._tokenize(texts, special=not self.chat)
         return [tokens[:-1] for tokens in encoded] if self.drops_end else encoded
 
-    def request(self, prompt: str, labels: Sequence[str], *, whole: bool = False) -> Encoded:
-        """Tokenize a request. With ``whole``, a label must not be the start of a longer answer."""
-        (context,) = self.prompts([prompt])
+    def request(
+        self, prompt: str, labels: Sequence[str], *, whole: bool = False, reply: str = ""
+    ) -> Encoded:
+        """Tokenize a request, whose labels follow the start of a ``reply``.
+
+        With ``whole``, a label must not be the start of a longer answer.
+        """
+        space = "" if self.chat or prompt[-1:].isspace() or reply[:1].isspace() else " "
         if self.encoder_decoder:
-            endings = self._tokenize(labels, special=False)
+            (context,) = self.prompts([prompt])
+            endings = self._tokenize([reply + label for label in labels], special=False)
+        elif reply:
+            context, endings = self._joined(prompt + space + reply, labels)
         else:
-            context, endings = self._joined(prompt, context, labels)
+            context, endings = self._joined(prompt, [space + label for label in labels])
         if not context or not all(endings):
             raise ValueError("the prompt or an option has no tokens. Give every option some text.")
         self._refuse_unknown(labels, endings)
@@ -87,16 +95,14 @@ class Encoder:
         ]
         return Encoded(context, list(map(Label, endings, map(tuple, barred))))
 
-    def _joined(
-        self, prompt: str, context: Tokens, labels: Sequence[str]
-    ) -> tuple[Tokens, list[Tokens]]:
+    def _joined(self, prompt: str, labels: Sequence[str]) -> tuple[Tokens, list[Tokens]]:
         """Tokenize each label with what precedes it, on which its tokens depend.
 
         The prompt's tail nearly always does as well as the whole prompt, and costs far less.
         """
-        space = "" if self.chat or prompt[-1:].isspace() else " "
+        (context,) = self.prompts([prompt])
         for tail in (prompt[-_TAIL_CHARACTERS:], prompt):
-            alone, *joined = self.prompts([tail, *(tail + space + label for label in labels)])
+            alone, *joined = self.prompts([tail, *(tail + label for label in labels)])
             kept = len(shared_start([alone, *joined]))
             merged = len(alone) - kept  # The prompt's last tokens, which a label changes
             if alone[-merged - _AGREEING_TOKENS :] == context[-merged - _AGREEING_TOKENS :]:

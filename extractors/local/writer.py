@@ -1,6 +1,8 @@
 """Writing replies with a loaded model."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +11,15 @@ from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteria
 
 from .batches import Budget
 from .decoding import start_decoding
+from .packed import can_pack
 from .passes import agrees, steady_length, trial_requests
 from .resumed import STORED_PER_FED
 from .sampling import draw_tokens
-from .tensors import on
+from .tensors import device_of, on
 from .tokens import Encoded, Tokens
 
 _CPU_BUDGET = 1024
+_TRIAL_BUDGET = 8  # So small that the trial's prompts are read in parts
 _TOKENS_PER_ROW = 16  # Of the budget. More rows than that gain nothing, and finish later.
 _FINISHED_SHARE = 1 / 8  # Dropping rows copies the cache, so wait until this many have finished.
 
@@ -64,9 +68,12 @@ class Writer:
         listed = np.ravel(model.generation_config.eos_token_id).tolist()
         self.end_tokens = {token for token in (*listed, end_token) if token is not None}
         items = trial_requests(sample)
-        self.can_batch = agrees(model, items, lambda: _scores_by_decoding(model, items))
+        # A recurrent layer may forget its state when it is fed several tokens at once.
+        self.reads_in_parts = model.config.is_encoder_decoder or can_pack(model)
+        trial = _TRIAL_BUDGET if self.reads_in_parts else sys.maxsize
+        self.can_batch = agrees(model, items, lambda: _scores_by_decoding(model, items, trial))
         self.longest_batched = steady_length(model) if self.can_batch else 0
-        self.budget = Budget(budget, model.device, _CPU_BUDGET)
+        self.budget = Budget(budget, device_of(model), _CPU_BUDGET)
 
     def write(self, jobs: Mapping[int, Job]) -> Iterator[dict[int, Written | Exception]]:
         order = sorted(jobs, key=lambda i: (-_length(jobs[i]), jobs[i].context))
@@ -76,14 +83,20 @@ class Writer:
     def _take(self, queue: Sequence[Job], budget: int) -> tuple[int, int]:
         cost = max(_TOKENS_PER_ROW, -(-_length(queue[0]) // STORED_PER_FED))
         jobs = queue[: max(budget // cost, 1)]
+        prompts = max(budget // len(queue[0].context), 1)  # That can be read at once
+        if not self.reads_in_parts:
+            readable = set(list(dict.fromkeys(job.context for job in jobs))[:prompts])
+            jobs = list(takewhile(lambda job: job.context in readable, jobs))
         if not self.can_batch:
             size = 1
         elif _length(jobs[0]) > self.longest_batched:
+            jobs = jobs[:prompts]
             size = next((i for i, x in enumerate(jobs) if x.context != jobs[0].context), len(jobs))
         else:  # Leave a prompt to the next batch, rather than read it in both.
             following = queue[len(jobs)].context if len(queue) > len(jobs) else None
             size = next((i for i, x in enumerate(jobs) if x.context == following), 0) or len(jobs)
-        return size, size * cost
+        # If memory runs out, the budget is halved from here, and both kinds of pass shrink.
+        return size, max(size * cost, min(size * len(jobs[0].context), budget))
 
     def _write(self, jobs: Sequence[Job]) -> list[Written]:
         drafts = [_Draft(job, self.end_tokens) for job in jobs]
@@ -95,7 +108,8 @@ class Writer:
 
     def _write_in_step(self, drafts: list[_Draft]) -> None:
         contexts = list(dict.fromkeys(draft.job.context for draft in drafts))
-        decoding = start_decoding(self.model, contexts)
+        budget = self.budget.tokens if self.reads_in_parts else sys.maxsize
+        decoding = start_decoding(self.model, contexts, budget)
         decoding.keep([contexts.index(draft.job.context) for draft in drafts])
         while True:
             tokens = _advance(drafts, decoding.logits)
@@ -120,7 +134,7 @@ class Writer:
             return on(ids.device, [draft.finished for draft in drafts]).bool()
 
         ids, usual = (
-            on(self.model.device, [d.job.context for d in drafts]),
+            on(device_of(self.model), [d.job.context for d in drafts]),
             self.model.generation_config,
         )
         # The checkpoint's own penalties and cuts would come before the choice.
@@ -150,10 +164,10 @@ def _advance(drafts: Sequence[_Draft], logits: torch.Tensor) -> list[int]:
     return tokens
 
 
-def _scores_by_decoding(model: Any, items: Sequence[Encoded]) -> list[list[float]]:
+def _scores_by_decoding(model: Any, items: Sequence[Encoded], budget: int) -> list[list[float]]:
     """Score labels a token a step, as replies are written."""
     rows = [(i, label.tokens) for i, item in enumerate(items) for label in item.labels]
-    decoding = start_decoding(model, [item.context for item in items])
+    decoding = start_decoding(model, [item.context for item in items], budget)
     decoding.keep([i for i, _ in rows])
     totals = [0.0] * len(rows)
     for step in range(max(len(tokens) for _, tokens in rows)):

@@ -1,28 +1,36 @@
 """One run's connection to a server: its headers, its retries, and its errors in plain words."""
 
 import asyncio
+import ipaddress
 import json
+import random
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import suppress
 from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
 
-from skbp.backends import import_extra
+from skbp.backends import Refusal, import_extra
 
+from .errors import OutOfMoneyError, ServerError
+from .replies import NO_COMPLETION
 from .secrets import redacted
 
 _T = TypeVar("_T")
 _PLAIN_HEADERS = ("host", "accept", "content-", "connection", "user-agent", "x-stainless-")
 _MOST_REPLY_BYTES = 1 << 26
+_MOST_TIMEOUTS = 10  # A server that only says that it is alive gets so many timeouts to reply.
+_LONGEST_WAIT_SECONDS = 120
 
 
 class Connection:
-    """Wraps the ``openai`` client, which retries passing trouble and honours Retry-After."""
+    """Wraps the ``openai`` client."""
 
     def __init__(
         self,
         base_url: str,
         *,
-        is_openai: bool,
+        takes_openai_variables: bool,
         key: str,
         headers: Mapping[str, str],
         secret_headers: Mapping[str, str],
@@ -37,21 +45,28 @@ class Connection:
 
         async def set_headers(request: Any) -> None:
             # The client adds keys and headers from OPENAI_* variables, whatever the host.
-            for name in [] if is_openai else list(request.headers):
+            for name in [] if takes_openai_variables else list(request.headers):
                 if not name.lower().startswith(_PLAIN_HEADERS):
                     del request.headers[name]
             for own in (bearer, headers, secret_headers):
                 request.headers.update(own)
 
+        url = urlsplit(base_url)
+        is_local = _is_this_machine(url.hostname or "")
         # Loading the trusted certificates takes as long as ten requests, and plain HTTP needs none.
-        trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if base_url.startswith("http:") else True
+        trust: Any = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.scheme == "http" else True
+        if is_local and url.scheme == "https":
+            trust = ssl.create_default_context()  # SSL_CERT_FILE still counts.
         self.client = openai.AsyncOpenAI(
             base_url=base_url,
             api_key=key or "none",
             timeout=timeout,
             max_retries=max_retries,
             http_client=openai.DefaultAsyncHttpxClient(
-                verify=trust, follow_redirects=False, event_hooks={"request": [set_headers]}
+                verify=trust,
+                trust_env=not is_local,  # HTTP_PROXY would take the key and the prompts elsewhere.
+                follow_redirects=False,
+                event_hooks={"request": [set_headers]},
             ),
         )
 
@@ -65,16 +80,16 @@ class Connection:
         self, body: dict[str, Any], read: Callable[[AsyncIterator[Any]], Awaitable[_T]]
     ) -> _T:
         """Send a completion request, and return what ``read`` makes of the reply's JSON parts."""
-        path = "/chat/completions" if "messages" in body else "/completions"
-        unread = {"stream": True, "stream_cls": self.openai.AsyncStream[object]}
-        for _ in range(self.max_retries + 1):  # The client retries only until the headers arrive.
-            async with await self.client.post(path, body=body, cast_to=object, **unread) as stream:
-                try:
-                    async with asyncio.timeout(self.timeout) as deadline:
-                        return await read(self._parts(stream.response, deadline))
-                except (ConnectionError, TimeoutError) as error:
-                    last = error
-        raise last
+        # The client's own retries miss errors inside a reply, and give up within a rate limit's
+        # minute. They also repeat requests that an empty account cannot pay for.
+        for attempt in range(self.max_retries):
+            try:
+                return await self._send(body, read)
+            except (ServerError, ConnectionError, TimeoutError) as error:
+                if isinstance(error, ServerError) and not error.may_pass:
+                    raise
+                await asyncio.sleep(seconds_to_wait(error, attempt))
+        return await self._send(body, read)
 
     async def beside(self, path: str, body: dict[str, Any] | None = None) -> Any:
         """Call one of the server's own routes, which lie beside ``/v1``."""
@@ -106,38 +121,92 @@ class Connection:
                 "server is running."
             )
         if isinstance(error, self.openai.APIStatusError):
-            return OSError(_refusal(error.status_code, error.message, self.quoted(error.message)))
-        return ValueError(self.quoted(error))
+            error = ServerError(error.status_code, error.body)
+        if not isinstance(error, ServerError):
+            return ValueError(self.quoted(error))
+        if error.is_filtered:
+            return Refusal(f"the provider declined the prompt ({self.quoted(error)}).")
+        kind = OutOfMoneyError if error.is_out_of_money else OSError
+        return kind(error.advice(self.quoted(error)))
 
     def quoted(self, message: object) -> str:
         return redacted(message, self.secrets)
 
-    async def _parts(self, response: Any, deadline: asyncio.Timeout) -> AsyncIterator[Any]:
+    async def _send(
+        self, body: dict[str, Any], read: Callable[[AsyncIterator[Any]], Awaitable[_T]]
+    ) -> _T:
+        try:
+            stream = await self.client.post(
+                "/chat/completions" if "messages" in body else "/completions",
+                body=body,
+                cast_to=object,
+                options={"max_retries": 0},
+                stream=True,
+                stream_cls=self.openai.AsyncStream[object],
+            )
+        except self.openai.APIStatusError as error:
+            wait = error.response.headers.get("retry-after")
+            raise ServerError(error.status_code, error.body, wait) from None
+        except self.openai.APIConnectionError as error:
+            raise _broken(error) from None
+        async with stream, asyncio.timeout(_MOST_TIMEOUTS * self.timeout) as deadline:
+            return await read(self._parts(stream, deadline))
+
+    async def _parts(self, stream: Any, deadline: asyncio.Timeout) -> AsyncIterator[Any]:
         """Yield each event of a stream, or the one body of any other reply."""
-        is_stream = "event-stream" in response.headers.get("content-type", "")
-        pending, size = bytearray(), 0
-        async for chunk in _chunks(response):
-            if (size := size + len(chunk)) > _MOST_REPLY_BYTES:
-                raise ValueError(
-                    f"the reply is over {_MOST_REPLY_BYTES >> 20} MiB. Check base_url."
-                )
-            pending += chunk
-            if is_stream and b"\n" in chunk:
-                *lines, pending = pending.split(b"\n")
-                for line in lines:
-                    if line.startswith(b"data:") and line[5:].strip() != b"[DONE]":
-                        deadline.reschedule(asyncio.get_running_loop().time() + self.timeout)
-                        yield _parsed(line[5:])
-        if not is_stream:
-            yield _parsed(pending)
+        is_stream = "event-stream" in stream.response.headers.get("content-type", "")
+        try:
+            async for part in stream if is_stream else _one_body(stream.response):
+                _check_for_error(part)
+                now = asyncio.get_running_loop().time()
+                deadline.reschedule(now + _MOST_TIMEOUTS * self.timeout)
+                yield part
+        except ServerError:
+            raise
+        except (ValueError, RecursionError):
+            raise ValueError(NO_COMPLETION) from None
+        except Exception as error:  # They are those of whichever HTTP library the client uses.
+            body = getattr(error, "body", None)
+            raise (ServerError.inside_reply(body) if body else _broken(error)) from None
 
 
-async def _chunks(response: Any) -> AsyncIterator[bytes]:
+def seconds_to_wait(error: Exception, attempt: int) -> float:
+    """Wait as the server asks. If it does not say, four waits outlast a limit per minute."""
+    wait = 0.5 * 2.0 ** min(attempt, 4)
+    if isinstance(error, ServerError):
+        wait = 2 * 3.0 ** min(attempt, 3) if error.status == 429 else wait
+        with suppress(ValueError):
+            if (asked := float(error.retry_after or "")) >= 0:
+                wait = min(asked, _LONGEST_WAIT_SECONDS)
+    return wait * random.uniform(1, 1.25)  # So that the requests do not all return at once.
+
+
+def _is_this_machine(host: str) -> bool:
     try:
-        async for chunk in response.aiter_bytes():
-            yield chunk
-    except Exception as error:  # They are those of whichever HTTP library the client uses.
-        raise (TimeoutError if "Timeout" in type(error).__name__ else ConnectionError) from None
+        address = ipaddress.ip_address(host.removeprefix("::ffff:"))
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+async def _one_body(response: Any) -> AsyncIterator[Any]:
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > _MOST_REPLY_BYTES:
+            raise ValueError
+    yield _parsed(body)
+
+
+def _check_for_error(part: Any) -> None:
+    choices = part.get("choices") if isinstance(part, dict) else None
+    for holder in [part, *(choices if isinstance(choices, list) else [])]:
+        if isinstance(holder, dict) and holder.get("error"):
+            raise ServerError.inside_reply(holder["error"])
+
+
+def _broken(error: Exception) -> OSError:
+    return TimeoutError() if "Timeout" in type(error).__name__ else ConnectionError()
 
 
 def _parsed(text: str | bytes | bytearray) -> Any:
@@ -145,18 +214,3 @@ def _parsed(text: str | bytes | bytearray) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return None
-
-
-def _refusal(status: int, message: str, text: str) -> str:
-    if status in (408, 409, 429) or status >= 500:
-        return f"the server kept failing ({text}). Rerun, or lower concurrency."
-    if "logprob" in message.lower():
-        return (
-            f"the server refuses log-probabilities ({text}). Use score='generate' or another model."
-        )
-    if status in (400, 413, 422):
-        hint = "Set stop to False." if "stream" in message else "Check its length and the settings."
-        return f"the server refused the prompt ({text}). {hint}"
-    if status in (401, 403):
-        return f"the server refused the key or the request ({text}). Check api_key_env."
-    return f"the server answered {text}. Check base_url and the model's name."

@@ -1,10 +1,13 @@
 """Reading log-probabilities out of a server's reply."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from skbp.backends import Score
+from skbp.backends import Refusal, Score
+
+from .errors import NoAnswerError
 
 _SENTINEL_BELOW = -9000.0  # OpenAI and vLLM write -9999 for "no value", llama.cpp -3.4e38.
 _ROUNDING = 1e-3
@@ -14,11 +17,8 @@ _LEAST_UNLISTED_MASS = math.exp(-20)  # Rounding can make the listed tokens sum 
 # A space as SentencePiece and as byte-level BPE write it, and the latter's line break.
 _MARKS = str.maketrans("\u2581\u0120\u010a", "  \n")
 MALFORMED = (AttributeError, IndexError, KeyError, TypeError, OverflowError)
+REFUSED = ("content_filter", "refusal", "safety", "sensitive", "recitation", "prohibited_content")
 NO_COMPLETION = "the reply is no OpenAI completion. Check base_url."
-
-
-class NoAnswerError(ValueError):
-    """The server works, but the model chose none of the labels."""
 
 
 class Position(NamedTuple):
@@ -50,12 +50,16 @@ def positions(reply: Any) -> list[Position]:
     except MALFORMED:
         raise ValueError(NO_COMPLETION) from None
     if not found or not found[0].listed:
+        if (ending := str(reply["choices"][0].get("finish_reason")).lower()) in REFUSED:
+            raise Refusal(f"the provider declined the prompt ({ending}).")
         raise ValueError(
             "the server sent no log-probabilities. Use score='generate', or a model and a server "
             "version that offer them, or try the other endpoint by switching chat."
         )
     likeliest = _likeliest(found[0])
-    if ("think" in likeliest and "<" in likeliest) or _has_thoughts(reply["choices"][0]):
+    if re.search(r"<.*(?:think|reasoning|channel)|\[THINK", likeliest) or _has_thoughts(
+        reply["choices"][0]
+    ):
         raise ValueError(
             "the model starts with <think>. Turn thinking off through extra_body or on the server, "
             "or use score='generate'."

@@ -7,7 +7,9 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any
 
-from .replies import NoAnswerError
+from skbp.backends import Refusal
+
+from .errors import NoAnswerError, OutOfMoneyError
 
 _MOST_FAILURES_IN_A_ROW = 16  # Past this the server is down, and each retry only costs time.
 _HEARTBEAT_SECONDS = 0.2  # Only when it is handed a batch can the caller store it, or stop.
@@ -27,7 +29,11 @@ class _Queue:
     def record(self, outcome: Any) -> None:
         # A model that has shown that it can answer may well fail to on some prompts.
         excused = self.has_answered and isinstance(outcome, NoAnswerError)
-        if isinstance(outcome, Exception) and not excused:
+        if isinstance(outcome, OutOfMoneyError):
+            self._give_up(outcome)
+        elif isinstance(outcome, Refusal):
+            self.failures_in_a_row = 0
+        elif isinstance(outcome, Exception) and not excused:
             self._record_failure(outcome)
         else:
             self.failures_in_a_row, self.has_answered = 0, True
@@ -40,12 +46,13 @@ class _Queue:
             shortest = min(self.due, key=lambda index: len(self.requests[index][0]))
             trials = dict.fromkeys([shortest, *random.Random(0).sample(self.due, size)])
             self.due = deque([*trials, *(index for index in self.due if index not in trials)])
-        if self.failures_in_a_row == _MOST_FAILURES_IN_A_ROW and self.due:
+        if self.failures_in_a_row == _MOST_FAILURES_IN_A_ROW:
+            self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
+        if self.due:
             self.due.clear()
-            self.fatal = OSError(
-                f"{self.failures_in_a_row} requests in a row failed, so no more were sent. The "
-                f"last: {error}"
-            )
+            self.fatal = OSError(f"requests failed, so no more were sent. The last: {error}")
 
 
 def ask_all(

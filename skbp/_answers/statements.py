@@ -11,7 +11,7 @@ from .prose import NoAnswer, first_sentence
 _KEPT = 50_000  # Characters at each end of a reply; answers do not hide in the middle of more.
 _NEARBY = 2000
 _MOST_STATEMENTS = 20
-_THINKING = "think|thinking|thought|reasoning|scratchpad"
+_THINKING = "think|thinking|thought|reasoning|scratchpad|seed:think"
 _THINKING_ENDS = re.compile(
     rf"[<\[◁]/(?:{_THINKING}|THINK)[>\]▷]|<\|channel\|>final<\|message\|>|<\|end_of_thought\|>"
 )
@@ -95,11 +95,16 @@ class Statement(NamedTuple):
         return f"{self.text[len(first_sentence(self.text)) :]}\n{self.below}"[:_NEARBY].strip()
 
 
-def final_part(reply: str) -> str:
-    """Return what the model said after thinking, and before it invented a further question."""
+def after_thoughts(reply: str) -> str | None:
+    """Return what the model said after thinking, or None if it is thinking still."""
     ends = deque(_THINKING_ENDS.finditer(reply), maxlen=1)
     text = reply[ends[0].end() :] if ends else reply
-    if _THINKING_STARTS.search(text):
+    return None if _THINKING_STARTS.search(text) else text
+
+
+def final_part(reply: str) -> str:
+    """Return what the model said after thinking, and before it invented a further question."""
+    if (text := after_thoughts(reply)) is None:
         raise NoAnswer
     if len(text) > 2 * _KEPT:
         text = f"{text[:_KEPT]}\n{text[-_KEPT:]}"

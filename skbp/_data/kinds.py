@@ -8,7 +8,7 @@ import pandas as pd
 from .._answers.matching import Match, check_match
 from .fields import check_classes
 
-_VERDICTS = ("A", "B", "tie")
+VERDICTS = ("A", "B", "tie")
 
 
 class TaskKind(NamedTuple):
@@ -82,12 +82,12 @@ def declared_task(classes: Any, ordered: bool, pairwise: bool, match: Match | No
         return TaskKind("options", [], [], False, match)
     if isinstance(classes, set | frozenset):
         raise ValueError("classes is a set, whose order changes from run to run. Give a list.")
-    names = check_classes(_VERDICTS if classes is None else classes)
+    names = check_classes(VERDICTS if classes is None else classes)
     if len(names) < 2 or not all(str(name).strip() for name in names):
         raise ValueError(
             f"classes is {classes!r:.80}. Give at least two names, none of them blank."
         )
-    if pairwise and (len(names) > len(_VERDICTS) or ordered):
+    if pairwise and (len(names) > len(VERDICTS) or ordered):
         raise ValueError(
             "Pairwise judging takes two or three classes, not ordered: the verdicts for the first "
             "output, for the second and, if ties are allowed, for a tie."

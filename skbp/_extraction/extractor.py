@@ -54,9 +54,9 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         its own.
     cache : path, "auto" or None, default="auto"
         The folder of the per-question cache. "auto" is the platform's user cache; None keeps none.
-    device : str or list of str, optional
-        The torch device of local models that name none. By default a GPU if there is one. Several
-        are dealt out to the models in turn, and run side by side.
+    device : str, int or list of them, optional
+        The torch device, or the GPU's number, for local models that name none. By default a GPU if
+        there is one. Several are dealt out to the models in turn, and run side by side.
     batch_tokens : int, optional
         The most tokens in a batch, padding included. By default it suits the device.
     on_error : {"raise", "missing"}, default="raise"
@@ -114,7 +114,7 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
         match: Match | None = None,
         cross_score: bool = False,
         cache: str | os.PathLike[str] | None = "auto",
-        device: str | Sequence[str] | None = None,
+        device: str | int | Sequence[str | int] | None = None,
         batch_tokens: int | None = None,
         on_error: Literal["raise", "missing"] = "raise",
         keep_loaded: bool = False,

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from threading import Event
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tqdm.auto import tqdm
 
 from .._data.text import printable
+from ..backends import Refusal
 from .cache import ReplyCache, ScoreCache, request_key
 from .errors import ExtractionError, Halted
 from .models import Model
@@ -65,15 +66,23 @@ class Job(ABC):
 
     def look_up(self, cache: ScoreCache | ReplyCache) -> None:
         """Take in what is cached, and leave the rest waiting."""
-        identity = self.model.identity
-        owner = str(identity) if self.method == "score" else f"{self.method}\0{identity}"
         self.waiting = {}
         for place in self.places():
-            key = request_key([owner, *self.key_parts(self.request(place))])
+            key = self.key_of(self.key_parts(self.request(place)))
             self.waiting.setdefault(key, []).append(place)
-        for key, outcome in cache.read([] if identity is None else list(self.waiting)):
-            self._settle(key, outcome)
-            self.counts["prompts_cached"] += 1
+        if self.model.identity is not None:
+            for key, outcome in self.cached(cache):
+                self._settle(key, outcome)
+                self.counts["prompts_cached"] += 1
+
+    def cached(self, cache: Any) -> Iterator[tuple[bytes, Any]]:
+        """Yield the stored outcomes of the waiting requests."""
+        yield from cache.read(list(self.waiting))
+
+    def key_of(self, parts: Iterable[str]) -> bytes:
+        identity = self.model.identity
+        owner = str(identity) if self.method == "score" else f"{self.method}\0{identity}"
+        return request_key([owner, *parts])
 
     def run(self, cache: ScoreCache | ReplyCache, settings: RunSettings, halt: Event) -> None:
         started = time.perf_counter()
@@ -110,11 +119,11 @@ class Job(ABC):
                 failed.extend(errors)
                 unheard -= len(batch)
                 bar.update(len(batch))
-                if errors and strict_on_rows:
+                if strict_on_rows and not all(isinstance(error, Refusal) for _, error in errors):
                     halt.set()  # The loop goes on, to keep what is already under way.
         if failed:
-            row, first = min(failed, key=lambda failure: failure[0])
-            self.fail(first, strict_on_rows, row)
+            row, first = min(failed, key=lambda found: (isinstance(found[1], Refusal), found[0]))
+            self.fail(first, strict_on_rows and not isinstance(first, Refusal), row)
         if ending is None and unheard > 0 and not halt.is_set():
             ending = RuntimeError("its back end left some prompts unanswered.")
         if ending is not None:

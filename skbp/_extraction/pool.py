@@ -18,7 +18,7 @@ from .models import Kept, Model
 from .prompts import Prompter
 from .scoring import ScoreJob
 from .specs import Column, blamed_on
-from .writing import Reading, WriteJob
+from .writing import Reading, WriteJob, mean_belief
 
 
 def prompter_for(column: Column, model: Model, task: TaskKind) -> Prompter | None:
@@ -138,6 +138,9 @@ class PoolRun(ExitStack):
             elif votes is not None:
                 column = votes[:, [name]]
                 values[:, position], n_samples[:, position] = column[:, 0], column.n_samples[:, 0]
+                for row, belief in enumerate(map(mean_belief, self.readings[name])):
+                    if belief is not None:
+                        values[row, position, : len(belief)] = belief
         columns = {"domain": "domain", "ids": "id", "groups": "group"}
         fields |= {name: self.table[c].to_numpy() for name, c in columns.items() if c in self.table}
         X = Logits(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from .._data.kinds import TaskKind
+from .._data.kinds import VERDICTS, TaskKind
 from .._data.questions import plain_text
 from ..backends import Request
 from .examples import solved_examples
@@ -69,6 +69,15 @@ class Prompter:
                     answer = its_labels[(example.gold - turn) % len(its_labels)]
                 parts.append(self._solved(_filled(self.body, shown), answer, example.reasoning))
         return "".join([*parts, _filled(self.body, fields)]), labels
+
+    def written_labels(self, options: Sequence[str]) -> list[str]:
+        """Return what a written answer must be one of, if anything."""
+        if self.task.name == "pairs":
+            is_lettered = "{options}" in self.body
+            return list(ascii_uppercase if is_lettered else VERDICTS)[: len(self.task.classes)]
+        if self.task.name == "options":
+            return list(ascii_uppercase[: len(options)])
+        return self.task.class_names
 
     def _needed_fields(self) -> list[str]:
         if self.task.name == "pairs":

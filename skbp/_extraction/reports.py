@@ -72,6 +72,7 @@ def report_of(run: PoolRun, X: Logits, order: Sequence[str]) -> pd.DataFrame:
             cells = [[sample.status for sample in cell] for cell in run.readings[name]]
             missing = sum("answered" not in cell for cell in cells)
             statuses.update(chain(*cells))
+            _warn_of_haste(job)
         _warn_of_missing(job, missing, statuses)
         rows[name] = {"letter_mass": mass, **job.counts, "missing": missing, "seconds": job.seconds}
         if run.readings:
@@ -119,6 +120,18 @@ def _warn_of_mass(job: ScoreJob, mass: float) -> None:
         warnings.warn(
             f"Model {job.column.name!r} puts only {mass:.1%} of its probability on the option "
             "letters. Its ranking may still be good; if not, try chat, examples or a template.",
+            ScoreWarning,
+            stacklevel=5,
+        )
+
+
+def _warn_of_haste(job: Job) -> None:
+    replies = job.replies.values() if isinstance(job, WriteJob) else ()
+    hurried = sum(reply.cut_off and reply.belief is not None for reply in replies)
+    if 2 * hurried > len(replies):
+        warnings.warn(
+            f"Model {job.column.name!r} reached max_tokens in {hurried} of {len(replies)} replies, "
+            "and had to answer before it had finished reasoning. It may do better with more.",
             ScoreWarning,
             stacklevel=5,
         )

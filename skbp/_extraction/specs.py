@@ -79,14 +79,15 @@ def pool_columns(
             arguments = backend_arguments(factory, options, defaults)
             if cross_score:
                 styles |= _cross_scoring_view(styles, factory)
-        placed = None if arguments.get("device_map") else arguments.get("device")
+        is_spread = arguments.get("device_map") is not None or arguments.get("max_memory")
+        placed = None if is_spread else arguments.get("device")
         which = model if isinstance(model, str) else id(model)
         loader = Loader(
             repr((kind, which, sorted(options.items()), defaults)),
             partial(factory, model, **arguments),
             getattr(factory, "remote", False),
             "device" in settings_of(factory)[0],
-            None if placed is None else str(placed),
+            None if placed is None else str(placed).removeprefix("cuda:"),
         )
         for view, style in styles.items():
             for order in _ORDERS if pairwise else [""]:

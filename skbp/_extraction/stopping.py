@@ -2,6 +2,8 @@
 
 import re
 
+from .._answers.statements import after_thoughts
+
 # Stopping too soon loses the answer, while going on only costs tokens. So this takes only a
 # sentence that states the answer briefly, not one that leads up to it or wonders about it.
 _STATEMENT = re.compile(
@@ -18,9 +20,7 @@ _LONGEST_STATEMENT = 200
 
 def states_answer(reply: str) -> bool:
     """Tell whether the last finished line, outside any thoughts, states the final answer."""
-    if reply.rfind("<think>") > reply.rfind("</think>"):
-        return False
-    finished = reply.rpartition("</think>")[2].rpartition("\n")[0].rstrip()
+    finished = (after_thoughts(reply) or "").rpartition("\n")[0].rstrip()
     found = _STATEMENT.search(finished.rpartition("\n")[2][-_LONGEST_STATEMENT:])
     if found is None:
         return False

@@ -21,10 +21,9 @@ class Style:
     rotations: int | str = 1
     instruction: str | None = None
     samples: int = 1
-    # The same for any number of samples, so that asking for more reuses those that are there.
-    temperature: float = 0.7
+    temperature: float | None = None
     max_tokens: int = 512
-    seed: int = 0
+    seed: int | None = None
     stop: bool = True
     parser: Callable[[str], Any] | None = None
 
@@ -36,9 +35,9 @@ class Style:
             ("rotations", self.rotations == "all" or _whole(self.rotations, 1), _ROTATIONS),
             ("instruction", isinstance(self.instruction, str | None), "text"),
             ("samples", _whole(self.samples, 1, _MOST_SAMPLES), f"1 to {_MOST_SAMPLES:,}"),
-            ("temperature", warm, "a number from 0"),
+            ("temperature", self.temperature is None or warm, "a number from 0"),
             ("max_tokens", _whole(self.max_tokens, 1), "a positive integer"),
-            ("seed", _whole(self.seed, 0), "a whole number from 0"),
+            ("seed", self.seed is None or _whole(self.seed, 0), "a whole number from 0"),
             ("stop", isinstance(self.stop, bool), "True or False"),
             ("parser", self.parser is None or callable(self.parser), "a function of the reply"),
         ):

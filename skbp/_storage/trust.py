@@ -14,7 +14,7 @@ _HARMLESS = frozenset(
     """
     model name revision template examples score rotations instruction views samples temperature
     max_tokens seed stop chat system chat_template_kwargs thinking device device_map dtype
-    quantization batch_tokens max_length head labels hypothesis
+    max_memory quantization batch_tokens max_length head labels hypothesis
     """.split()  # noqa: SIM905
 )
 
