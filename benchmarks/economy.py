@@ -5,6 +5,7 @@ Name some of the functions on the command line to run only those.
 
 import sys
 import time
+import warnings
 
 import numpy as np
 from sklearn.pipeline import make_pipeline
@@ -12,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 import skbp
 from skbp import BestSingleClassifier, BPEnsembleClassifier, Logits
 
-from . import released, written
-from .common import load, show, splits
+from . import written
+from .common import known, load, show, splits
 
 
 def cascades():
@@ -80,30 +81,49 @@ def written_cascades():
     show(["Case", "Calls", "Whole pool", "Accuracy change (by seed)"], rows)
 
 
-TIMING = """
-import time, numpy as np, skbp
-random = np.random.RandomState(0)
-y, skill = random.randint(4, size=6000), np.linspace(0.3, 1.0, 60)[:, None]
-shared_noise, noise = random.normal(size=(6000, 1, 4)), random.normal(size=(6000, 60, 4))
-values = 2 * skill * np.eye(4)[y][:, None] + shared_noise + noise
-X = skbp.Logits(values, random.randint(57, size=6000))
-skbp.CascadeClassifier().fit(X[:100, :6], y[:100])  # Compiles.
-for make in (skbp.BPEnsembleClassifier, skbp.CascadeClassifier):
-    started = time.process_time()
-    model = make().fit(X[:1000], y[:1000])
-    print(time.process_time() - started, 100 * model.score(X[1000:], y[1000:]))
-print(model.explain(X[1000:]).calls.mean())
-"""
+def few_labels():
+    """The default tolerance with 100 labels, alone or among up to 2,000 rows, in ten fits each."""
+    tasks = {name: load(name) for name in ("mmlu/large3", "mmlu/anchor3", "dialogue/all16")}
+    tasks["mmbench/three"] = load("mmbench/three")
+    tasks["mmlu_pro/all13"] = written.load_answers("mmlu_pro/all13")[:2]
+    tasks["babe/all13"] = written.load_labels("babe/all13")
+    rows = []
+    for name, (X, y) in tasks.items():
+        row = [name]
+        for size in (100, 2000):
+            losses, calls = [], []
+            for fit, test in splits(len(y), seeds=range(10)):
+                given = X[fit[:size]], known(y[fit[:size]], "mixed")
+                whole, cascade = BPEnsembleClassifier(), skbp.CascadeClassifier()
+                scores = [model.fit(*given).score(X[test], y[test]) for model in (whole, cascade)]
+                losses.append(100 * (scores[0] - scores[1]))
+                calls.append(cascade.models_used(X[test]).mean())
+            held = sum(loss <= 0.2 for loss in losses)
+            row += [held, f"{max(losses):z.2f}", f"{np.mean(calls):.0%}"]
+        rows.append(row)
+    figures = ["held, of 10", "worst loss", "calls"]
+    show(
+        ["Case", *(f"{rest}: {x}" for rest in ("Alone", "Among unlabelled") for x in figures)], rows
+    )
 
 
 def large_pool():
-    """A cascade on 1,000 questions, 60 models, 4 options and 57 domains, beside the release's."""
-    rows = []
-    for name, old in (("Today's", False), ("The first release", True)):
-        one, whole, took, accuracy, calls = map(float, released.run(TIMING, released=old).split())
-        figures = f"{took:.1f}", f"{took / one:.0f}", f"{calls:.1f}", f"{accuracy - whole:+.2f}"
-        rows.append([name, *figures])
-    show(["Version", "CPU seconds", "In ensemble fits", "Calls", "Accuracy change"], rows)
+    """A cascade on 1,000 questions, 60 models, 4 options and 57 domains."""
+    random = np.random.RandomState(0)
+    y, skill = random.randint(4, size=6000), np.linspace(0.3, 1.0, 60)[:, None]
+    shared_noise, noise = random.normal(size=(6000, 1, 4)), random.normal(size=(6000, 60, 4))
+    values = 2 * skill * np.eye(4)[y][:, None] + shared_noise + noise
+    X = Logits(values, random.randint(57, size=6000))
+    skbp.CascadeClassifier().fit(X[:100, :6], y[:100])  # Compiles.
+    seconds, scores = [], []
+    for model in (BPEnsembleClassifier(), skbp.CascadeClassifier()):
+        started = time.process_time()
+        model.fit(X[:1000], y[:1000])
+        seconds.append(time.process_time() - started)
+        scores.append(100 * model.score(X[1000:], y[1000:]))
+    figures = seconds[1], seconds[1] / seconds[0], model.explain(X[1000:]).calls.mean()
+    row = [*map("{:.1f}".format, figures), f"{scores[1] - scores[0]:+.2f}"]
+    show(["CPU seconds", "In ensemble fits", "Calls", "Accuracy change"], [row])
 
 
 def pools():
@@ -133,6 +153,7 @@ def pools():
 
 
 if __name__ == "__main__":
-    for part in (cascades, written_cascades, pools, large_pool):
+    warnings.simplefilter("ignore", skbp.SkbpWarning)
+    for part in (cascades, written_cascades, few_labels, pools, large_pool):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -18,7 +18,7 @@ from skbp import (
     PoolSelector,
 )
 from skbp._data.logits import replaced
-from skbp._estimators.economy.pool import heard_from
+from skbp._estimators.economy.pool import answers_from
 from skbp._estimators.economy.savings import estimate_savings
 from skbp._estimators.training import all_rows
 
@@ -47,6 +47,30 @@ def test_the_cascade_keeps_to_its_tolerance_and_its_budget():
     assert 3.5 < report.cost.mean() < 4.3
     assert_allclose(report.cost, report.models_used @ [1, 20, 2])
     assert_array_equal(report.vote >= 0, report.models_used)
+
+
+@pytest.mark.parametrize("n_unlabelled", [0, 1500])
+def test_with_100_labels_the_tolerance_holds_and_unlabelled_rows_save_calls(n_unlabelled):
+    skills, quick = (2.0, 1.8, 1.6, 1.5), LogPoolClassifier()
+    new, losses, calls = pool(10_000, skills, seed=99), [], []
+    for seed in range(10):
+        X, y = pool(100 + n_unlabelled, skills, seed=seed)
+        y = np.where(np.arange(len(y)) < 100, y, None)
+        cascade = CascadeClassifier(ensemble=quick).fit(X, y)
+        losses.append(quick.fit(X, y).score(*new) - cascade.score(*new))
+        calls.append(cascade.models_used(new[0]).mean())
+    assert np.sum(np.array(losses) > 0.002) <= 1
+    assert np.mean(calls) < (0.6 if n_unlabelled else 0.95)
+
+
+@pytest.mark.filterwarnings("ignore::skbp.LabelWarning")
+def test_any_accepted_answer_counts_for_the_selector_and_the_cascade():
+    right = np.random.RandomState(0).rand(300, 7) < [0.6, 0.6, 0.6, 0.6, 0.6, 0.6, 0.92]
+    answers = np.where(right, [*"aaaaaa", "a long one"], [*"bcdefgh"])
+    X, y = Logits.from_answers(answers, match="exact"), [["a", "a long one"]] * 300
+    assert PoolSelector(1).fit(X, y).selected_.tolist() == [6]
+    cascade = CascadeClassifier(budget=1).fit(X, y)
+    assert cascade.curve(X, y)["accuracy"].iloc[0] == pytest.approx(right[:, 6].mean())
 
 
 @pytest.mark.parametrize(
@@ -226,7 +250,7 @@ def test_a_model_that_scores_candidates_does_not_give_them_away():
     votes = Logits.from_answers([["1", "2"], [None, "2"]], models=["early", "late"])
     scores = np.where(votes.has_option, -1.0, -np.inf)[:, None]
     scorer = Logits(scores, models=["scorer"], options=votes.options, match=votes.match)
-    heard = heard_from(np.concatenate([votes, scorer], axis=1), [0, 2])
+    heard = answers_from(np.concatenate([votes, scorer], axis=1), [0, 2])
     assert heard.answers.tolist() == [["1", "1"], [None, None]]
     assert heard.has_option.sum(axis=1).tolist() == [1, 0]
 
@@ -291,7 +315,9 @@ def test_both_orders_of_a_pair_are_one_call_and_give_a_guarantee_its_verdicts():
     ]
     specs = [{"model": strength, "backend": Judge} for strength in "02"]
     extractor = LogitExtractor(specs, pairwise=True, cache=None, keep_loaded=True, progress=False)
-    sets = AnswerSetClassifier(CascadeClassifier(extractor, costs={"0": 1, "2": 1})).fit(pairs, y)
+    sets = AnswerSetClassifier(
+        CascadeClassifier(extractor, costs={"0": 1, "2": 1}, tolerance=0.05)
+    ).fit(pairs, y)
     assert sets.predict_set(pairs, as_labels=True) == [[verdict] for verdict in y]
     spent = sets.estimator_.explain(pairs)
     assert (spent.models_used == [False, False, True, True]).all()

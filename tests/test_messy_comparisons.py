@@ -59,7 +59,8 @@ def test_a_layout_that_gives_the_answer_away_is_told_once_and_earns_nothing(form
     assert [warning.category for warning in caught] == [skbp.LabelWarning]
     assert str(caught[0].message) in result.verdict
     shuffled = compared(*form(X.values, y))
-    assert (result.table["accuracy"] < shuffled.table["accuracy"] + 0.04).all()
+    accuracy = result.table["accuracy"]
+    assert (accuracy < shuffled.table["accuracy"][accuracy.index] + 0.04).all()
 
 
 def test_uneven_declared_classes_are_still_learned():
@@ -74,7 +75,9 @@ def test_rows_that_nobody_answered_are_misses(form):
     X, y = pool(80, (9.0, 9.0))
     X.values[:20] = np.nan
     result = compared(*form(X.values, y))
-    assert_allclose(result.table[["accuracy", "answered"]], 0.75)
+    assert_allclose(
+        result.table[["accuracy", "answered"]].drop("commonest class", errors="ignore"), 0.75
+    )
     assert result.by_regime.loc["UNANSWERED", "questions"] == 20
     assert "No model answered 20" in result.verdict
 

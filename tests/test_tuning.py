@@ -10,6 +10,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from skbp import BPEnsembleClassifier, Logits, LogPoolClassifier, log_loss_scorer, tune
 
+from .scripted import scripted
 from .synthetic import pool
 from .tasks import KINDS, spying
 
@@ -73,6 +74,22 @@ def test_tuning_keeps_groups_together_and_learns_from_unlabelled_rows():
     for fitted, scored in spy.log:
         assert not set(fitted.ids // 4) & set(scored.ids // 4)
         assert fitted.ids.max() == 119 > 90 > scored.ids.max()
+
+
+@pytest.mark.parametrize("kind", ["votes", "classes", "free-form"])
+def test_tuning_a_pipeline_asks_each_model_each_question_once(kind):
+    extractor, questions, y, asked = scripted(kind, 60)
+    pipeline = make_pipeline(extractor, BPEnsembleClassifier())
+    space = {"gamma": 2.0, "bpensembleclassifier__t_soft": (3, 4)}
+    found = tune(questions, y, estimator=pipeline, space=space, n_trials=2, cv=2)
+    assert len(asked) == len(set(asked)) == 180
+    assert found.estimator[-1].gamma == 2.0 < found.estimator[-1].t_soft
+    by_hand = pipeline.set_params(**found.best_params).fit(questions, y)
+    assert (found.estimator.predict_proba(questions) == by_hand.predict_proba(questions)).all()
+    with pytest.raises(ValueError, match="make_pipeline"):
+        tune(questions, y)
+    with pytest.raises(ValueError, match="ends with one"):
+        tune(questions, y, estimator=make_pipeline(extractor, LogPoolClassifier()))
 
 
 @every_kind

@@ -11,11 +11,12 @@ from .._estimators.economy.savings import Savings
 from .._estimators.guarantees.thresholds import abstention_threshold
 from .intervals import FEWEST_TO_TELL, Interval, Sample
 from .marks import Marks
-from .rivals import ENSEMBLE
-from .wording import gain_of
+from .rivals import COMMONEST, ENSEMBLE
+from .wording import ALWAYS_COMMONEST, rare_recall
 
 _SLIGHT, _LARGE = 0.005, 0.02  # Changes of accuracy that nobody, and that anybody, would mind.
 _SHARES_OF_LABELS = (1 / 8, 1 / 4, 1 / 2)
+_MANY_MISLABELLED = 0.2  # As a share of a rare class
 _ACCURACIES = (0.8, 0.9, 0.95, 0.99)
 
 
@@ -29,16 +30,25 @@ TOO_FEW = Advice(
 )
 
 
-def on_fusing(marks: Marks, doubted: bool) -> Advice:
-    gain, accuracy = gain_of(marks, ENSEMBLE), marks.table["accuracy"]
-    rival = str(accuracy.drop([*marks.models, ENSEMBLE]).idxmax())
-    word = "Yes" if gain.low > 0 else "No" if gain.high < _SLIGHT else "Not clearly"
+def on_fusing(marks: Marks, *, suspect_labels: bool) -> Advice:
+    gain, accuracy = marks.gains[marks.yardstick], marks.table["accuracy"]
+    if suspect_labels:
+        word = "Check the labels first"
+    elif gain.low > 0:
+        word = "Yes, but not for rare classes" if marks.rare_class_loss else "Yes"
+    else:
+        word = "No" if gain.high < _SLIGHT else "Not clearly"
+    if loss := marks.rare_class_loss:
+        more = f"Its {rare_recall(loss)}."
+    else:
+        others = accuracy.drop([*marks.models, marks.yardstick, ENSEMBLE])
+        more = f"The best other method, {others.idxmax()}, has {others.max():.1%}."
+    yardstick = "the best model" if marks.yardstick == marks.best_model else ALWAYS_COMMONEST
     return Advice(
-        f"{'Check the labels first' if doubted else word}: {100 * gain.estimate:+z.1f} points",
-        f"The ensemble has {accuracy[ENSEMBLE]:.1%} and the best model "
+        f"{word}: {100 * gain.estimate:+z.1f} points",
+        f"The ensemble has {accuracy[ENSEMBLE]:.1%} and {yardstick} "
         f"{accuracy[ENSEMBLE] - gain.estimate:.1%} (95% interval of the gain: "
-        f"{100 * gain.low:+z.1f} to {100 * gain.high:+z.1f}). The best other method, {rival}, has "
-        f"{accuracy[rival]:.1%}.",
+        f"{100 * gain.low:+z.1f} to {100 * gain.high:+z.1f}). {more}",
     )
 
 
@@ -82,17 +92,32 @@ def acceptance(marks: Marks, target: float) -> pd.DataFrame:
             "accuracy": key.mean(accepted * credit) / share if share else np.nan,
         }
     found: pd.DataFrame = pd.DataFrame.from_dict(table, orient="index")
-    return found[(found["threshold"] < np.inf) & (found["share"] > 0)]
+    met = (found["threshold"] < np.inf) & (found["share"] > 0)
+    return found[met & (found.index > _accuracy_for_nothing(marks))]
 
 
-def on_accepting(table: pd.DataFrame, target: float) -> Advice:
+def _accuracy_for_nothing(marks: Marks) -> float:
+    """Return the commonest class's accuracy, if the ensemble is not shown to do better; else 0."""
+    if COMMONEST not in marks.gains or marks.gains[COMMONEST].low > 0:
+        return 0.0
+    return float(marks.table["accuracy"][COMMONEST])
+
+
+def on_accepting(marks: Marks, table: pd.DataFrame, target: float) -> Advice:
     wanted = f"at {100 * target:g}% accuracy"
     if target in table.index:
         threshold, share, accuracy = table.loc[target].to_numpy()
         return Advice(
             f"{share:.0%} of them, {wanted}",
             f"Accept an answer whose probability is at least {shown_threshold(threshold)}. "
-            f"Held-out answers accepted in this way were right {accuracy:.1%} of the time.",
+            f"Held-out answers accepted in this way were right {accuracy:.1%} of the time."
+            f"{_mislabelled(marks, threshold)}",
+        )
+    if target <= (for_nothing := _accuracy_for_nothing(marks)):
+        return Advice(
+            f"None: {100 * target:g}% is too low a target",
+            f"The commonest class alone is right {for_nothing:.1%} of the time and misses every "
+            "other class. The ensemble is not shown to do better.",
         )
     lower = table[table.index < target]
     instead = "".join(
@@ -100,6 +125,17 @@ def on_accepting(table: pd.DataFrame, target: float) -> Advice:
         for accuracy, share in zip(lower.index[-1:], lower["share"].iloc[-1:], strict=True)
     )
     return Advice(f"None, {wanted}", f"These rows cannot show that any threshold is safe.{instead}")
+
+
+def _mislabelled(marks: Marks, threshold: float) -> str:
+    """Return a warning if much of the rare classes would be accepted with a wrong answer."""
+    if not marks.rare_weight.any():
+        return ""
+    accepted = marks.key.confidence(marks.probabilities[ENSEMBLE]) >= threshold
+    share = np.average(accepted * (1 - marks.credit[ENSEMBLE]), weights=marks.rare_weight)
+    return (
+        f" But they mislabel {share:.0%} of the rare classes." if share > _MANY_MISLABELLED else ""
+    )
 
 
 def shown_threshold(threshold: float) -> str:

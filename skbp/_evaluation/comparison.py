@@ -16,15 +16,15 @@ from .._data.text import printable
 from .._estimators.economy.pool import Costs
 from .._estimators.economy.savings import Savings, estimate_savings
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
-from .._estimators.refitting import fit_copy, guesses
+from .._estimators.refitting import expected_gaps, fit_copy, guesses, supervised_rows
 from .._estimators.training import Folds, Training
+from .._estimators.validation import CrossValidation, cross_validation, warned_once
 from .._method.paper.beliefs import beliefs_of
 from .._warnings import LabelWarning
 from .marks import Marks, breakdown, domain_names, in_regime_order
-from .metrics import accepted_outcomes, unmatched_golds
+from .metrics import unmatched_golds
 from .rivals import ENSEMBLE as ENSEMBLE
 from .rivals import default_methods
-from .validation import CrossValidation, cross_validation, labelled_data, warned_once
 from .wording import readable, verdict
 
 
@@ -40,9 +40,10 @@ def compare(
 ) -> "Comparison":
     """Cross-validate each model, the baselines, the paper's method and the default ensemble.
 
-    Every labelled row is scored: a missing answer is wrong, and so is a free-form question whose
-    gold no model gave. Unlabelled rows are only learned from. Repeats of a question never straddle
-    a split, and count once. :doc:`/evaluation` explains each row and column of the result.
+    A missing answer is wrong, and so is a free-form question whose gold no model gave. Unlabelled
+    rows, and those that ``X.picked`` says were labelled for a reason, are only learned from.
+    Repeats of a question never straddle a split, and count once. :doc:`/evaluation` explains each
+    row and column of the result.
 
     Parameters
     ----------
@@ -88,25 +89,27 @@ def compare(
     ['accuracy', 'log_loss', 'brier', 'calibration_error']
     """
     with warned_once() as caught:
-        data = labelled_data(X, y, groups)
+        data, _ = supervised_rows(X, y, None, groups)
         validation = cross_validation(data, cv, random_state)
-        methods = {**default_methods(data.X), **(estimators or {})}
-        fit_copy(_plain(methods[ENSEMBLE]), data)
-    scored = data.rows(data.labelled)
+        methods = {**default_methods(data), **(estimators or {})}
+        fitted = fit_copy(_plain(methods[ENSEMBLE]), data)
+    scored = data.rows(validation.scored)
     fused = Parallel(n_jobs)(delayed(validation.probabilities)(m) for m in methods.values())
-    return Comparison(
+    result = Comparison(
         scored.X,
         scored.gold,
         model_probabilities(scored.X, methods) | dict(zip(methods, fused, strict=True)),
         cv=len(validation.folds),
-        n_skipped=len(data.X) - len(scored.X),
+        n_skipped=int((~data.labelled).sum()),
     )._with_history(
         validation,
-        accepted_outcomes(data, y)[data.labelled],
         unmatched_golds(data, y),
         clone(methods[ENSEMBLE]),
         [str(warning.message) for warning in caught if warning.category is LabelWarning],
     )
+    if isinstance(methods[ENSEMBLE], BPEnsembleClassifier):
+        result._fitted = fitted
+    return result
 
 
 def _plain(ensemble: Any) -> BPEnsembleClassifier:
@@ -142,14 +145,14 @@ class Comparison(Stored):
     write_report, plot_reliability, plot_regimes, plot_domains : Show a comparison.
     """
 
-    _transient = ("_marks",)
+    _transient = ("_marks", "_fitted")
     # One that was built by hand, or stored without these, gets the default folds and ensemble.
-    _all_rows: tuple[Logits, Ints, Floats] | None = None
+    _all_rows: tuple[Any, ...] | None = None  # The fields of Training, if some were not scored
     _folds: Folds | None = None
     _accepted: Bools | None = None
     _unmatched: Mapping[int, str] = {}
     _ensemble: Any = None
-    _doubts: Sequence[str] = ()
+    _doubts: Sequence[str] = ()  # The warnings about the labels
 
     def __init__(
         self, X: Logits, y: Ints, probabilities: dict[str, Floats], *, cv: int, n_skipped: int
@@ -161,6 +164,12 @@ class Comparison(Stored):
     def models(self) -> list[str]:
         """The names of the single models among the table's rows."""
         return list(self.probabilities)[: self.X.shape[1]]
+
+    @property
+    def n_picked(self) -> int:
+        """The number of labelled rows that were not scored, because they were not random."""
+        n_rows = len(self._all_rows[0]) if self._all_rows else len(self.y) + self.n_skipped
+        return n_rows - len(self.y) - self.n_skipped
 
     @property
     def best_model(self) -> str:
@@ -192,7 +201,7 @@ class Comparison(Stored):
 
     @property
     def verdict(self) -> str:
-        """Whether the ensemble beats the best model, by how much, and how surely."""
+        """Whether the ensemble beats the best model and the commonest class, and how surely."""
         return verdict(self._marks, self._doubts)
 
     def confusion_matrix(self, name: str = ENSEMBLE) -> pd.DataFrame:
@@ -217,29 +226,40 @@ class Comparison(Stored):
 
     def __repr__(self) -> str:
         shown = readable(self.table).rename(index=printable).to_string()
-        skipped = f"\nNot scored, for want of a label: {self.n_skipped:,} questions."
-        return f"{shown}\n\n{printable(self.verdict)}{skipped if self.n_skipped else ''}"
+        lines = [shown, "", printable(self.verdict)]
+        if self.n_skipped:
+            lines.append(f"Not scored, for want of a label: {self.n_skipped:,} questions.")
+        if self.n_picked:
+            lines.append(f"Only learned from, as not picked at random: {self.n_picked:,} labels.")
+        return "\n".join(lines)
 
     @cached_property
     def _marks(self) -> Marks:
-        data = Training(*(self._all_rows or (self.X, self.y, np.ones(len(self.y)))))
+        accepted = self._accepted if self.X.free_form else None
+        scored = Training(self.X, self.y, np.ones(len(self.y)), accepted)
+        data = Training(*self._all_rows) if self._all_rows else scored
         folds = self._folds or cross_validation(data, self.cv, 0).folds
-        return Marks(CrossValidation(data, folds), self.probabilities, self._accepted)
+        return Marks(CrossValidation(data, folds), self.probabilities, scored)
+
+    @cached_property
+    def _fitted(self) -> Any:
+        """The ensemble, fitted on all rows."""
+        with expected_gaps():
+            return fit_copy(self._ensemble, self._marks.validation.data)
 
     def _savings(self, costs: Costs) -> Savings:
-        return estimate_savings(self._marks.data, costs, ensemble=_plain(self._ensemble))
+        return estimate_savings(self._marks.validation.data, costs, ensemble=_plain(self._ensemble))
 
     def _with_history(
         self,
         validation: CrossValidation,
-        accepted: Bools,
         unmatched: dict[int, str],
         ensemble: Any,
-        doubts: list[str],
+        label_warnings: list[str],
     ) -> "Comparison":
         """Keep how the probabilities came about, as plain data."""
-        X, gold, weight, _ = validation.data
-        self._all_rows = (X, gold, weight) if self.n_skipped else None
-        self._folds, self._accepted, self._unmatched = validation.folds, accepted, unmatched
-        self._ensemble, self._doubts = ensemble, doubts
+        data, scored = validation.data, validation.scored
+        self._all_rows = tuple(data) if len(scored) < len(data.X) else None
+        self._folds, self._accepted = validation.folds, data.right[scored]
+        self._unmatched, self._ensemble, self._doubts = unmatched, ensemble, label_warnings
         return self

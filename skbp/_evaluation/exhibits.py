@@ -92,7 +92,7 @@ def rows_to_look_at(comparison: Comparison, questions: pd.DataFrame) -> dict[str
     marks, unmatched = comparison._marks, comparison._unmatched
     X, key, probabilities = marks.data.X, marks.key, marks.probabilities[ENSEMBLE]
     confidence, chosen = key.confidence(probabilities), key.choices(probabilities).argmax(axis=1)
-    places = np.flatnonzero(marks.validation.data.labelled)
+    places = marks.validation.scored
     questions = questions.iloc[places]
     if "options" in questions and X.options is None:
         X = replaced(X, options=questions["options"].to_numpy())

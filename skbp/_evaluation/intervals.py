@@ -58,10 +58,10 @@ class Sample:
         """Return the difference between two accuracies."""
         return self.gains_over_the_best(credit[:, None], other[:, None], other)[0]
 
-    def gains_over_the_best(self, credit: Floats, rivals: Floats, picked: Floats) -> list[Interval]:
+    def gains_over_the_best(self, credit: Floats, rivals: Floats, chosen: Floats) -> list[Interval]:
         """Return the gain of each column of ``credit`` over the truly best column of ``rivals``.
 
-        The estimate is against ``picked``, the credit of the rivals that ``picks`` names.
+        The estimate is against ``chosen``, the credit of the rivals that ``picks`` names.
         Nobody knows which rival is best, so the interval allows for that. Beating the best is
         beating each, which needs no correction for their number. One of many may look better than
         it is by luck, so the upper end takes Bonferroni's, for those that are near the best.
@@ -85,7 +85,7 @@ class Sample:
         high = (centre + self._quantile(_TAIL / near.sum(axis=1, keepdims=True)) * error).min(
             axis=1
         )
-        estimates = (self._sums @ (credit - picked[:, None])).sum(axis=0)
+        estimates = (self._sums @ (credit - chosen[:, None])).sum(axis=0)
         ends = np.clip([np.minimum(low, estimates), np.maximum(high, estimates)], -1, 1)
         return [Interval(*row) for row in np.column_stack([estimates, *ends]).tolist()]
 

@@ -2,21 +2,34 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._data.arrays import AnyArray, Bools, Floats
+from .._data.arrays import AnyArray, Floats
 from .._data.folds import question_groups
 from .._data.logits import Logits
-from .._estimators.training import Folds
+from .._estimators.training import Folds, Training
+from .._estimators.validation import CrossValidation
 from .._method.paper.diagnosis import regimes_of
 from .._method.paper.regimes import REGIMES
 from .intervals import FEWEST_TO_TELL, Interval, Sample
 from .metrics import AnswerKey, answer_key, kappa, macro_f1
-from .validation import CrossValidation
+from .rivals import COMMONEST, ENSEMBLE, MAJORITY
 
 UNANSWERED = "UNANSWERED"
+_RARE = 0.5  # A rare class has at most this share of the commonest one's rows.
+_LARGE_FALL, _FEWEST_LOST = 0.05, 3  # A fall in recall, and in rows, worth telling though unproven
+
+
+class RareClassLoss(NamedTuple):
+    """The mean recall of the rare classes, where a less accurate rival has more."""
+
+    n_classes: int
+    rival: str
+    ours: float
+    theirs: float
 
 
 class Marks:
@@ -26,11 +39,10 @@ class Marks:
         self,
         validation: CrossValidation,
         probabilities: Mapping[str, Floats],
-        accepted: Bools | None,
+        scored: Training,
     ) -> None:
         self.validation, self.probabilities = validation, probabilities
-        self.data = validation.data.rows(validation.data.labelled)
-        self.key = answer_key(self.data.X, self.data.gold, accepted)
+        self.data, self.key = scored, answer_key(scored)
         self.groups = question_groups(self.data.X)
         self.sample = Sample(self.groups, self.key.weight)
         self.models = list(probabilities)[: self.data.X.shape[1]]
@@ -56,9 +68,51 @@ class Marks:
     @cached_property
     def folds(self) -> Folds:
         """The folds, as positions among the scored rows."""
-        labelled = self.validation.data.labelled
-        place = np.cumsum(labelled) - 1
-        return [(place[fit[labelled[fit]]], place[rows]) for fit, rows in self.validation.folds]
+        scored = self.validation.scored
+        return [
+            (np.flatnonzero(np.isin(scored, fit_rows)), scored.searchsorted(rows))
+            for fit_rows, rows in self.validation.folds
+        ]
+
+    @cached_property
+    def gains(self) -> dict[str, Interval]:
+        """The ensemble's gain over the best model and, if it was tried, the commonest class."""
+        row = self.table.loc[ENSEMBLE]
+        gains = {self.best_model: Interval(row["gain"], row["gain_low"], row["gain_high"])}
+        if COMMONEST in self.credit and COMMONEST not in self.models:
+            ours, theirs = self.credit[[ENSEMBLE, COMMONEST]].to_numpy().T
+            gains[COMMONEST] = self.sample.accuracy_gain(ours, theirs)
+        return gains
+
+    @property
+    def yardstick(self) -> str:
+        """Whichever of those two the ensemble does not clearly beat, or else beats by less."""
+        return min(self.gains, key=lambda name: (self.gains[name].low > 0, self.gains[name]))
+
+    @cached_property
+    def rare_weight(self) -> Floats:
+        """Weights that sum to 1 within each rare class, and are 0 on all other rows."""
+        totals = np.bincount(self.data.gold, self.key.weight)[self.data.gold]
+        rare = (totals <= _RARE * totals.max()) & (self.data.X.classes is not None)
+        return np.asarray(rare * self.key.weight / totals)
+
+    @cached_property
+    def rare_class_loss(self) -> RareClassLoss | None:
+        """What the ensemble's lead over the best model or a vote costs the rare classes."""
+        rare, accuracy = self.rare_weight > 0, self.table["accuracy"]
+        beaten = accuracy.filter([self.best_model, MAJORITY]).loc[lambda x: x < accuracy[ENSEMBLE]]
+        if not rare.any() or beaten.empty:
+            return None
+        credit, weight = self.credit[rare], self.rare_weight[rare]
+        recall = credit.mul(weight, axis=0).sum() / weight.sum()
+        rival = str(recall[beaten.index].idxmax())
+        ours, theirs = credit[[ENSEMBLE, rival]].to_numpy().T
+        groups = np.unique(self.groups[rare], return_inverse=True)[1]
+        change = Sample(groups, weight).accuracy_gain(ours, theirs)
+        large = change.estimate <= -_LARGE_FALL and (theirs - ours).sum() >= _FEWEST_LOST
+        if not (large or change.high < 0):
+            return None
+        return RareClassLoss(round(weight.sum()), rival, recall[ENSEMBLE], recall[rival])
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -66,14 +120,14 @@ class Marks:
         credit = self.credit.to_numpy()
         losses = np.column_stack([self.key.log_losses(p) for p in self.probabilities.values()])
         picks = self.sample.picks(credit[:, :n_models])
-        picked, picked_losses = ((x[:, :n_models] * picks).sum(1) for x in (credit, losses))
-        gains = self.sample.gains_over_the_best(credit, credit[:, :n_models], picked)
+        chosen, chosen_losses = ((x[:, :n_models] * picks).sum(1) for x in (credit, losses))
+        gains = self.sample.gains_over_the_best(credit, credit[:, :n_models], chosen)
         best_losses, rows = losses[:, self.models.index(self.best_model)], {}
         for (name, p), gain, loss in zip(self.probabilities.items(), gains, losses.T, strict=True):
             key = self.key_for(name)
             row = rows[name] = key.summary(p)
             # Which model is picked is itself uncertain, so the interval spans both yardsticks.
-            fall, other = (self.sample.mean(x - loss) for x in (picked_losses, best_losses))
+            fall, other = (self.sample.mean(x - loss) for x in (chosen_losses, best_losses))
             fall = Interval(fall.estimate, min(fall.low, other.low), max(fall.high, other.high))
             for column, interval in (("gain", gain), ("log_loss_gain", fall)):
                 row.update(zip((column, f"{column}_low", f"{column}_high"), interval, strict=True))

@@ -10,11 +10,11 @@ from .._data.arrays import Bools, Floats, Ints
 from .._data.cells import as_text
 from .._data.folds import question_groups
 from .._data.labels import aligned, check_weights
-from .._data.logits import Logits, replaced
-from .._data.outcomes import accepted_candidates, n_outcomes
+from .._data.logits import replaced
 from .._estimators.base import OptionClassifier
 from .._estimators.fusing.baselines import leading_shares
 from .._estimators.training import Training, all_rows
+from .._estimators.validation import scorable
 
 _CALIBRATION_BINS = 15
 _LEAST_PROBABILITY = 1e-15
@@ -77,20 +77,12 @@ class AnswerKey(NamedTuple):
         return np.asarray((self.accepted.T * self.weight) @ given)
 
 
-def answer_key(X: Logits, gold: Ints, accepted: Bools | None = None) -> AnswerKey:
+def answer_key(data: Training) -> AnswerKey:
     """Return the key to labelled rows. The repeats of a question share the weight of one row."""
-    if accepted is None:
-        accepted = np.arange(n_outcomes(X)) == gold[:, None]
+    X = data.X
     question = question_groups(replaced(X, groups=None))
     weight = 1 / np.bincount(question)[question]
-    return AnswerKey(accepted, weight, np.asarray(X.answered.any(axis=1)), X.shape[2])
-
-
-def accepted_outcomes(data: Training, y: Any) -> Bools:
-    """Return every right outcome of each row, from the ``y`` that ``data`` was made of."""
-    if data.X.free_form:
-        return accepted_candidates(data.X, aligned(data.X, y))
-    return np.asarray(np.arange(data.X.shape[2]) == data.gold[:, None])
+    return AnswerKey(data.right, weight, np.asarray(X.answered.any(axis=1)), X.shape[2])
 
 
 def unmatched_golds(data: Training, y: Any) -> dict[int, str]:
@@ -128,8 +120,8 @@ def log_loss_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -
     """Return the negative log loss; pass it as ``scoring`` to any search.
 
     Unlike ``"neg_log_loss"`` it works on free-form answers, and when a fold lacks some option or is
-    wider than the fit, and it skips unlabelled rows. ``X`` is whatever the estimator takes, be
-    that raw questions.
+    wider than the fit, and it skips unlabelled rows and those not picked at random. ``X`` is
+    whatever the estimator takes, even raw questions.
 
     See Also
     --------
@@ -151,7 +143,7 @@ def log_loss_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -
     if isinstance(estimator, OptionClassifier):
         scores, probabilities = estimator._answered(X)
         data, _ = all_rows(scores, y)
-        accepted, labelled = accepted_outcomes(data, y), data.labelled
+        accepted, labelled = data.right, scorable(data)
     else:
         probabilities, labels = estimator.predict_proba(X), pd.Index(np.ravel(y))
         columns = pd.Index(estimator.classes_).get_indexer(labels)

@@ -13,15 +13,14 @@ from .._data.logits import Logits
 from .._data.text import printable
 from .._estimators.fusing.baselines import leading_shares
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
-from .._estimators.refitting import expected_gaps, fit_copy, guesses
+from .._estimators.refitting import expected_gaps, fit_copy, guesses, supervised_rows
 from .._estimators.training import Training
+from .._estimators.validation import cross_validation, warned_once
 from .._method.paper.check_nodes import NODES
 from .._method.paper.settings import PUBLISHED
 from .comparison import model_probabilities
 from .marks import Marks, breakdown, domain_names, in_regime_order
-from .metrics import accepted_outcomes
 from .rivals import ENSEMBLE, PAPER
-from .validation import cross_validation, labelled_data, warned_once
 
 _STAGES = ("anchor, initial", "anchor, refined", "majority, initial", "majority, refined")
 _ABLATIONS = {"no node": (), **{f"{node} only": (node,) for node in NODES}}
@@ -88,11 +87,11 @@ def paper_tables(
     """
     paper = BPEnsembleClassifier(**PUBLISHED) if estimator is None else estimator
     with warned_once():
-        data = labelled_data(X, y, groups)
+        data, _ = supervised_rows(X, y, None, groups)
         validation = cross_validation(data, cv, random_state)
         fit_copy(None, data)
-    scored = data.rows(data.labelled).X
-    fused: dict[str, Floats] = defaultdict(lambda: guesses(scored))
+    scored = data.rows(validation.scored)
+    fused: dict[str, Floats] = defaultdict(lambda: guesses(scored.X))
     with expected_gaps():
         for fitted, held_out, places in validation.parts():
             for name, beliefs in _stages(paper, fitted, held_out).items():
@@ -103,8 +102,7 @@ def paper_tables(
     for name, nodes in _ABLATIONS.items():
         fused[name] = validation.probabilities(clone(paper).set_params(check_nodes=nodes))
 
-    accepted = accepted_outcomes(data, y)[data.labelled]
-    marks = Marks(validation, model_probabilities(scored, fused) | fused, accepted)
+    marks = Marks(validation, model_probabilities(scored.X, fused) | fused, scored)
     credit, columns = marks.credit, ["accuracy", "gain", "gain_low", "gain_high"]
     ablation = {
         name: (
@@ -118,7 +116,7 @@ def paper_tables(
         accuracy=marks.table.loc[[*marks.models, *methods], columns],
         ablation=pd.DataFrame.from_dict(ablation, orient="index", columns=columns),
         regimes=in_regime_order(breakdown(main, marks.key.weight, marks.regimes)),
-        domains=breakdown(main, marks.key.weight, domain_names(scored)),
+        domains=breakdown(main, marks.key.weight, domain_names(scored.X)),
     )
 
 

@@ -17,7 +17,6 @@ from tqdm.auto import tqdm
 from .._data.questions import as_questions
 from .._estimators.economy.pool import Costs, priced_pool
 from .._estimators.parameters import check_number
-from .._estimators.refitting import expected_gaps, fit_copy
 from .._storage.atomic import atomic_write
 from . import advice, exhibits
 from .comparison import Comparison
@@ -114,14 +113,12 @@ def _reasons(comparison: Comparison, questions: pd.DataFrame) -> Parts:
     difference = marks.credit[ENSEMBLE] - marks.credit[best]
     parts["rescued"], parts["lost"] = int((difference > 0).sum()), int((difference < 0).sum())
     if marks.can_tell:
-        parts["fusing"] = advice.on_fusing(marks, doubted=bool(comparison._doubts))
+        parts["fusing"] = advice.on_fusing(marks, suspect_labels=bool(comparison._doubts))
     if comparison.X.domain is not None:
         parts["domains"] = exhibits.domains(comparison)
     if comparison.X.classes is not None:
         parts["confusions"] = exhibits.confusions(comparison)
-    with expected_gaps():
-        fitted = fit_copy(comparison._ensemble, marks.validation.data)
-    if hasattr(fitted, "model_table"):
+    if hasattr(fitted := comparison._fitted, "model_table"):
         learned = fitted.model_table().set_axis(comparison.models).loc[ranked]
         parts["learned"] = exhibits.rounded(learned.dropna(axis=1, how="all")).rename_axis("model")
     return parts
@@ -142,7 +139,7 @@ def _dropping(comparison: Comparison, costs: Costs) -> Parts:
 def _accepting(comparison: Comparison, target: float) -> Parts:
     table = advice.acceptance(comparison._marks, target)
     return {
-        "accepting": advice.on_accepting(table, target),
+        "accepting": advice.on_accepting(comparison._marks, table, target),
         "thresholds": exhibits.thresholds(table),
     }
 

@@ -1,12 +1,22 @@
-"""The methods that ``compare`` always includes, and the voting rules that exist only for it."""
+"""The methods that ``compare`` always includes, and those that exist only for it."""
 
+import warnings
 from typing import Any, Self, SupportsIndex
 
 import numpy as np
-from scipy.sparse import csr_array
+import pandas as pd
+from scipy.sparse import csr_array, hstack
+from sklearn.dummy import DummyClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import OneHotEncoder
 
-from .._data.arrays import Floats
+from .._data.arrays import Floats, Ints
+from .._data.folds import shuffled_ranks
+from .._data.labels import TEXT, answer_labels
 from .._data.logits import Logits
+from .._data.outcomes import has_outcome, n_outcomes
+from .._data.questions import plain_text
 from .._estimators.fusing.baselines import (
     Baseline,
     BestSingleClassifier,
@@ -18,23 +28,30 @@ from .._estimators.fusing.baselines import (
     leading_shares,
 )
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
+from .._estimators.fusing.label_checks import fixed_layout
+from .._estimators.refitting import expected_gaps
 from .._estimators.training import Training
-from .._method.paper.beliefs import Beliefs, beliefs_of, softmax
+from .._method.paper.beliefs import LOG_BELIEF_FLOOR, Beliefs, beliefs_of, softmax
 from .._method.paper.settings import PUBLISHED
 
-ENSEMBLE, PAPER, BEST_SINGLE, MAJORITY = (
-    "ensemble",
-    "paper's method",
-    "best single",
-    "majority vote",
-)
+ENSEMBLE = "ensemble"
+PAPER = "paper's method"
+BEST_SINGLE = "best single"
+MAJORITY = "majority vote"
+COMMONEST = "commonest class"
+_SHARE_OF_A_CLASS = 0.25  # A free-form gold this common is a class in all but name.
+_STACKING_CS, _MOST_ROWS_TO_CHOOSE_C = (0.01, 0.1, 1.0, 10.0), 2000
 _LEAST_WEIGHT = 1e-3  # A model that is no better than chance still breaks ties.
 _EM_ROUNDS, _EM_TOLERANCE = 100, 1e-3
 
 
-def default_methods(X: Logits) -> dict[str, Any]:
+def default_methods(data: Training) -> dict[str, Any]:
     """Return the methods that suit this kind of task, by their names in the table."""
-    methods: dict[str, Any] = {BEST_SINGLE: BestSingleClassifier()}
+    X, methods = data.X, dict[str, Any]()
+    learns_columns = not X.free_form and not _gives_the_answer_away(data)
+    if learns_columns or (X.free_form and _gold_shares(data).max() >= _SHARE_OF_A_CLASS):
+        methods[COMMONEST] = CommonestClass()
+    methods[BEST_SINGLE] = BestSingleClassifier()
     if X.n_samples is not None and (X.n_samples > 1).any():
         methods["self-consistency"] = SelfConsistency()
     methods[MAJORITY] = MajorityVoteClassifier()
@@ -42,12 +59,31 @@ def default_methods(X: Logits) -> dict[str, Any]:
         methods["weighted vote"] = WeightedVote()
     if X.classes is not None:
         methods["Dawid-Skene"] = DawidSkene()
-    return methods | {
-        "mean probability": MeanProbabilityClassifier(),
-        "log pool": LogPoolClassifier(),
-        PAPER: BPEnsembleClassifier(**PUBLISHED),
-        ENSEMBLE: BPEnsembleClassifier(),
-    }
+    methods["mean probability"] = MeanProbabilityClassifier()
+    methods["log pool"] = LogPoolClassifier()
+    if learns_columns:
+        methods["stacking"] = Stacking()
+    return methods | {PAPER: BPEnsembleClassifier(**PUBLISHED), ENSEMBLE: BPEnsembleClassifier()}
+
+
+def _gives_the_answer_away(data: Training) -> bool:
+    """Say whether the gold's position is how the file was written, which no method may learn."""
+    domain, names = pd.factorize(_domains(data.X).ravel())
+    with expected_gaps():
+        return fixed_layout(data, domain, len(names)) is not None
+
+
+def _domains(X: Logits) -> Any:
+    return np.zeros((len(X), 1)) if X.domain is None else X.domain.astype(str)[:, None]
+
+
+def _gold_shares(data: Training) -> "pd.Series[float]":
+    """Return each gold's share of the rows labelled at random, by column or, if free-form, text."""
+    data = data.rows(data.labelled & data.X.at_random)
+    golds: Any = data.gold
+    if data.X.free_form:
+        golds = [text and plain_text(text) for text in answer_labels(data.X, data.gold, TEXT)]
+    return pd.Series(data.weight / data.weight.sum()).groupby(np.array(golds)).sum()
 
 
 class _Rival(Baseline):
@@ -56,6 +92,81 @@ class _Rival(Baseline):
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         # These have no public name to be stored under, and are pickled only for worker processes.
         return object.__reduce_ex__(self, protocol)
+
+
+class CommonestClass(_Rival):
+    """Always the commonest gold. On a free-form question, the commonest that some model gave."""
+
+    def _learn(self, beliefs: Beliefs, data: Training) -> None:
+        self.shares_ = _gold_shares(data)
+        self.unseen_ = 1 / (len(data.X) + 1) / n_outcomes(data.X)
+
+    def predict_proba(self, X: Any) -> Floats:
+        X = self._check_predict(X)
+        mass = np.zeros((len(X), n_outcomes(X)))
+        if X.free_form:
+            assert X.options is not None
+            for row, texts in enumerate(X.options):
+                mass[row, : len(texts)] = [self.shares_.get(plain_text(text), 0) for text in texts]
+            mass[:, -1] = 1 - mass.sum(axis=1)
+        else:
+            mass[:, self.shares_.index] = self.shares_
+        return _normalised(mass + self.unseen_, X)
+
+
+class Stacking(_Rival):
+    """Logistic regression on the domain and every model's votes or log-probabilities.
+
+    A third of the questions choose the penalty. scikit-learn's own search fails on a class that
+    only some folds have.
+    """
+
+    def _learn(self, beliefs: Beliefs, data: Training) -> None:
+        self.domains_ = OneHotEncoder(handle_unknown="ignore").fit(_domains(data.X))
+        self.unseen_ = 1 / (len(data.X) + 1) / n_outcomes(data.X)
+        features, (rank, _) = self._features(data.X), shuffled_ranks(data.X, 0)
+        rows = rank.argsort()[:_MOST_ROWS_TO_CHOOSE_C]
+        held_out, fit_rows = rows[rank[rows] % 3 == 0], rows[rank[rows] % 3 > 0]
+
+        def loss(C: float) -> float:
+            self._fit_rows(features, data, fit_rows, C)
+            mass = self._mass(features[held_out], n_outcomes(data.X))
+            return float(-np.log(mass[data.right[held_out]]).sum())
+
+        C = min(_STACKING_CS, key=loss) if len(fit_rows) else 1.0
+        self._fit_rows(features, data, np.arange(len(data.X)), C)
+
+    def predict_proba(self, X: Any) -> Floats:
+        X = self._check_predict(X)
+        return _normalised(self._mass(self._features(X), n_outcomes(X)), X)
+
+    def _features(self, X: Logits) -> Any:
+        beliefs = beliefs_of(X)
+        scores = beliefs.p
+        if X.n_samples is None:
+            scores = np.maximum(beliefs.log_p, LOG_BELIEF_FLOOR)
+            scores -= scores.mean(axis=2, keepdims=True)
+        parts = [csr_array(scores.reshape(len(X), -1)), self.domains_.transform(_domains(X))]
+        features = hstack(parts, format="csr")
+        return features.toarray() if X.n_samples is None else features
+
+    def _fit_rows(self, features: Any, data: Training, rows: Ints, C: float) -> None:
+        several = len(np.unique(data.gold[rows])) > 1
+        model = LogisticRegression(C=C, tol=3e-4) if several else DummyClassifier()
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            # It also warns where most classes have one row, which it takes for a regression.
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            self.model_ = model.fit(features[rows], data.gold[rows], data.weight[rows])
+
+    def _mass(self, features: Any, width: int) -> Floats:
+        mass = np.full((features.shape[0], width), self.unseen_)
+        mass[:, self.model_.classes_] += self.model_.predict_proba(features)
+        return mass
+
+
+def _normalised(mass: Floats, X: Logits) -> Floats:
+    mass = mass * has_outcome(X)
+    return np.asarray(mass / mass.sum(axis=1, keepdims=True))
 
 
 class SelfConsistency(_Rival):

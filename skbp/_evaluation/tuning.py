@@ -7,18 +7,20 @@ from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 
 from .._data.folds import grouped_split, question_groups
-from .._data.logits import as_logits, replaced
+from .._data.logits import Logits, as_logits, replaced
+from .._data.questions import is_question_table
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
 from .._estimators.parameters import check_choice, check_number
-from .._estimators.refitting import expected_gaps, fit_copy, predictions
+from .._estimators.refitting import expected_gaps, fit_copy, last_step, predictions, supervised_rows
 from .._estimators.training import Training
+from .._estimators.validation import cross_validation, scorable
 from .._extras import import_extra
 from .._method.paper.settings import Settings
-from .metrics import accepted_outcomes, answer_key
-from .validation import cross_validation, labelled_data
+from .metrics import answer_key
 
 _RANGES = {  # name: (low, high, on a log scale)
     "gamma": (0.5, 16.0, True),
@@ -52,7 +54,7 @@ def tune(
     X: Any,
     y: Any,
     *,
-    estimator: BPEnsembleClassifier | None = None,
+    estimator: BPEnsembleClassifier | Pipeline | None = None,
     space: Mapping[str, Any] | None = None,
     n_trials: int = 50,
     metric: Literal["log_loss", "accuracy"] = "log_loss",
@@ -67,12 +69,14 @@ def tune(
     Parameters
     ----------
     X, y
-        Logits and gold answers, as for :meth:`BPEnsembleClassifier.fit`.
-    estimator : BPEnsembleClassifier, optional
-        Gives the parameters that are not searched, and the first trial.
+        Logits and gold answers, as for :meth:`BPEnsembleClassifier.fit`; or raw questions or
+        texts, if ``estimator`` is a Pipeline that takes them.
+    estimator : BPEnsembleClassifier or Pipeline, optional
+        Gives the parameters that are not searched, and the first trial. A Pipeline must end with
+        an ensemble. Its steps from questions to logits run once, and see no label.
     space : mapping, optional
-        Changes to the search, by parameter. A pair ``(low, high)`` narrows or widens a range, an
-        Optuna distribution searches any parameter, and any other value pins it.
+        Changes to the search, by parameter of the ensemble. A pair ``(low, high)`` narrows or
+        widens a range, an Optuna distribution searches any parameter, and any other value pins it.
     n_trials : int, default=50
         How many settings to try.
     metric : {"log_loss", "accuracy"}, default="log_loss"
@@ -93,8 +97,8 @@ def tune(
     Returns
     -------
     Bunch
-        ``estimator``, refitted on all rows; ``best_params``; ``score`` and ``untuned_score``, the
-        metric on the held-out rows; and ``study``.
+        ``estimator``, refitted on all rows; ``best_params``, as its ``set_params`` takes them;
+        ``score`` and ``untuned_score``, the metric on the held-out rows; and ``study``.
 
     See Also
     --------
@@ -105,13 +109,20 @@ def tune(
     check_number("n_trials", n_trials, lowest=1, whole=True)
     check_number("test_size", test_size, highest=1, exclusive=True)
     base = BPEnsembleClassifier() if estimator is None else estimator
-    distributions, pinned = _changed_space(space or {}, base, optuna.distributions)
-    data = labelled_data(X, y, groups)
-    labelled, linked = np.flatnonzero(data.labelled), question_groups(data.X)
-    held_out = labelled[grouped_split(data.X[labelled], test_size, random_state)[1]]
+    route, ensemble = last_step(base)
+    if not isinstance(ensemble, BPEnsembleClassifier):
+        raise ValueError(
+            f"tune got a {type(ensemble).__name__} to tune. Give a BPEnsembleClassifier, or a "
+            "Pipeline that ends with one; for others, use a search with log_loss_scorer."
+        )
+    space = {name.removeprefix(route): change for name, change in (space or {}).items()}
+    distributions, pinned = _changed_space(space, ensemble, optuna.distributions)
+    X, first_steps, base = _up_to_logits(base, X)
+    data, _ = supervised_rows(X, y, None, groups)
+    scored, linked = np.flatnonzero(scorable(data)), question_groups(data.X)
+    held_out = scored[grouped_split(data.X[scored], test_size, random_state)[1]]
     searched = ~np.isin(linked, linked[held_out])
     folds = cross_validation(data, cv, random_state, among=searched).folds
-    accepted = accepted_outcomes(data, y)
     natural = "MAXIMIZE" if metric == "accuracy" else "MINIMIZE"
     if study is None:
         sampler = optuna.samplers.TPESampler(seed=random_state)
@@ -120,12 +131,14 @@ def tune(
     _claim(study, data.rows(searched & data.labelled), metric + changes)
     sign = 1 if study.direction.name == natural else -1
 
+    def routed(params: dict[str, Any]) -> dict[str, Any]:
+        return {route + name: value for name, value in params.items()}
+
     def measure(params: dict[str, Any], fit_rows: Any, rows: Any) -> float:
-        scored = data.rows(rows)
-        key = answer_key(scored.X, scored.gold, accepted[rows])
+        part = data.rows(rows)
         with expected_gaps():
-            model = fit_copy(clone(base).set_params(**params), data.rows(fit_rows))
-            return key.summary(predictions(model, scored.X))[metric]
+            model = fit_copy(clone(base).set_params(**routed(params)), data.rows(fit_rows))
+            return answer_key(part).summary(predictions(model, part.X))[metric]
 
     def objective(trial: Any) -> float:
         params = pinned | {name: _suggest(trial, name, d) for name, d in distributions.items()}
@@ -138,17 +151,32 @@ def tune(
         return float(np.mean(scores))
 
     untuned_score = measure({}, searched, held_out)
-    study.enqueue_trial(_nearest(base.get_params(), distributions), skip_if_exists=True)
+    study.enqueue_trial(_nearest(ensemble.get_params(), distributions), skip_if_exists=True)
     study.optimize(objective, n_trials=n_trials)
     best = pinned | study.best_params
+    winner = clone(base).set_params(**routed(best))
+    winner.fit(replaced(as_logits(X), groups=data.X.groups), y)
     return Bunch(
-        estimator=clone(base)
-        .set_params(**best)
-        .fit(replaced(as_logits(X), groups=data.X.groups), y),
-        best_params=best,
+        estimator=winner.set_params(steps=first_steps + winner.steps) if first_steps else winner,
+        best_params=routed(best),
         score=measure(best, searched, held_out),
         untuned_score=untuned_score,
         study=study,
+    )
+
+
+def _up_to_logits(estimator: Any, X: Any) -> tuple[Any, list[tuple[str, Any]], Any]:
+    """Run a Pipeline until it has logits. Return them, the steps that were fitted, and the rest."""
+    if not is_question_table(X):
+        return X, [], estimator
+    steps = clone(estimator).steps if isinstance(estimator, Pipeline) else []
+    for count, (_, step) in enumerate(steps[:-1], start=1):
+        X = X if step in (None, "passthrough") else step.fit_transform(X)
+        if isinstance(X, Logits):
+            return X, steps[:count], clone(estimator)[count:]
+    raise ValueError(
+        "X holds raw questions, but the estimator does not turn them into logits. Pass "
+        "estimator=make_pipeline(LogitExtractor(models), BPEnsembleClassifier()), or give logits."
     )
 
 

@@ -7,9 +7,10 @@ import pandas as pd
 
 from .._data.logits import Logits
 from .intervals import FEWEST_TO_TELL, Interval
-from .marks import Marks
-from .rivals import BEST_SINGLE, ENSEMBLE
+from .marks import Marks, RareClassLoss
+from .rivals import BEST_SINGLE, ENSEMBLE, MAJORITY
 
+ALWAYS_COMMONEST = "always giving the commonest class"
 _MEASURES = {
     "macro_f1": "macro-F1",
     "kappa": "kappa",
@@ -19,13 +20,10 @@ _MEASURES = {
 }
 
 
-def gain_of(marks: Marks, name: str) -> Interval:
-    return Interval(*marks.table.loc[name][["gain", "gain_low", "gain_high"]])
-
-
-def verdict(marks: Marks, doubts: Sequence[str]) -> str:
-    """Say whether the ensemble beats the best model, and whatever qualifies that."""
-    accuracy, gain, best = marks.table["accuracy"], gain_of(marks, ENSEMBLE), marks.best_model
+def verdict(marks: Marks, label_warnings: Sequence[str]) -> str:
+    """Say whether the ensemble beats the best model and the commonest class, and at what cost."""
+    accuracy, best, yardstick = marks.table["accuracy"], marks.best_model, marks.yardstick
+    gain = marks.gains[yardstick]
     ours, theirs = accuracy[ENSEMBLE], accuracy[ENSEMBLE] - gain.estimate
     figures = f"{ours:.1%} against {theirs:.1%} on {marks.key.weight.sum():,.0f} questions"
     if not marks.can_tell:
@@ -35,21 +33,23 @@ def verdict(marks: Marks, doubts: Sequence[str]) -> str:
             f"{marks.n_independent}."
         ]
     else:
-        claim = (
-            "beats"
-            if gain.low > 0
-            else "loses to"
-            if gain.high < 0
-            else "cannot be told apart from"
-        )
+        rival = f"the best model, {best}" if yardstick == best else ALWAYS_COMMONEST
         sentences = [
-            f"The ensemble {claim} the best model, {best}: {figures}, a difference of "
-            f"{gain.in_points()}."
+            f"The ensemble {_claim(gain)} {rival}: {figures}, a difference of {gain.in_points()}."
         ]
-        if f"{theirs:.1%}" != f"{accuracy[best]:.1%}":
+        if yardstick != best:
+            sentences.append(f"The best model, {best}, has {accuracy[best]:.1%}.")
+        elif f"{theirs:.1%}" != f"{accuracy[best]:.1%}":
             sentences.append(
                 f"That model scored {accuracy[best]:.1%} here; the {theirs:.1%} allows for its "
                 "luck in coming first among close rivals."
+            )
+        if loss := marks.rare_class_loss:
+            f1 = marks.table["macro_f1"]
+            sentences.append(
+                f"Its accuracy has a cost: {rare_recall(loss)}. Macro-F1 is "
+                f"{f1[ENSEMBLE]:.3f} against {f1[loss.rival]:.3f}. If every class matters "
+                "equally, fit with class_weight='balanced'."
             )
     if (marks.key_for(best).answered < marks.key.answered).any():
         sentences.append(
@@ -58,9 +58,21 @@ def verdict(marks: Marks, doubts: Sequence[str]) -> str:
         )
     if silent := int((~marks.key.answered).sum()):
         sentences.append(f"No model answered {silent:,} of the rows, which count as wrong for all.")
-    if doubts:
-        sentences += ["These figures may mislead.", *doubts]
+    if label_warnings:
+        sentences += ["These figures may mislead.", *label_warnings]
     return " ".join(sentences)
+
+
+def _claim(gain: Interval) -> str:
+    if gain.low > 0:
+        return "beats"
+    return "loses to" if gain.high < 0 else "cannot be told apart from"
+
+
+def rare_recall(loss: RareClassLoss) -> str:
+    rival = f"a {MAJORITY}" if loss.rival == MAJORITY else "the best model"
+    rare = "the rare class" if loss.n_classes == 1 else f"the {loss.n_classes} rare classes"
+    return f"recall of {rare} is {loss.ours:.0%}, where {rival} has {loss.theirs:.0%}"
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:

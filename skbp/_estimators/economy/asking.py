@@ -1,4 +1,4 @@
-"""Hearing more models on the questions that are still open, and putting the stages together."""
+"""Asking more models about the questions that are still open, and putting the stages together."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from ..._data.fields import PER_ANSWER
 from ..._data.logits import Logits, replaced
 from ..._data.questions import as_questions
 from ..._data.values import pad_options
-from .pool import heard_from, separable
+from .pool import answers_from, separable
 
 
 class StoredAnswers:
@@ -20,9 +20,9 @@ class StoredAnswers:
         self.X = separable(X)
         self.n_questions, self.names, self.sources = len(X), X.models, X.sources
 
-    def hear(self, rows: Ints, columns: Ints, earlier: Logits | None) -> Logits:
+    def ask(self, rows: Ints, columns: Ints, earlier: Logits | None) -> Logits:
         """Return these columns, of which the first are those of ``earlier``."""
-        return heard_from(self.X[rows], columns)
+        return answers_from(self.X[rows], columns)
 
 
 class LiveAnswers:
@@ -42,13 +42,13 @@ class LiveAnswers:
         source = dict(zip(offered, getattr(extractor, "sources", offered), strict=True))
         self.sources = [source[name] for name in self.names]
 
-    def hear(self, rows: Ints, columns: Ints, earlier: Logits | None) -> Logits:
+    def ask(self, rows: Ints, columns: Ints, earlier: Logits | None) -> Logits:
         if self.has_scorers:
             earlier = None  # Scorers must see every candidate so far; replies are cached.
         names = [self.names[k] for k in columns[0 if earlier is None else earlier.shape[1] :]]
         latest: Any = self.extractor.ask(self.table.iloc[rows], names)
-        heard: Any = latest if earlier is None else np.concatenate([earlier, latest], axis=1)
-        return separable(heard)
+        logits: Any = latest if earlier is None else np.concatenate([earlier, latest], axis=1)
+        return separable(logits)
 
 
 class Stop(NamedTuple):
@@ -57,7 +57,7 @@ class Stop(NamedTuple):
     stage: int
     rows: Ints
     columns: Ints
-    heard: Logits
+    logits: Logits
     probabilities: Floats
 
 
@@ -73,16 +73,16 @@ def all_probabilities(stops: Sequence[Stop]) -> Floats:
 def outcome_columns(stop: Stop, width: int) -> Ints:
     """Return where a stop's columns go among ``width``: "none of them" stays last."""
     columns = np.arange(stop.probabilities.shape[1])
-    if stop.heard.free_form:
+    if stop.logits.free_form:
         columns[-1] = width - 1
     return columns
 
 
 def all_logits(stops: Sequence[Stop], source: StoredAnswers | LiveAnswers, n_models: int) -> Logits:
-    """Return what was heard on every question; a model that was not asked is silent."""
+    """Return what the models said on every question; a model that was not asked is silent."""
     parts = []
     for stop in stops:
-        X = stop.heard
+        X = stop.logits
         silence = np.where(X.has_option | X.free_form, np.nan, -np.inf)
         fields = {"values": np.repeat(silence[:, None], n_models, axis=1)}
         for name, unknown in PER_ANSWER.items():

@@ -14,9 +14,10 @@ from ..base import OptionClassifier, all_or_nothing, warn_unanswered
 from ..parameters import check_number
 from ..refitting import expected_gaps, outcome_probabilities, supervised_rows
 from ..training import Training, usable_rows
+from ..validation import scorable
 from .asking import LiveAnswers, Stop, StoredAnswers, all_logits, all_probabilities, outcome_columns
 from .planning import Goal, plan_cascade, stage_calls
-from .pool import Costs, heard_from, scorers, separable
+from .pool import Costs, answers_from, scorers, separable
 from .stopping import Stages, curve, features, tabulate
 from .subsets import EnsembleJudge
 
@@ -40,8 +41,8 @@ class CascadeClassifier(OptionClassifier):
         Each model's cost per question, in order or by name. By default each call costs 1. The
         views of one model are asked together, and have one cost.
     tolerance : float, default=0.002
-        The accuracy that may be lost against the whole pool, as a fraction. The cascade plans to
-        lose half of it; one sample of questions may still lose more.
+        The accuracy that may be lost against the whole pool, as a fraction. The fewer the rows,
+        the more models are asked to be sure of it. Unlabelled rows count too.
     budget : float, optional
         The mean cost per question to stay within. If given, it replaces ``tolerance``.
     ensemble : estimator, optional
@@ -113,7 +114,8 @@ class CascadeClassifier(OptionClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn the order and the stopping rule. Raw questions are put to every model.
 
-        Rows with the same ``groups`` stay in one fold. Unlabelled rows go to the ensembles.
+        Rows with the same ``groups`` stay in one fold. Unlabelled rows, and those that were not
+        picked at random, go to the ensembles and show how often a stage agrees with the pool.
         """
         if self.budget is None:
             check_number("tolerance", self.tolerance, highest=1)
@@ -144,8 +146,8 @@ class CascadeClassifier(OptionClassifier):
         """Return, from one run, each question's answer and what it cost.
 
         The fields are ``probabilities``, ``models_used``, ``calls``, ``cost``, the ``logits`` that
-        were heard and, if the ensemble explains itself, ``regime``, ``vote`` and ``contributions``
-        as in :ref:`explain`.
+        were asked for and, if the ensemble explains itself, ``regime``, ``vote`` and
+        ``contributions`` as in :ref:`explain`.
         """
         source = self._source(X)
         stops = list(self._run(source))
@@ -159,7 +161,7 @@ class CascadeClassifier(OptionClassifier):
             report["contributions"] = np.zeros((n, self.n_models_, width))
             for stop in stops:
                 with expected_gaps():
-                    part = self.ensembles_[stop.stage].explain(stop.heard)
+                    part = self.ensembles_[stop.stage].explain(stop.logits)
                 report.regime[stop.rows] = part.regime
                 report.vote[np.ix_(stop.rows, stop.columns)] = part.vote
                 cells = np.ix_(stop.rows, stop.columns, outcome_columns(stop, width))
@@ -173,7 +175,7 @@ class CascadeClassifier(OptionClassifier):
         ``expected_loss`` of accuracy against the whole pool. Every model is asked.
         """
         data, _ = usable_rows(self._check_predict(self._whole_pool(X)), y, None, needs_labels=True)
-        return self._curve(self._stages(data))
+        return self._curve(self._stages(data.rows(scorable(data))))
 
     def _curve(self, stages: Stages) -> pd.DataFrame:
         return pd.DataFrame(curve(stages, self._rules, self.curve_["threshold"]))
@@ -183,8 +185,8 @@ class CascadeClassifier(OptionClassifier):
         X, columns = separable(data.X), [self.order_[:count] for count in self.stages_]
         with expected_gaps():
             probabilities = [
-                outcome_probabilities(ensemble, heard_from(X, heard))
-                for ensemble, heard in zip(self.ensembles_, columns, strict=True)
+                outcome_probabilities(ensemble, answers_from(X, asked))
+                for ensemble, asked in zip(self.ensembles_, columns, strict=True)
             ]
         return tabulate(probabilities, columns, data, self._calls, self.costs_)
 
@@ -198,31 +200,31 @@ class CascadeClassifier(OptionClassifier):
     def _run(self, source: StoredAnswers | LiveAnswers) -> Iterator[Stop]:
         if source.n_questions == 0:
             raise ValueError("X has no questions.")
-        rows, heard, unanswered = np.arange(source.n_questions), None, 0
+        rows, logits, unanswered = np.arange(source.n_questions), None, 0
         for stage, (count, ensemble) in enumerate(zip(self.stages_, self.ensembles_, strict=True)):
             columns = self.order_[:count]
-            heard = self._as_task(source.hear(rows, columns, heard))
+            logits = self._as_task(source.ask(rows, columns, logits))
             with expected_gaps(of_domains=stage > 0):  # The first stage sees every question.
-                probabilities = outcome_probabilities(ensemble, heard)
-            silent = ~heard.answered.any(axis=1)
+                probabilities = outcome_probabilities(ensemble, logits)
+            silent = ~logits.answered.any(axis=1)
             if stage < len(self._rules):
-                need = features(heard, probabilities) @ self._rules[stage]
+                need = features(logits, probabilities) @ self._rules[stage]
                 settled = ~silent & (need <= self.threshold_)
             else:
                 settled, unanswered = np.ones(len(rows), bool), int(silent.sum())
             if settled.any():
-                yield Stop(stage, rows[settled], columns, heard[settled], probabilities[settled])
+                yield Stop(stage, rows[settled], columns, logits[settled], probabilities[settled])
             if settled.all():
                 break
-            rows, heard = rows[~settled], heard[~settled]
+            rows, logits = rows[~settled], logits[~settled]
         warn_unanswered(unanswered, source.n_questions)
 
-    def _as_task(self, heard: Logits) -> Logits:
+    def _as_task(self, logits: Logits) -> Logits:
         """Give the answers the columns of the fit, whose ensemble may have fixed more."""
         if self._classes:
-            return heard.with_classes(self._classes)
+            return logits.with_classes(self._classes)
         widths = len(self.classes_), len(getattr(self.ensembles_[0], "classes_", ()))
-        return self._with_width(heard, max(widths))
+        return self._with_width(logits, max(widths))
 
     def _source(self, X: Any) -> StoredAnswers | LiveAnswers:
         self._check_fitted()

@@ -6,16 +6,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._data.arrays import Floats, Ints
+from ..._data.folds import shuffled_ranks
 from ..refitting import expected_gaps, outcome_probabilities
-from .pool import heard_from
+from ..training import Training
+from ..validation import CrossValidation
+from .pool import answers_from
 from .quick_judge import QuickJudge
-from .stopping import Curve, Stages, confidence_rules, curve, gain_rules, tabulate
+from .stopping import (
+    Curve,
+    Stages,
+    confidence_rules,
+    curve,
+    gain_rules,
+    highest_loss,
+    tabulate,
+    thresholds_to_try,
+)
 from .subsets import COST_EXPONENTS, EnsembleJudge, Judge
 
 _SMALL_POOL = 4  # Up to this many models, the real ensemble can judge every order.
 _SINGLE_STAGES = 6  # Few questions get further, so later models are asked in growing batches.
 _GROWTH = 1.6
-_TOLERANCE_SPENT = 0.5  # The rest is a margin for the error of the estimate.
+_RULES = {"confidence": confidence_rules, "gain": gain_rules}
+_MOST_SPARE_QUESTIONS = 20_000
+_TOLERANCE_SPENT = 0.5  # Orders are compared where they are expected to lose this share of it.
 
 
 class Goal(NamedTuple):
@@ -24,11 +38,10 @@ class Goal(NamedTuple):
     tolerance: float
     budget: float | None
 
-    def best(self, *curves: Curve) -> tuple[tuple[float, ...], int]:
-        """Return the rank, lower being better, and the place of the best point on all curves."""
-        cost, loss = (np.max([c[key] for c in curves], axis=0) for key in ("cost", "expected_loss"))
+    def best(self, cost: Floats, loss: Floats) -> tuple[tuple[float, ...], int]:
+        """Return the rank, lower being better, and the place of the best point."""
         if self.budget is None:
-            keys = [np.maximum(loss - _TOLERANCE_SPENT * self.tolerance, 0), cost, loss]
+            keys = [np.maximum(loss - self.tolerance, 0), cost, loss]
         else:
             keys = [np.maximum(cost / self.budget - 1 - 1e-9, 0), loss, cost]
         point = int(np.lexsort(keys[::-1])[0])
@@ -54,20 +67,40 @@ def plan_cascade(
         raise judge.over_budget(goal.budget)
     order = orders[0]
     if len(orders) > 1:
-        order = min(plan for other in orders for plan in _plans(searcher, other, goal)).order
+        order = min(orders, key=lambda other: _promise(searcher, other, goal))
     with expected_gaps():
         ensembles = {count: judge.fitted(order[:count]) for count in stage_calls(len(order))[:-1]}
     ensembles[len(order)] = judge.fitted(order)  # What the whole pool warns of is real.
 
-    def as_fitted(models: list[int]) -> Floats:
-        heard = heard_from(judge.data.X, judge.pool.columns(models))
-        return outcome_probabilities(ensembles[len(models)], heard)
+    def as_fitted(data: Training) -> Stages:
+        def answer(models: list[int]) -> Floats:
+            X = answers_from(data.X, judge.pool.columns(models))
+            return outcome_probabilities(ensembles[len(models)], X)
 
+        with expected_gaps():
+            return _stages(judge, order, data, answer)
+
+    held_out = _stages(judge, order, judge.data, judge.probabilities)
     # Votes give whole blocks of questions one probability, and a block may lie on one side of a
     # threshold in the folds and on the other in the end. So the final ensembles must agree.
-    with expected_gaps():
-        final = _stages(judge, order, as_fitted)
-    return min(_plans(judge, order, goal, final)), list(ensembles.values())
+    samples = [held_out, as_fitted(judge.data)]
+    if len(spare_rows := _spare_rows(judge.validation, random_state)):
+        spare = as_fitted(judge.validation.data.rows(spare_rows))
+        samples = [sample.followed_by(spare) for sample in samples]
+    return min(_plans(order, goal, held_out, samples)), list(ensembles.values())
+
+
+def _spare_rows(validation: CrossValidation, random_state: int | None) -> Ints:
+    """Return the rows that are not scored, but show how often a stage agrees with the whole pool.
+
+    Rows that were picked for review are the hard part of the unlabelled ones. They count together
+    with those, and not without them.
+    """
+    data = validation.data
+    if data.labelled.all():
+        return np.arange(0)
+    rows = np.setdiff1d(np.arange(len(data.X)), validation.scored)
+    return rows[shuffled_ranks(data.X[rows], random_state)[0] < _MOST_SPARE_QUESTIONS]
 
 
 def stage_calls(n_models: int) -> Ints:
@@ -92,18 +125,33 @@ def _orders(judge: Judge, budget: float) -> list[list[int]]:
     return [list(order) for order in sorted(orders) if costs[order[0]] <= budget]
 
 
-def _stages(judge: Judge, order: list[int], answer: Callable[[list[int]], Floats]) -> Stages:
+def _stages(
+    judge: Judge, order: list[int], data: Training, answer: Callable[[list[int]], Floats]
+) -> Stages:
     calls = stage_calls(len(order))
     probabilities = [answer(order[:count]) for count in calls]
     columns = [judge.pool.columns(order[:count]) for count in calls]
-    return tabulate(probabilities, columns, judge.data, calls, judge.pool.column_costs)
+    return tabulate(probabilities, columns, data, calls, judge.pool.column_costs)
 
 
-def _plans(judge: Judge, order: list[int], goal: Goal, *checks: Stages) -> Iterator[Plan]:
-    """Yield each rule at its best threshold."""
-    stages = _stages(judge, order, judge.probabilities)
-    for name, learn in (("confidence", confidence_rules), ("gain", gain_rules)):
-        rules = learn(stages)
-        points = curve(stages, rules)
-        rank, point = goal.best(points, *(curve(s, rules, points["threshold"]) for s in checks))
-        yield Plan(rank, order, name, rules, points, float(points["threshold"][point]))
+def _promise(judge: Judge, order: list[int], goal: Goal) -> tuple[float, ...]:
+    """Return the rank that an order is expected to reach, under its better rule."""
+    stages = _stages(judge, order, judge.data, judge.probabilities)
+    curves = [curve(stages, learn(stages)) for learn in _RULES.values()]
+    return min(goal.best(c["cost"], c["expected_loss"] / _TOLERANCE_SPENT)[0] for c in curves)
+
+
+def _plans(order: list[int], goal: Goal, held_out: Stages, samples: list[Stages]) -> Iterator[Plan]:
+    """Yield each rule at the best threshold that meets the goal in every sample."""
+    for name, learn in _RULES.items():
+        rules = learn(samples[0])
+        thresholds = thresholds_to_try(samples[0], rules)
+        points, *others = (curve(stages, rules, thresholds) for stages in (held_out, *samples))
+        if goal.budget is None:
+            losses = [highest_loss(s, rules, thresholds, len(held_out.weight)) for s in samples]
+            losses.append(points["expected_loss"])  # The labels may show a still larger one.
+        else:
+            losses = [other["expected_loss"] for other in others]
+        cost = np.max([other["cost"] for other in others], axis=0)
+        rank, point = goal.best(cost, np.max(losses, axis=0))
+        yield Plan(rank, order, name, rules, points, float(thresholds[point]))

@@ -82,7 +82,7 @@ def scorers(X: Logits) -> Bools:
     return np.asarray(X.answered.any(axis=0) & ~proposals(X).any(axis=(0, 2)))
 
 
-def heard_from(X: Logits, columns: Sequence[int] | Ints) -> Logits:
+def answers_from(X: Logits, columns: Sequence[int] | Ints) -> Logits:
     """Return some columns of ``X``, without their scores for candidates that only others wrote."""
     part: Logits = X[:, list(columns)]
     if not X.free_form:
@@ -97,4 +97,4 @@ def heard_from(X: Logits, columns: Sequence[int] | Ints) -> Logits:
 
 
 def training_from(data: Training, columns: Sequence[int] | Ints) -> Training:
-    return data._replace(X=heard_from(data.X, columns)).models(slice(None))
+    return data._replace(X=answers_from(data.X, columns)).models(slice(None))

@@ -44,7 +44,7 @@ class QuickJudge(Judge):
         X = self.data.X
         self._beliefs = beliefs_of(X)
         self._domain = None if X.domain is None else pd.factorize(X.domain)[0] + 1
-        self._is_gold = np.arange(self._beliefs.p.shape[2]) == self.data.gold[:, None]
+        self._is_gold = self.data.right
         self._prior = (self.data.weight @ self._is_gold + 1) / (self.data.weight.sum() + K)
         self._proposals = proposals(X) if X.free_form else None
         self._evidence = [self._read(column) for column in range(N)]
@@ -82,17 +82,19 @@ class QuickJudge(Judge):
             present[:-1] |= self._proposals[:, columns].any(axis=1).T
             terms.append(np.zeros(present.shape))
             terms[-1][-1] = 1.0
-        scores = _pooled(np.array(terms), present, self._gold(present), self.data.weight)
+        scores = _pooled(np.array(terms), present, self._right(present), self.data.weight)
         return self._judged(scores, present)
 
-    def _gold(self, present: Bools) -> Ints:
-        gold = self.data.gold
-        return np.where(present[gold, np.arange(len(gold))], gold, len(present) - 1)
+    def _right(self, present: Bools) -> Bools:
+        """Return the right outcomes; if these models gave none, "none of them" is right."""
+        right = self._is_gold.T & present
+        right[-1] |= ~right.any(axis=0)
+        return np.asarray(right)
 
     def _judged(self, scores: Floats, present: Bools) -> _Fit:
-        gold = self._gold(present)
-        at_gold = _softmax(np.where(present, scores, -np.inf))[gold, np.arange(len(gold))]
-        return _Fit(scores, present, self._loss(at_gold, gold))
+        right = self._right(present)
+        at_gold = (_softmax(np.where(present, scores, -np.inf)) * right).sum(axis=0)
+        return _Fit(scores, present, self._loss(at_gold, right.argmax(axis=0)))
 
     def _read(self, column: int) -> Floats:
         """Return what a column says: its belief, that by domain, and its confusions."""
@@ -105,7 +107,7 @@ class QuickJudge(Judge):
         belief -= belief.mean(axis=1, keepdims=True)
         terms = [belief / (belief.std() + 1e-9)]
         if self._domain is not None:
-            right = (vote == self.data.gold)[:, None] & answered
+            right = np.take_along_axis(self._is_gold, vote[:, None], axis=1) & answered
             merit = self._held_out_means(self._domain, right, right.mean()) - right.mean()
             terms.append(terms[0] * merit * 4)
         if X.classes:
@@ -128,21 +130,22 @@ def _softmax(scores: Floats) -> Floats:
     return np.asarray(p / p.sum(axis=0))
 
 
-def _pooled(terms: Floats, present: Bools, gold: Ints, weight: Floats) -> Floats:
+def _pooled(terms: Floats, present: Bools, right: Bools, weight: Floats) -> Floats:
     """Return the weighted sum of the terms that fits best, by Newton steps from the first alone."""
-    rows, flat = np.arange(len(gold)), terms.reshape(len(terms), -1)
+    flat = terms.reshape(len(terms), -1)
     absent, identity = np.where(present, 0.0, -np.inf), np.eye(len(terms))
-    observed = terms[:, gold, rows] @ weight
     best, step, lowest = identity[0], np.zeros(len(terms)), np.inf
     for _ in range(30):
         trial = best - step
         p, change = _softmax((trial @ flat).reshape(present.shape) + absent), trial - identity[0]
-        loss = _RIDGE / 2 * change @ change - weight @ np.log(p[gold, rows] + 1e-300)
+        at_gold = (p + 1e-300) * right
+        loss = _RIDGE / 2 * change @ change - weight @ np.log(at_gold.sum(axis=0))
         if loss > lowest:
             step /= 2
             continue
         best, lowest, weighted = trial, loss, terms * (p * weight)
         expected = weighted.sum(axis=1)
+        observed = flat @ (at_gold / at_gold.sum(axis=0) * weight).ravel()
         slope = expected.sum(axis=1) - observed + _RIDGE * change
         curvature = weighted.reshape(flat.shape) @ flat.T - expected / weight @ expected.T
         step = np.linalg.solve(curvature + _RIDGE * identity, slope)

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..._data.arrays import Bools, Ints
-from ..._data.folds import grouped_split
+from ..._data.folds import grouped_split, question_groups
 from ..refitting import expected_gaps
 from ..training import Training, usable
+from ..validation import scorable
 from .cascade import CascadeClassifier
 from .pool import Costs, priced_pool
 from .stopping import fixed_stages
@@ -26,7 +27,7 @@ class Savings(NamedTuple):
     keep: list[str]
     drop: list[str]
     saved: float  # The share of the cost
-    rows: Ints  # Those that were scored
+    rows: Ints  # Those that were scored, as places among the scorable rows
     right: Bools  # (rows, pools)
 
 
@@ -39,9 +40,14 @@ def estimate_savings(
     random_state: int | None = 0,
 ) -> Savings:
     """Fit a cascade on up to half of the labelled questions, and score it on the others."""
-    pool, kept = priced_pool(data.X, costs), np.flatnonzero(usable(data, needs_labels=True))
+    pool, scored = priced_pool(data.X, costs), scorable(data)
+    kept = np.flatnonzero(scored & usable(data, needs_labels=True))
     held_out = max(0.5, 1 - _MOST_FIT_ROWS / len(kept))
     fit_rows, rows = (kept[part] for part in grouped_split(data.X[kept], held_out, random_state))
+    linked = question_groups(data.X)
+    spare = np.flatnonzero(~scored & ~np.isin(linked, linked[rows]))
+    sampled = np.random.RandomState(random_state).permutation(spare)[:_MOST_FIT_ROWS]
+    fit_rows = np.unique([*fit_rows, *sampled, *spare[data.labelled[spare]]])
     cascade = CascadeClassifier(
         costs=costs, tolerance=tolerance, ensemble=ensemble, random_state=random_state
     )
@@ -61,6 +67,6 @@ def estimate_savings(
         keep,
         [name for name in pool.names if name not in keep],
         max(1 - float(stages.costs[best] / pool.costs.sum()), 0.0),
-        rows,
+        np.flatnonzero(scored).searchsorted(rows),
         stages.right,
     )

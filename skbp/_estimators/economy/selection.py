@@ -11,7 +11,7 @@ from ..._data.stored import Stored
 from ..base import all_or_nothing, same_models, takes_logits
 from ..parameters import check_number
 from ..refitting import supervised_rows
-from .pool import Costs, heard_from, separable
+from .pool import Costs, answers_from, separable
 from .quick_judge import QuickJudge
 from .subsets import COST_EXPONENTS, EnsembleJudge
 
@@ -107,8 +107,8 @@ class PoolSelector(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         check_is_fitted(self)
         X = separable(as_logits(X))
         if X.models and self.selected_models_ and set(self.selected_models_) <= set(X.models):
-            return heard_from(X, [X.models.index(name) for name in self.selected_models_])
-        return heard_from(same_models(X, self.models_, self.n_models_), self.selected_)
+            return answers_from(X, [X.models.index(name) for name in self.selected_models_])
+        return answers_from(same_models(X, self.models_, self.n_models_), self.selected_)
 
     def __sklearn_tags__(self) -> Any:
         tags = takes_logits(super().__sklearn_tags__())

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgWarning
@@ -10,12 +10,17 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import PoissonRegressor
 
 from ..._data.arrays import Bools, Floats, Ints
+from ..._data.folds import question_groups
 from ..._data.logits import Logits
 from ..._data.outcomes import leading
 from ..training import Training
 
 Curve = dict[str, Floats]
 _CURVE_POINTS = 400
+_MARGIN = 2.5  # In standard errors. It is wide, since a count of a few losses is skewed.
+# With this many labels the pool's probabilities are not trusted at all to say which of two answers
+# is better. The distrust falls as the root of their number. It was set by simulation on real sets.
+_FEW_LABELS = 36
 
 
 class Stages(NamedTuple):
@@ -28,9 +33,15 @@ class Stages(NamedTuple):
     # they would change it for the worse, by the whole pool's own probabilities. It is far less
     # noisy than counting labels.
     regret: Floats
+    differs: Bools  # From the whole pool's answer
     weight: Floats
+    group_weight: Floats  # Of all the rows that count as one with this row
     calls: Ints  # By the end of each stage
     costs: Floats
+
+    def followed_by(self, other: "Stages") -> "Stages":
+        by_row: list[Any] = [*zip(self[:-2], other[:-2], strict=True)]
+        return Stages._make([*map(np.concatenate, by_row), self.calls, self.costs])
 
 
 def tabulate(
@@ -40,19 +51,22 @@ def tabulate(
     calls: Ints,
     column_costs: Floats,
 ) -> Stages:
-    """Tabulate each stage from its probabilities and the columns heard by then."""
+    """Tabulate each stage from its probabilities and the columns asked by then."""
     X, answered = data.X, data.X.answered
     answers = np.column_stack([leading(X, p) for p in probabilities])
     given = answers < X.shape[2]  # "None of them" is no answer.
     worth = np.take_along_axis(probabilities[-1], answers, axis=1) * given
+    group = question_groups(X)
     return Stages(
         np.stack([features(X, p) for p in probabilities], axis=1),
-        np.column_stack([~answered[:, heard].any(axis=1) for heard in columns]),
-        (answers == data.gold[:, None]) & given,
+        np.column_stack([~answered[:, asked].any(axis=1) for asked in columns]),
+        np.take_along_axis(data.right, answers, axis=1) & given,
         worth[:, -1:] - worth,
+        answers != answers[:, -1:],
         data.weight,
+        np.bincount(group, data.weight)[group],
         calls,
-        np.array([column_costs[heard].sum() for heard in columns]),
+        np.array([column_costs[asked].sum() for asked in columns]),
     )
 
 
@@ -89,26 +103,55 @@ def gain_rules(stages: Stages) -> Floats:
 
 def curve(stages: Stages, rules: Floats, thresholds: Floats | None = None) -> Curve:
     """Return accuracy and cost for a range of thresholds, from one model to the whole pool."""
+    thresholds = thresholds_to_try(stages, rules) if thresholds is None else thresholds
+    return {"threshold": thresholds, **_figures(stages, _totals(stages, rules, thresholds))}
+
+
+def thresholds_to_try(stages: Stages, rules: Floats) -> Floats:
+    reach, levels = _reach(stages, rules), np.linspace(0, 1, _CURVE_POINTS)
+    # Most questions stop after the first model, so its needs get points of their own.
+    finite = [x[np.isfinite(x)] for x in (reach[:, :1], reach)]
+    inner = [np.quantile(x, levels) for x in finite if x.size]
+    return np.array([np.inf, *np.unique(inner)[::-1], -np.inf])
+
+
+def highest_loss(stages: Stages, rules: Floats, thresholds: Floats, n_labels: int) -> Floats:
+    """Return the most accuracy that each threshold plausibly loses. The rows need no labels."""
+    total, share = _totals(stages, rules, thresholds), _shares(stages.weight)
+    group_share = stages.group_weight[:, None] / stages.weight.sum()
+    # At worst, every answer that differs from the whole pool's is a loss.
+    distrust = min(np.sqrt(_FEW_LABELS / n_labels), 1)
+    loss = stages.regret + distrust * (stages.differs - stages.regret)
+    error = np.sqrt(np.abs(total(share * group_share * loss**2)))
+    # A loss too rare to show in these rows: one more question, in proportion to the calls saved.
+    unseen = (share * group_share).sum() * total(share * (1 - stages.calls / stages.calls[-1]))
+    return np.asarray(total(share * loss) + _MARGIN * error + unseen)
+
+
+def _reach(stages: Stages, rules: Floats) -> Floats:
+    """Return the threshold under which each question gets past each stage and all before it."""
     needs = np.einsum("qsf,sf->qs", stages.features[:, :-1], rules)
-    # A question reaches a stage only if it passed every earlier one.
-    reach = np.minimum.accumulate(np.where(stages.silent[:, :-1], np.inf, needs), axis=1)
-    if thresholds is None:
-        levels = np.linspace(0, 1, _CURVE_POINTS)
-        # Most questions stop after the first model, so its needs get points of their own.
-        finite = [x[np.isfinite(x)] for x in (reach[:, :1], reach)]
-        inner = [np.quantile(x, levels) for x in finite if x.size]
-        thresholds = np.array([np.inf, *np.unique(inner)[::-1], -np.inf])
+    return np.minimum.accumulate(np.where(stages.silent[:, :-1], np.inf, needs), axis=1)
+
+
+def _totals(stages: Stages, rules: Floats, thresholds: Floats) -> Callable[[Floats], Floats]:
+    """Return a function that sums a table over where the questions stop, at each threshold."""
+    reach = _reach(stages, rules)
     order = reach.argsort(axis=None)
     skipped = reach.ravel()[order].searchsorted(np.nan_to_num(thresholds), side="right")
 
     def total(table: Floats) -> Floats:
-        """Sum over where the questions stop: the last stage, less each step that is skipped."""
+        # The last stage, less each step that is skipped.
         steps = np.diff(table, axis=1).ravel()[order]
         sums = table[:, -1].sum() - np.append(0, steps.cumsum())[skipped]
         # Without the error of a long sum, one call is exactly 1 and no loss is exactly 0.
         return np.asarray(sums.round(10 - int(np.log10(np.abs(table).sum() + 1e-30))) + 0.0)
 
-    return {"threshold": thresholds, **_figures(stages, total)}
+    return total
+
+
+def _shares(weight: Floats) -> Floats:
+    return np.asarray(weight / weight.sum())[:, None]
 
 
 def fixed_stages(stages: Stages) -> Curve:
@@ -117,7 +160,7 @@ def fixed_stages(stages: Stages) -> Curve:
 
 
 def _figures(stages: Stages, total: Callable[[Floats], Floats]) -> Curve:
-    share = (stages.weight / stages.weight.sum())[:, None]
+    share = _shares(stages.weight)
     lost = share * (stages.right[:, -1:] * 1.0 - stages.right)
     # Labels overrule the pool's own estimate only where they clearly show a larger loss.
     evident = total(lost) - 2 * np.sqrt(np.abs(total(lost**2)))

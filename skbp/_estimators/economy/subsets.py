@@ -7,8 +7,9 @@ import numpy as np
 
 from ..._data.arrays import Floats, Ints
 from ..._data.outcomes import has_outcome
-from ..refitting import fit_copy, out_of_fold
-from ..training import Folds, Training, make_folds, usable
+from ..refitting import fit_copy
+from ..training import Training, usable
+from ..validation import CrossValidation, cross_validation
 from .pool import Costs as Costs
 from .pool import Pool, priced_pool, scorers, separable, training_from
 
@@ -22,7 +23,7 @@ UNWRITTEN_ANSWERS = 100
 class Judge:
     """Says how well some of the models do together."""
 
-    data: Training
+    data: Training  # The rows that are scored
     pool: Pool
     candidates: list[int]
     starters: list[int]  # The candidates that can answer alone
@@ -78,16 +79,14 @@ class EnsembleJudge(Judge):
 
     _SHORTLIST = 5
 
-    def __init__(
-        self, ensemble: Any, data: Training, unlabelled: Training, folds: Folds, pool: Pool
-    ) -> None:
-        self.ensemble, self.data, self.unlabelled = ensemble, data, unlabelled
-        self.folds, self.pool = folds, pool
+    def __init__(self, ensemble: Any, validation: CrossValidation, pool: Pool) -> None:
+        self.ensemble, self.validation, self.pool = ensemble, validation, pool
+        self.data = data = validation.data.rows(validation.scored)
         self.adviser: Judge | None = None
-        answered = data.X.answered
-        # A model that some fold never hears from cannot be judged.
-        heard = [pool.source[answered[fit_rows].any(axis=0)].tolist() for fit_rows, _ in folds]
-        self.candidates = sorted(set(heard[0]).intersection(*heard))
+        taught = validation.data.X.answered & validation.data.labelled[:, None]
+        # A model can be judged only if it answered some labelled row in every fold.
+        in_every_fold = np.all([taught[rows].any(axis=0) for rows, _ in validation.folds], axis=0)
+        self.candidates = np.unique(pool.source[in_every_fold]).tolist()
         writers = pool.source[~scorers(data.X)]
         self.starters = [m for m in self.candidates if m in writers]
         self._probabilities: dict[frozenset[int], Floats] = {}
@@ -96,24 +95,24 @@ class EnsembleJudge(Judge):
     @classmethod
     def of(cls, estimator: Any, data: Training) -> Self:
         """Judge by the ``ensemble``, ``costs``, ``cv`` and ``random_state`` of an estimator."""
-        kept = usable(data, needs_labels=True)
-        spare = usable(data, needs_labels=False) & ~kept
-        pool = priced_pool(data.X, estimator.costs)
-        folds = make_folds(data, kept, estimator.cv, estimator.random_state)
+        kept, pool = usable(data, needs_labels=False), priced_pool(data.X, estimator.costs)
         data = data._replace(X=separable(data.X))
-        return cls(estimator.ensemble, data.rows(kept), data.rows(spare), folds, pool)
+        folds = cross_validation(data, estimator.cv, estimator.random_state, among=kept).folds
+        place = np.cumsum(kept) - 1
+        folds = [(place[fit_rows], place[rows]) for fit_rows, rows in folds]
+        return cls(estimator.ensemble, CrossValidation(data.rows(kept), folds), pool)
 
     def fitted(self, models: Sequence[int]) -> Any:
         """Return the ensemble of these models, in this order, fitted on every row."""
-        return fit_copy(self.ensemble, *self._parts(models))
+        return fit_copy(self.ensemble, self._rows_of(models))
 
     def probabilities(self, models: Sequence[int]) -> Floats:
         if (key := frozenset(models)) not in self._probabilities:
-            part, unlabelled = self._parts(sorted(key))
-            held_out = self._probabilities[key] = out_of_fold(
-                self.ensemble, part, self.folds, unlabelled
-            )
-            self._losses[key] = self._loss(held_out[np.arange(len(held_out)), part.gold], part.gold)
+            validation = self.validation._replace(data=self._rows_of(sorted(key)))
+            held_out = self._probabilities[key] = validation.probabilities(self.ensemble)
+            right = validation.data.right[validation.scored]
+            gold = validation.data.gold[validation.scored]
+            self._losses[key] = self._loss((held_out * right).sum(axis=1), gold)
         return self._probabilities[key]
 
     def log_loss(self, models: Sequence[int]) -> float:
@@ -129,6 +128,5 @@ class EnsembleJudge(Judge):
             return others
         return self.adviser.ranked(chosen, others, exponent)[: self._SHORTLIST]
 
-    def _parts(self, models: Sequence[int]) -> tuple[Training, Training]:
-        columns = self.pool.columns(models)
-        return training_from(self.data, columns), training_from(self.unlabelled, columns)
+    def _rows_of(self, models: Sequence[int]) -> Training:
+        return training_from(self.validation.data, self.pool.columns(models))

@@ -25,12 +25,13 @@ from ..refitting import (
     unfitted_copy,
 )
 from ..training import Training
+from ..validation import scorable
 
 
 class Calibration(NamedTuple):
     """An estimator's answers to labelled questions that it was not fitted on."""
 
-    X: Logits  # What it heard
+    X: Logits  # What the models said
     probabilities: Floats
     accepted: Bools  # Which columns are right
     questions: Ints  # Equal for rows that count as one
@@ -49,7 +50,8 @@ class Guaranteed(OptionClassifier):
         """Fit the estimator on some rows, unless ``prefit``, and set the threshold on the rest.
 
         ``X`` is logits or, for an estimator that takes them, raw questions or texts. Rows with
-        the same id, text or ``groups`` count as one question.
+        the same id, text or ``groups`` count as one question. Rows that were not picked at random
+        teach the estimator, and never set the threshold.
         """
         self._check_levels()
         if self.prefit and self.estimator is None:
@@ -57,9 +59,9 @@ class Guaranteed(OptionClassifier):
         table = as_questions(X) if is_question_table(X) else None
         given = as_logits(X) if table is None else outline(table, self.estimator)
         data, alphabet = supervised_rows(given, y, None, groups)
-        # Which candidate a text names depends on who is heard, so those labels stay as they are.
+        # Which candidate a text names depends on the models, so those labels stay as they are.
         labels = _golds(aligned(given, y)) if given.free_form else data.y
-        questions, rows = question_groups(data.X), np.flatnonzero(data.labelled)
+        questions, rows = question_groups(data.X), np.flatnonzero(scorable(data))
         if self.prefit:
             self.estimator_ = self.estimator
         else:
@@ -69,13 +71,13 @@ class Guaranteed(OptionClassifier):
             self.estimator_ = self._fit_estimator(data, table, labels, others)
         with expected_gaps(of_domains=False):
             held_out = data.X[rows] if table is None else table.iloc[rows]
-            heard, probabilities = _answers_of(self.estimator_, held_out)
-        self._remember(data.X if table is None else heard, alphabet)
-        if heard.free_form:
-            accepted = accepted_candidates(heard, labels[rows])
+            logits, probabilities = _answers_of(self.estimator_, held_out)
+        self._remember(data.X if table is None else logits, alphabet)
+        if logits.free_form:
+            accepted = accepted_candidates(logits, labels[rows])
         else:
             accepted = np.arange(probabilities.shape[1]) == data.gold[rows, None]
-        calibration = Calibration(heard, probabilities, accepted, questions[rows])
+        calibration = Calibration(logits, probabilities, accepted, questions[rows])
         self.threshold_ = self._threshold(calibration)
         return self
 
@@ -104,22 +106,22 @@ class Guaranteed(OptionClassifier):
 
 
 def _answers_of(model: Any, X: Any) -> tuple[Logits, Floats]:
-    """Return the logits that a classifier heard, and its probabilities for their columns."""
+    """Return the logits that a classifier was given, and its probabilities for their columns."""
     given, last = X, model
     while isinstance(last, Pipeline):
         given, last = last[:-1].transform(given) if len(last) > 1 else given, last[-1]
     if isinstance(last, OptionClassifier):
         return last._answered(given)
     if isinstance(given, Logits) or not is_question_table(X):
-        heard = in_sorted_order(as_logits(given if isinstance(given, Logits) else X))
+        logits = in_sorted_order(as_logits(given if isinstance(given, Logits) else X))
     else:
-        heard = in_sorted_order(outline(as_questions(X), model))
-        if heard.free_form:
+        logits = in_sorted_order(outline(as_questions(X), model))
+        if logits.free_form:
             raise ValueError(
                 f"A {type(last).__name__} does not say which candidates it saw. Run the extractor "
                 "first, and give the guarantee its logits."
             )
-    return heard, outcome_probabilities(last, heard, given)
+    return logits, outcome_probabilities(last, logits, given)
 
 
 def outline(table: pd.DataFrame, estimator: Any) -> Logits:
@@ -137,8 +139,12 @@ def outline(table: pd.DataFrame, estimator: Any) -> Logits:
     else:
         task, counts = {"options": [[""]] * len(table), "match": "exact"}, np.ones(len(table), int)
     values = np.where(np.arange(counts.max(initial=1)) < counts[:, None, None], 0.0, -np.inf)
-    ids, groups = table.get("id"), table.get("group")
-    return Logits(values, ids=ids, groups=groups, text_hashes=question_hashes(table), **task)
+    rows: dict[str, Any] = {
+        "ids": table.get("id"),
+        "groups": table.get("group"),
+        "picked": table.get("picked"),
+    }
+    return Logits(values, text_hashes=question_hashes(table), **rows, **task)
 
 
 def _golds(y: Any) -> Any:

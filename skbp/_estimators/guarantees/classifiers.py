@@ -94,16 +94,16 @@ class AnswerSetClassifier(Guaranteed):
         With ``as_labels``, each set is a list of answers, the likeliest first. On free-form
         questions, None in a list stands for any answer that no model gave.
         """
-        heard, probabilities = self._answered(X)
-        sets = answer_sets(probabilities, self.threshold_, heard)
-        if heard.free_form and not is_question_table(X):
+        logits, probabilities = self._answered(X)
+        sets = answer_sets(probabilities, self.threshold_, logits)
+        if logits.free_form and not is_question_table(X):
             # A cascade's "none of them" includes what the models that it did not ask had written.
-            sets[:, :-1] |= sets[:, -1:] & as_logits(X).has_option & ~heard.has_option
+            sets[:, :-1] |= sets[:, -1:] & as_logits(X).has_option & ~logits.has_option
         if not as_labels:
             return sets
         order = np.argsort(-probabilities, axis=1, kind="stable")
         rows, places = np.nonzero(np.take_along_axis(sets, order, axis=1))
-        labels = answer_labels(heard[:, :1][rows], order[rows, places], self._alphabet)
+        labels = answer_labels(logits[:, :1][rows], order[rows, places], self._alphabet)
         return [part.tolist() for part in np.split(labels, sets.sum(axis=1).cumsum())[:-1]]
 
     def _check_levels(self) -> None:
@@ -182,9 +182,11 @@ class AbstainingClassifier(Guaranteed):
 
         It always abstains from a question that no model answered.
         """
-        heard, probabilities = self._answered(X)
-        answers = answer_labels(heard, leading(heard, probabilities), self._alphabet).astype(object)
-        answers[answer_probability(heard, probabilities) < self.threshold_] = None
+        logits, probabilities = self._answered(X)
+        answers = answer_labels(logits, leading(logits, probabilities), self._alphabet).astype(
+            object
+        )
+        answers[answer_probability(logits, probabilities) < self.threshold_] = None
         return answers
 
     def _check_levels(self) -> None:

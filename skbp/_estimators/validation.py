@@ -1,4 +1,4 @@
-"""Cross-validation that scores every labelled row, and lends the unlabelled ones to the fits."""
+"""Cross-validation that scores the rows labelled at random, and lends all others to the fits."""
 
 import warnings
 from collections.abc import Iterator
@@ -10,29 +10,32 @@ import numpy as np
 from .._data.arrays import Bools, Floats, Ints
 from .._data.folds import question_groups
 from .._data.logits import Logits
-from .._estimators.refitting import out_of_fold
-from .._estimators.training import Folds, Training, all_rows, make_folds, usable
 from .._warnings import SkbpWarning
+from .refitting import out_of_fold
+from .training import Folds, Training, make_folds
 
 
 class CrossValidation(NamedTuple):
-    """All rows, and the folds as positions among them. Only labelled rows are held out."""
+    """All rows, and the folds as positions among them. Only scorable rows are held out."""
 
     data: Training
     folds: Folds
 
+    @property
+    def scored(self) -> Ints:
+        """The rows that some fold holds out, in order."""
+        return np.sort(np.concatenate([rows for _, rows in self.folds]))
+
     def parts(self) -> Iterator[tuple[Training, Logits, Ints]]:
         """Yield each fold's fit rows, its held-out scores, and their places among those scored."""
-        scored = np.sort(np.concatenate([rows for _, rows in self.folds]))
-        answered = np.asarray(self.data.X.answered.any(axis=1))
+        scored, answered = self.scored, np.asarray(self.data.X.answered.any(axis=1))
         for fit_rows, rows in self.folds:
             fitted = self.data.rows(fit_rows[answered[fit_rows]])
             yield fitted, self.data.X[rows], np.searchsorted(scored, rows)
 
     def probabilities(self, estimator: Any) -> Floats:
         """Return each scored row's probabilities, from a fit that never saw it."""
-        scored = np.sort(np.concatenate([rows for _, rows in self.folds]))
-        return out_of_fold(estimator, self.data, self.folds)[scored]
+        return out_of_fold(estimator, self.data, self.folds)[self.scored]
 
 
 @contextmanager
@@ -49,26 +52,27 @@ def warned_once() -> Iterator[list[warnings.WarningMessage]]:
         warnings.warn(warning.message, stacklevel=4)
 
 
-def labelled_data(X: Any, y: Any, groups: Any) -> Training:
-    """Check the data, and that some row of it can be learned from."""
-    if y is None:
+def scorable(data: Training) -> Bools:
+    """Mark the rows that stand for new ones: those with a label, which only chance picked."""
+    mask = data.labelled & data.X.at_random
+    if data.labelled.any() and not mask.any():
         raise ValueError(
-            "This requires y to be passed, but the target y is None. Give the answers."
+            f"All {data.labelled.sum():,} labelled rows were picked for a reason, such as by a "
+            "review sheet. They can teach a fit, but not measure it. Label some rows at random too."
         )
-    data, _ = all_rows(X, y, None, groups)
-    usable(data, needs_labels=True)
-    return data
+    return np.asarray(mask)
 
 
 def cross_validation(
     data: Training, cv: Any, random_state: int | None, among: Bools | None = None
 ) -> CrossValidation:
-    """Split the labelled rows, or those of them that ``among`` marks; no other is used."""
+    """Split the scorable rows. If ``among`` marks some rows, no other is used at all."""
     among = np.ones(len(data.X), bool) if among is None else among
-    scored, spare = (np.flatnonzero(among & mask) for mask in (data.labelled, ~data.labelled))
+    held_out = among & scorable(data)
+    scored, spare = np.flatnonzero(held_out), np.flatnonzero(among & ~held_out)
     linked = question_groups(data.X)
     folds: Folds = []
-    for fit_rows, rows in make_folds(data, among & data.labelled, cv, random_state):
+    for fit_rows, rows in make_folds(data, held_out, cv, random_state):
         unrelated = spare[~np.isin(linked[spare], linked[scored[rows]])]
         folds.append((np.union1d(scored[fit_rows], unrelated), scored[rows]))
     return CrossValidation(data, folds)
