@@ -41,6 +41,29 @@ def draw(X, random):
     return changed(pool).any(), replaced.any(), named, mixed.any()
 
 
+def draw_shifted(X, y, random):
+    """Return what the checks found once a third of the classes are 25 times as common as before."""
+    size = random.randint(3, min(X.shape[1], 9))
+    *pool, outsider = random.permutation(X.shape[1])[: size + 1]
+    fit, rest = np.array_split(random.permutation(len(X)), 2)
+    common = random.permutation(X.classes)[: max(len(X.classes) // 3, 1)]
+    new = X[rest[np.isin(y[rest], common) | (random.rand(len(rest)) < 1 / 25)][:ROWS]]
+    ensemble = skbp.BPEnsembleClassifier().fit(X[fit[:MOST_FIT_ROWS]][:, pool])
+    replaced = new[:, [outsider, *pool[1:]]]
+    replaced.models = ensemble.models_
+    same, other = ensemble.check_models(new[:, pool]), ensemble.check_models(replaced)
+    return same["changed"].any(), same["rows_changed"].any(), other["changed"].iloc[0]
+
+
+def class_shares():
+    rows = []
+    for name in ("banking77/all6", "babe/all13", "hanna/all5"):
+        (X, y), random = load_labels(name), np.random.RandomState(0)
+        results = np.mean([draw_shifted(X, y, random) for _ in range(DRAWS // 2)], axis=0)
+        rows.append([name.partition("/")[0], *map("{:.0%}".format, results)])
+    show(["Set", "False alarm", "Rows changed", "One replaced too: named"], rows)
+
+
 def main():
     results = {}
     for name, make in SETS.items():
@@ -54,3 +77,4 @@ def main():
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore", category=skbp.SkbpWarning):
         main()
+        class_shares()

@@ -59,9 +59,13 @@ def with_gaps(X, share):
     return replaced(X, values=np.where(silent, np.nan, X.values))
 
 
-def population(task, *, unanswered=0, power=1):
+def population(task, *, unanswered=0, power=1, rare=False):
     """Return the rows left after the fit, with the ensemble's probabilities to some power."""
     ensemble, X, y = fitted(task)
+    if rare:  # Keep one in twenty of the rows of the commonest gold.
+        golds = pd.Series(y)
+        kept = (golds != golds.mode()[0]) | (np.arange(len(y)) % 20 == 0)
+        X, y = X[kept.to_numpy()], y[kept]
     X = with_gaps(in_sorted_order(X), unanswered)
     probabilities = ensemble.predict_proba(X) ** power
     probabilities /= probabilities.sum(axis=1, keepdims=True)
@@ -92,6 +96,25 @@ def draws(X, y, size=QUESTIONS, repeats=1, link=by_id):
         yield replaced(X[rows], **link(questions)), y[rows]
 
 
+def in_large_groups(X, y, top):
+    """Yield 60 groups of 40 rows each. A group's rows are about as easy as each other."""
+    groups = np.array_split(np.argsort(top, kind="stable"), 25)
+    for seed in range(DRAWS):
+        random = np.random.RandomState(seed)
+        rows = np.concatenate([random.choice(groups[k], 40) for k in random.randint(25, size=60)])
+        yield replaced(X[rows], groups=np.arange(60).repeat(40), **hidden(rows)), y[rows]
+
+
+def with_review_sheet(X, y, top, *, marked=True):
+    """Yield random rows, followed by as many from the least sure fifth of the population."""
+    unsure = np.argsort(top, kind="stable")[: len(X) // 5]
+    picked = np.array([None, "unsure"]).repeat(QUESTIONS) if marked else None
+    for seed in range(DRAWS):
+        random = np.random.RandomState(seed)
+        rows = np.append(random.randint(len(X), size=QUESTIONS), random.choice(unsure, QUESTIONS))
+        yield replaced(X[rows], picked=picked, **hidden(rows)), y[rows]
+
+
 MESSES = {  # name: (the population, its draws)
     "clean": ({}, {}),
     "15% unanswered": ({"unanswered": 0.15}, {}),
@@ -99,6 +122,10 @@ MESSES = {  # name: (the population, its draws)
     "repeats, shared stems": ({}, {"repeats": 9, "link": by_text}),
     "very confident": ({"power": 8}, {}),
     "30 questions": ({}, {"size": 30}),
+    "a rare class": ({"rare": True}, {}),
+    "60 large groups": ({}, in_large_groups),
+    "review sheet": ({}, with_review_sheet),
+    "control: unmarked review sheet": ({}, partial(with_review_sheet, marked=False)),
     "control: hidden repeats": ({}, {"repeats": 9, "link": hidden}),
 }
 PROMISES = ["80% sets cover", "Set size", "Error over 10% in", "Answered"]
@@ -117,11 +144,13 @@ def summary(results):
 def sets_and_abstention():
     table = []
     for task, (name, (mess, sampling)) in product(TASKS, MESSES.items()):
+        if "rare" in mess and task != "classes":
+            continue
         X, y, probabilities = population(task, **mess)
         gold, model = check_answers(X, y)[0], Remembered(probabilities)
         top, wrong = answer_probability(X, probabilities), leading(X, probabilities) != gold
         results = []
-        for calibration in draws(X, y, **sampling):
+        for calibration in sampling(X, y, top) if callable(sampling) else draws(X, y, **sampling):
             sets = skbp.AnswerSetClassifier(model, coverage=0.8, prefit=True).fit(*calibration)
             careful = skbp.AbstainingClassifier(model, prefit=True).fit(*calibration)
             held = answer_sets(probabilities, sets.threshold_, X)

@@ -68,11 +68,30 @@ def gold_first(values, y, random):
 
 
 def votes(values, y, random):
-    return Logits.from_answers(values.argmax(axis=2), classes=range(4)), y
+    return Logits.from_answers(values.argmax(axis=2), classes=range(values.shape[2])), y
 
 
 def free_form(values, y, random):
     return Logits.from_answers(values.argmax(axis=2).astype(str)), y.astype(str)
+
+
+def large_groups(values, y, random):
+    """Thirty groups of unequal size, in each of which some models are better than usual."""
+    group = random.choice(30, len(y), p=random.dirichlet(np.full(30, 4)))
+    luck = random.normal(0, 0.6, (30, values.shape[1], 1))[group]
+    return Logits(values + luck * np.eye(4)[y][:, None], groups=group), y
+
+
+def reviewed(values, y, random):
+    """Half of the rows are random. Of the others, only those that the first model misses stay."""
+    picked = np.arange(len(y)) >= len(y) // 2
+    rows = ~picked | (values[:, 0].argmax(axis=1) != y)
+    return Logits(values[rows], picked=np.where(picked, "unsure", None)[rows]), y[rows]
+
+
+def rare_positives(random, n):
+    """Five models that say "yes" at random, on a fifth of the rows; it is right on 2%."""
+    return np.eye(2)[1 * (random.rand(n, 5) < 0.2)], 1 * (random.rand(n) < 0.02)
 
 
 class Kept(skbp.BPEnsembleClassifier):
@@ -89,10 +108,12 @@ def fitted(random, n, pool, mess):
     """Return the comparison, and the true gain of the ensembles that its folds fitted."""
     Kept.fits.clear()
     result = skbp.compare(*mess(*pool(random, n), random), estimators={"ensemble": Kept()}, cv=3)
-    X, y = (as_is if mess in (repeated, grouped) else mess)(*pool(random, FRESH), random)
+    X, y = (as_is if mess in (repeated, grouped, reviewed) else mess)(*pool(random, FRESH), random)
     answered = X.answered.any(axis=1)
     # The first model is the best, or as good as any. The first fit was on all rows.
     best = (X.values[:, 0].argmax(axis=1) if X.options is None else X.answers[:, 0]) == y
+    if pool is rare_positives:  # No model is as good as always saying "no".
+        best = y == 0
     return result, np.mean(
         [((fit.predict(X) == y) * 1.0 - best) * answered for fit in Kept.fits[1:]]
     )
@@ -113,13 +134,17 @@ CASES = {  # name: (draws, how to draw, questions, pool, mess)
     "No gain, gold first": (200, fitted, 200, one_good, gold_first),
     "No gain, classes": (200, fitted, 200, one_good, votes),
     "No gain, free-form": (200, fitted, 200, one_good, free_form),
+    "No gain, 2% positives": (200, fitted, 400, rare_positives, votes),
+    "No gain, review sheet": (200, fitted, 400, one_good, reviewed),
     "Tie, clean": (1000, tied, 200, [1.2, 0], as_is),
     "Tie, 25 rows": (1000, tied, 25, [1.2, 0], as_is),
     "Tie, repeats": (1000, tied, 100, [1.2, 0], repeated),
     "Tie, groups": (1000, tied, 100, [1.2, 0], grouped),
+    "Tie, 30 large groups": (1000, tied, 1500, [1.2, 0], large_groups),
     "Tie, gaps": (1000, tied, 200, [1.2, 0], gaps),
     "Tie, 12 equal models": (1000, tied, 200, [1.2] * 12, as_is),
     "Gain, clean": (200, fitted, 400, helpful, as_is),
+    "Gain, review sheet": (200, fitted, 800, helpful, reviewed),
     "Gain, 12 equal models": (200, fitted, 200, similar, as_is),
 }
 
@@ -128,7 +153,7 @@ def row(name, draws, draw, n, *task):
     found = []
     for seed in range(draws):
         result, truth = draw(np.random.RandomState(seed), n, *task)
-        gain, low, high = result.table.loc["ensemble", ["gain", "gain_low", "gain_high"]]
+        gain, low, high = result._marks.gains[result._marks.yardstick]
         beats = result.verdict.startswith("The ensemble beats")
         found.append([truth, gain, high - low, beats, low <= truth <= high])
     return name, n, draws, *(f"{100 * value:z.1f}" for value in np.mean(found, axis=0))

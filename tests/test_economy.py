@@ -60,7 +60,7 @@ def test_with_100_labels_the_tolerance_holds_and_unlabelled_rows_save_calls(n_un
         losses.append(quick.fit(X, y).score(*new) - cascade.score(*new))
         calls.append(cascade.models_used(new[0]).mean())
     assert np.sum(np.array(losses) > 0.002) <= 1
-    assert np.mean(calls) < (0.6 if n_unlabelled else 0.95)
+    assert np.mean(calls) < (0.75 if n_unlabelled else 0.95)
 
 
 @pytest.mark.filterwarnings("ignore::skbp.LabelWarning")

@@ -18,9 +18,9 @@ from ..training import Training
 Curve = dict[str, Floats]
 _CURVE_POINTS = 400
 _MARGIN = 2.5  # In standard errors. It is wide, since a count of a few losses is skewed.
-# With this many labels the pool's probabilities are not trusted at all to say which of two answers
-# is better. The distrust falls as the root of their number. It was set by simulation on real sets.
-_FEW_LABELS = 36
+# With this many labels, the pool's probabilities are half trusted to say which of two answers is
+# the better. It was set by simulation.
+_LABELS_FOR_HALF_TRUST = 400
 
 
 class Stages(NamedTuple):
@@ -120,7 +120,7 @@ def highest_loss(stages: Stages, rules: Floats, thresholds: Floats, n_labels: in
     total, share = _totals(stages, rules, thresholds), _shares(stages.weight)
     group_share = stages.group_weight[:, None] / stages.weight.sum()
     # At worst, every answer that differs from the whole pool's is a loss.
-    distrust = min(np.sqrt(_FEW_LABELS / n_labels), 1)
+    distrust = _LABELS_FOR_HALF_TRUST / (_LABELS_FOR_HALF_TRUST + n_labels)
     loss = stages.regret + distrust * (stages.differs - stages.regret)
     error = np.sqrt(np.abs(total(share * group_share * loss**2)))
     # A loss too rare to show in these rows: one more question, in proportion to the calls saved.
