@@ -131,7 +131,7 @@ CASES = [
         {
             "no": ["No", "No, it does not.", "no - yes is wrong", "The answer is no.", "No it isn't."],
             "yes": ["YES!", "Yes. No errors were found.", "There is no error, so yes."],
-            None: ["I have no idea.", "There is no way to know.", "Yes and no.", "No idea", "Maybe"],
+            None: ["I have no idea.", "There is no way to know.", "Yes and no.", "Yes\nNo", "No idea", "Maybe"],
         },
     ),
     (
@@ -208,8 +208,9 @@ CASES = [
     (
         {"classes": ["correct", "incorrect"]},
         {
-            "incorrect": ['{"is_correct": false}', "Correctness: no", "The answer is incorrect."],
+            "incorrect": ['{"is_correct": false}', "Correctness: no", "## Correct\nNo", "The answer is incorrect."],
             None: [
+                "Partially correct", "Correct: unlikely", "It is partly correct.",
                 "The correct value is 5; the student wrote 4.",
                 "The first step is correct. The total is off by one.",
                 "The method is correct, but the total is off.",
@@ -234,6 +235,8 @@ CASES = [
                 "I would rate this story a 2 on coherence, as it has 4 gaps.",
                 "Score: 4. Wait, no. I'd give it a 2.", "**Score:**\n2/5", "<score>2</score>",
                 "Error: the sum is wrong.\nScore: 2", "It has 4 gaps. 2 out of 5.",
+                "2\n\nOverall: a dull story.\nPlot: 4", "The code returns [[1]].\nScore: 2",
+                "Score: 2\n```python\nscore = 5\n```",
             ],
             None: [
                 "Error: request timed out after 5 seconds", "Rate limit reached. Retry in 2 s",
@@ -244,7 +247,9 @@ CASES = [
                 "Score: 3\nScore: N/A", "Answer: 3\nScore: N/A", "Fluency score: 5\nAccuracy score: 2",
                 "There are 3 errors.", "3 errors were found.", "1. It strays.\n2. It is dull.",
                 "The student ends with \\boxed{3}.", "A score of 5 would need more detail.",
-                "Confidence: 5", "Rating: -1",
+                "Confidence: 5", "Rating: -1", "Timeout: 5", '{"status": 4}', "The correct answer is 3.",
+                "Rating: 3 on a scale of 10", "Score: 5 (withdrawn)", "Fluency: [[5]]\nAccuracy: [[2]]",
+                "Score: 3\nScore: 4\nScore: 5",
             ],
         },
     ),
@@ -260,7 +265,7 @@ CASES = [
                 'My final verdict is "[[A]]".', "Response B is more polite. The answer is A.",
                 "Output (b) is better at first sight.\nTherefore, Output (a) is better.",
             ],
-            "B": ["model_b", "B>A", "The answer is A.\nWinner: Assistant B", "Better response: B"],
+            "B": ["[[A]] at first sight, but really [[B]]", "model_b", "B>A", "The answer is A.\nWinner: Assistant B", "Better response: B"],
             "tie": ["tie (bothbad)", "A=B", "[[A=B]]", "[[C]]", "The answer is C.", "Both are equally good."],
             None: [
                 "Response A is wrong.", "Response A is not better.", "Response A: it is short.",

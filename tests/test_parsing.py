@@ -64,6 +64,7 @@ def test_any_reply_gives_an_answer_or_none(reply):
 def test_a_reply_of_ten_megabytes_is_read_at_both_ends():
     rambling = "And so on. " * 1_000_000
     assert parse_answer(f"{rambling}The answer is 7.", match="number") == "7"
+    assert parse_answer("Score: 1. Wait, no. " * 50_000 + "Score: 2", classes=[1, 2]) == 2
     assert parse_answer(f"Answer: C\n{rambling}", options=METALS) == "silver"
 
 

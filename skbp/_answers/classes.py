@@ -22,7 +22,9 @@ from .prose import (
 _YES_OR_NO = re.compile(r"\W*+(?:(yes|true|y|1)|no|false|none|n|0)\W*?(?:$|[,.;(] | - )", re.I)
 _MEASURE = re.compile(r"\W*+\d[\d./% ]*+\W*+")
 _BEFORE_SUBJECT = r"^(?:(?:.*\b(?:is|was|has|contains)|it|this|the \w+|an?|overall|result) )+"
-_CONTRAST = re.compile(r"\b(?:but|however|(?:al)?though|yet|except|part(?:ial)?ly)\b", re.I)
+_CONTRAST = re.compile(r"\b(?:but|however|(?:al)?though|yet|except)\b", re.I)
+# In "Spam: unlikely", the class is a heading and no verdict.
+_QUALIFIED = re.compile(r": (?:(?:no|not|none)\b|\S+(?: \S+)?$)", re.I)
 _WHOLE = (
     r"(?:it|this|that|there|(?:the|this) (?:overall |final |given |correct |\w+ s )?\w+"
     r"(?: (?:of|for|(?:\w+ed )?in)(?: \w+){2,3})?)"
@@ -34,7 +36,8 @@ _PREDICATE = re.compile(
     rf"(?:{_WHOLE} (?:is|s|was|isn't|wasn't|has|(?:should|would|can|must) be|falls (?:under|into)"
     r"|belongs (?:to|in)|(?:does not |doesn't )?(?:seem|appear|contain|express)\w*)"
     rf"|i (?:would |d )?(?:classify|label|rate|grade|mark|call|consider) {_WHOLE})"
-    r"(?: (?:not?|nothing|an?|the|to|be|as|very|quite|\w+ly|classified|labell?ed|considered))*"
+    r"(?: (?:not?|nothing|an?|the|to|be|as|very|quite|(?!part)\w+ly"
+    r"|classified|labell?ed|considered))*"
     r"|(?:not|non|an|very)?"
 )
 _AFTER_PREDICATE = re.compile(rf"as|since|rather|based|review|tone|{VERDICT_WORDS}")
@@ -74,7 +77,7 @@ class Classes:
         position = self.names.whole(subject)
         if position is None:
             position = self.names.whole(re.sub(r"(?:e[ds]|ness|ity| detected)$", "", subject))
-        if position is None or not (said := _YES_OR_NO.match(field.value)):
+        if position is None or _is_truth(subject) or not (said := _YES_OR_NO.match(field.value)):
             return field
         position = position if said[1] else self._opposite(position)
         if position is None:
@@ -92,6 +95,9 @@ class Classes:
         """Read a reply that is a class, opens or ends with one, or says only one of the whole."""
         lines = [without_markup(line) for line in reply.split("\n") if line.strip()]
         if not (parts := sentences("\n".join(lines))):
+            return None
+        heading = self.names.whole(lines[0].partition(":")[0])
+        if heading is not None and _QUALIFIED.search(lines[0]):
             return None
         if "".join(self.classes) == ascii_uppercase[: len(self.classes)]:
             return Choices(self.classes).unstated(reply)
@@ -125,7 +131,9 @@ class Classes:
 
     def trusts_answers(self, reply: str) -> bool:
         """Tell whether an answer in a box or in passing is the reply's own, and not a quote."""
-        reviewed = r"\b(?:student|assistant|candidate|submission|the (?:response|model|solution))\b"
+        reviewed = (
+            r"\b(?:students?|assistants?|candidate|submission|the (?:response|model|solution))\b"
+        )
         return re.search(reviewed, reply, re.IGNORECASE) is None
 
     def _leading(self, text: str) -> int | None:

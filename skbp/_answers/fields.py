@@ -20,11 +20,15 @@ _PLACE = re.compile(
     r"\[\[(?P<brackets>[^\[\],\n]{1,40}+)\]\]|(?P<result>\[RESULT\])"
     r"|<(?P<tag>\w[\w ]{0,30}+)>(?P<inner>[^<]{0,2000}+)(?:</(?P=tag)>|\Z)"
     rf"|^[ #*]{{0,8}}(?P<heading>(?i:(?:(?:{_FINAL}) )?(?:{JUDGING_WORDS}|label|answer)))[ *]*+$"
-    rf"|\b(?P<dashed>(?i:(?:(?:{_FINAL}) )?(?:{VERDICT_WORDS})))\** [-\u2013\u2014] "
+    rf"|\b(?P<dashed>(?i:(?:(?:{_FINAL}) )?(?:{VERDICT_WORDS}|overall)))\** [-\u2013\u2014] "
+    r"|^[ #*]{0,8}(?!(?i:yes|no|true|false)\b)(?P<asked>\w[\w ]{0,30}+)[*?]*+"
+    r"(?=\n++\W{0,2}(?i:yes|no|true|false)\W{0,3}$)"
     r"|(?:^|(?<=[.!?;,|\u2014] ))(?P<label>(?:\([^()\n]{0,30}\)|[^.!?;,|:=\n\[<]){1,80}+)"
     r"(?:[:\uff1a]|(?<=\w\w)=|(?<=\w\w )=|\?(?= ?\**(?i:yes|no)\b))",
     re.MULTILINE,
 )
+_ANNOUNCES = re.compile(rf"\b(?:{_FINAL}|{JUDGING_WORDS}|better|tie)\b", re.IGNORECASE)
+_SURE = re.compile(r"confidence[\w ]*\W*$", re.IGNORECASE)
 
 
 class Rank(IntEnum):
@@ -42,7 +46,8 @@ _RANKS = [
             Rank.ASIDE,
             r".*\b(?:confiden\w+|certainty|probability|likelihood|reference|gold|expected|truth"
             r"|initial|draft|previous|original|max\w*|min\w*|scale|reason\w*|explanation|rationale"
-            r"|justification|feedback|number|count|step|id|index|code|attempt|error|loser|worse)\b.*"
+            r"|justification|feedback|number|count|step|id|index|code|attempt|error|loser|worse"
+            r"|status|time\w*|seconds|retry|line|page|length)\b.*"
             r"|.*(?:error|exception)"
             r"|(?:.* )?(?:errors|issues|flaws|mistakes|words|tokens|retries|attempts)",
         ),
@@ -85,11 +90,12 @@ def json_fields(members: list[Member]) -> list[Field]:
 
 
 def _written(text: str) -> Iterator[Field]:
+    rank = Rank.OWN  # Of brackets, which may only be code until a verdict is announced in them
     for place in _PLACE.finditer(text):
         if place["brackets"]:
-            label = _field(text[max(place.start() - 20, 0) : place.start()].split("\n")[-1], "")
-            is_aside = label.rank is Rank.ASIDE and label.head.startswith("confiden")
-            yield Field("verdict", place["brackets"], Rank.ASIDE if is_aside else Rank.FINAL)
+            lead = re.split(r"\n|[.!?] ", text[max(place.start() - 80, 0) : place.start()])[-1]
+            rank = Rank.FINAL if _ANNOUNCES.search(lead) else rank
+            yield Field("verdict", place["brackets"], Rank.ASIDE if _SURE.search(lead) else rank)
         elif place["tag"]:
             field = _field(place["tag"], place["inner"].strip())
             yield field._replace(rank=Rank.FINAL) if field.rank is Rank.OWN else field

@@ -4,7 +4,14 @@ import re
 from collections.abc import Sequence
 
 from .classes import Classes
-from .prose import concludes, first_sentence, is_undecided, without_lead_in, without_markup
+from .prose import (
+    concludes,
+    first_sentence,
+    is_undecided,
+    without_lead_in,
+    without_markup,
+    without_reason,
+)
 
 _FIRST, _SECOND, _TIE = range(3)
 NOUN = r"(?:assistant|response|output|answer|model|option|candidate|summary|solution|reply|text)"
@@ -17,7 +24,7 @@ _NOTATIONS = [
             for own, other, number, place in (("a", "b", 1, "first"), ("b", "a", 2, "second"))
         ),
         r"(?:an? )?(?:tied?|draw)(?:[ _]?\(?both[ _]?(?:bad|good)\)?)?|equal|both[ _]?(?:bad|good)"
-        r"|a ?[=~]=? ?b|b ?[=~]=? ?a",
+        r"|a ?[=~≈]=? ?b|b ?[=~≈]=? ?a",
     )
 ]
 _SIDE = rf"(?i:\b{NOUN}[ _](?:\([ab]\)|[ab12]\b)|\bthe (?:first|second) (?:one|{NOUN}))|\b[AB]\b"
@@ -25,7 +32,8 @@ _DEGREE = r"(?:(?:the|an?|much|far|still|overall|bit|little|somewhat|therefore|\
 # "Better formatted" and "better on style" judge a part.
 _OF_THE_WHOLE = (
     rf"(?: {NOUN}| one| choice)?"
-    r"(?= ?(?:$|[.,;:!(\[]|(?:than|to|over|overall|because|as|since|here|due|of the two)\b))"
+    r"(?= ?(?:$|[.,;:!(\[]|(?:than|to|over|overall|because|as|since|here|due|of the two"
+    r"|for (?:the|this) (?:given )?(?:instruction|user|question|prompt|task|request))\b))"
 )
 _PREFERS = re.compile(
     rf"(?P<subject>{_SIDE})(?:'s {NOUN})? "
@@ -59,7 +67,7 @@ def preferences(parts: list[str]) -> list[int]:
     found = {
         part: [_preferred(said) for said in _PREFERS.finditer(_CONCEDED.sub("", part))]
         for part in parts
-        if not is_undecided(part)
+        if not is_undecided(without_reason(part))
     }
     concluded = [part for part in found if found[part] and concludes(part)]
     return [side for part in concluded[-1:] or found for side in found[part]]

@@ -115,7 +115,9 @@ def is_undecided(sentence: str) -> bool:
 
 def concludes(sentence: str) -> bool:
     """Tell whether a sentence sums up, as in "Overall, it is good."."""
-    is_firm = is_finished(sentence) and not (declines(sentence) or is_undecided(sentence))
+    is_firm = is_finished(sentence) and not (
+        declines(sentence) or is_undecided(without_reason(sentence))
+    )
     return is_firm and _CONCLUSION.match(sentence) is not None
 
 

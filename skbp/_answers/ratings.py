@@ -33,7 +33,8 @@ _RANGE = rf"({_NUMBER})(?: \([^()]*+\))? ?(?:-|\u2013|to) ?({_NUMBER})"
 _SCALE = re.compile(
     rf"\bscale\W{{1,4}}(?:of |from )?{_RANGE}|{_RANGE}(?: \w+)? scale"
     rf"|(?:{VERDICT_WORDS}) ?\({_RANGE}\)"
-    rf"|(?:(?:{VERDICT_WORDS}) ?\(out of |\b(?:max_?(?:score|rating)?|out_of)\": ?)()({_NUMBER})",
+    rf"|(?:(?:{VERDICT_WORDS}) ?\(out of |\b(?:max_?(?:score|rating)?|out_of|scale)\": ?"
+    rf"|scale of )()({_NUMBER})",
     re.IGNORECASE,
 )
 _POINTS = re.compile(r"\b(\d{1,3})-point (?:\w+ )?scale")
@@ -76,6 +77,8 @@ class Ratings(Classes):
             for part in parts
             if _GIVES.search(part) and not is_undecided(part)
         }
+        if parts and re.fullmatch(_NUMBER, parts[0]):
+            found[parts[0]] = [self.value(parts[0])]
         concluded = [part for part in found if concludes(part)]
         return [position for part in concluded[-1:] or found for position in found[part]]
 
@@ -98,6 +101,9 @@ class Ratings(Classes):
                 raise NoAnswer
         if any(int(n) not in (self.top, len(self.classes)) for n in _POINTS.findall(reply)):
             raise NoAnswer
+
+    def trusts_answers(self, reply: str) -> bool:
+        return super().trusts_answers(reply) and "correct answer" not in reply.lower()
 
     def is_measure(self, value: str) -> bool:
         return False

@@ -10,13 +10,14 @@ from .prose import declines, sentences, without_markup
 from .statements import RETRACTION, after_retraction, statements
 
 _NOT_ITS_OWN = re.compile(
-    r"~~[^~\n]++~~|(?<=\n)>.*+"
+    r"~~[^~\n]++~~|```(?!json|text|markdown|yaml)\w++\n[^`]*+```|(?<=\n)>.*+"
     r"|\b(?:say|said|write|wrote|state|claim|read|contain|include|add|with)s?:? "
     r"(?:\"[^\"\n]*+\"|“[^”\n]*+”|'[^'\n]*+'|`[^`\n]*+`)"
 )
 _RECONSIDERS = re.compile(
     r"\b(?:(?:on|upon|after) (?:further |closer )?(?:reflection|review|inspection|re-?reading)"
-    r"|(?:let me|I) (?:reconsider|revise|change|lower|raise)|correction:|wait[,.])",
+    r"|(?:let me|I) (?:reconsider|revise|change|lower|raise)|correction:|wait[,.]|withdrawn"
+    r"|actually,? I (?:can't|cannot))",
     re.IGNORECASE,
 )
 _TURNS = re.compile(
@@ -38,22 +39,24 @@ def find_verdict(classes: Classes, reply: str) -> int | None:
     # Beside a verdict in words, an object is what was judged.
     keyed = [] if any(f.rank <= Rank.OWN for f in written) else json_fields(members)
     parts = sentences(prose.replace("```json", ""))
-    if parts and (closing := _CLOSING_ANSWER.match(last := without_markup(parts[-1]))):
+    last = without_markup(parts[-1]) if parts else ""
+    if (closing := _CLOSING_ANSWER.match(last)) and classes.trusts_answers(last):
         written.append(Field("answer", last[closing.end() :], Rank.ANSWER))
     fields = [classes.restated(field) for field in _still_held(classes, [*keyed, *written])]
 
     for rank in (Rank.FINAL, Rank.OWN):
         if found := _readings(classes, fields, rank):
-            is_settled = len(set(found)) == 1 or (not keyed and _last_holds(prose, rank))
-            return found[-1] if is_settled else None
+            is_revised = not keyed and _last_holds(prose, rank, len(found))
+            return found[-1] if is_revised or len(set(found)) == 1 else None
     # An answer is the verdict where it closes the reply, or where the judge gives no other.
     answers, spoken = _readings(classes, fields, Rank.ANSWER), classes.spoken(parts)
-    if answers and (not spoken or (parts and _CLOSING_ANSWER.match(without_markup(parts[-1])))):
+    if answers and (closing or not spoken):
         return answers[-1]
-    found = spoken or _readings(classes, fields, Rank.PART, whole=True)
+    is_void = any(_is_void(classes, field) for field in fields)
+    found = spoken or ([] if is_void else _readings(classes, fields, Rank.PART, whole=True))
     if found:
         return found[0] if len(set(found)) == 1 else None
-    if not parts or any(_is_void(classes, field) for field in fields):
+    if is_void or not parts:
         return None
     prose = after_retraction(prose)
     for statement in statements(prose) if classes.trusts_answers(prose) else ():
@@ -66,10 +69,10 @@ def find_verdict(classes: Classes, reply: str) -> int | None:
 
 def _standing(prose: str) -> str:
     """Drop what the judge took back."""
-    for turn in [*RETRACTION.finditer(prose), *_RECONSIDERS.finditer(prose)]:
-        if any(field.rank <= Rank.ANSWER for field in written_fields(prose[: turn.start()])):
-            return _standing(prose[turn.end() :].lstrip(", "))
-    return prose
+    turns = [turn.end() for words in (RETRACTION, _RECONSIDERS) for turn in words.finditer(prose)]
+    end = max(turns, default=0)
+    has_judged = any(field.rank <= Rank.ANSWER for field in written_fields(prose[:end]))
+    return prose[end:].lstrip(", ") if has_judged else prose
 
 
 def _still_held(classes: Classes, fields: list[Field]) -> list[Field]:
@@ -99,7 +102,7 @@ def _is_void(classes: Classes, field: Field) -> bool:
 
 def _is_short(value: str) -> bool:
     first = sentences(value)[:1] or [""]
-    return len(first[0].split()) <= 3 or declines(first[0])
+    return len(first[0].partition(",")[0].split()) <= 3 or declines(first[0])
 
 
 def _readings(
@@ -112,9 +115,9 @@ def _readings(
     return [position for position in found if position is not None or whole]
 
 
-def _last_holds(prose: str, rank: Rank) -> bool:
+def _last_holds(prose: str, rank: Rank, count: int) -> bool:
     """Tell a judge that changes its mind from one that gives a verdict on each of several items."""
     if len(set(_ITEM.findall(prose))) > 1:
         return False
-    has_sections = len(_SECTION.findall(prose)) > 1
-    return rank is Rank.FINAL or not has_sections or _TURNS.search(prose) is not None
+    is_list = count > 2 or len(_SECTION.findall(prose)) > 1
+    return rank is Rank.FINAL or not is_list or _TURNS.search(prose) is not None
