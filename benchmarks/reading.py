@@ -1,4 +1,4 @@
-"""Time of reading at the usual size and at ten times that, beside the first release.
+"""Reading and labelling large tables of votes, beside pandas and a logistic regression.
 
 Also how quickly files past the limits are refused, with the process's memory capped. Linux only.
 """
@@ -6,27 +6,45 @@ Also how quickly files past the limits are refused, with the process's memory ca
 import argparse
 import gzip
 import json
+import os
+import subprocess
+import sys
 import tempfile
+import time
 import zipfile
+from functools import partial
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import skbp
 
 from .common import show
-from .released import run
 
 MEMORY_CAP = 2**29  # Beyond what importing skbp takes
-_TIMED = """
-import re, time, skbp
-peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
-read, times = skbp.{reader}, []
-before = peak()
-for _ in range({repeat}):
-    start = time.process_time()
-    read({path!r})
-    times.append(time.process_time() - start)
-print(min(times), peak() - before)
+CLASSES, MODELS = (
+    ["account", "delivery", "fault", "payment", "returns"],
+    [f"llm{k}" for k in range(6)],
+)
+FORMATS = {
+    "csv": (partial(pd.DataFrame.to_csv, index=False), pd.read_csv),
+    "jsonl": (
+        partial(pd.DataFrame.to_json, orient="records", lines=True),
+        partial(pd.read_json, lines=True),
+    ),
+    "parquet": (pd.DataFrame.to_parquet, pd.read_parquet),
+}
+_PEER = f"""
+import sys, joblib, pandas as pd
+model, table = joblib.load(sys.argv[1]), pd.read_csv(sys.argv[2])
+p = model.predict_proba(table[{MODELS}])
+answers = table[["id", "text"]].assign(answer=model.classes_[p.argmax(1)], probability=p.max(1))
+answers.join(pd.DataFrame(p.round(8), columns=model.classes_)).to_csv(sys.argv[3], index=False)
 """
 _REFUSED = """
 import resource, time, skbp
@@ -41,86 +59,66 @@ except skbp.ReadError as error:
 """
 
 
-def questions(n, rng):
-    options = [[f"option {k} of question {row}" for k in range(4)] for row in range(n)]
-    return pd.DataFrame(
-        {
-            "question": [f"What is the answer to question {row}, in short?" for row in range(n)],
-            "options": options,
-            "answer": rng.choice(list("ABCD"), n),
-            "subject": rng.choice([f"subject {k}" for k in range(57)], n),
-        }
-    )
+def votes(n, seed=0):
+    rng = np.random.RandomState(seed)
+    gold, shape = rng.randint(len(CLASSES), size=(n, 1)), (n, len(MODELS))
+    given = np.where(rng.rand(*shape) < 0.7, gold, rng.randint(len(CLASSES), size=shape))
+    table = pd.DataFrame({"id": [f"m{k}" for k in range(n)]})
+    table["text"] = [f"Order {k} has not come, and I was charged {k % 97} twice." for k in range(n)]
+    table["label"] = np.array(CLASSES)[gold[:, 0]]
+    return table.join(pd.DataFrame(np.array(CLASSES)[given], columns=MODELS))
 
 
-def write_inputs(folder, n):
-    """Yield the name, reader and path of each input. Scores are of a tenth of the questions."""
-    rng = np.random.RandomState(0)
-    table = questions(n, rng)
-    spread = pd.DataFrame(table["options"].tolist(), columns=list("ABCD"))
-    table.drop(columns="options").join(spread).to_csv(folder / "q.csv", index=False)
-    table.to_json(folder / "q.jsonl", orient="records", lines=True)
-    yield f"{n:,} questions, CSV", "read_questions", folder / "q.csv"
-    yield f"{n:,} questions, JSON Lines", "read_questions", folder / "q.jsonl"
+def least_cpu(*calls, repeat=3):
+    """Return each call's least processor time, over turns that alternate."""
+    times = np.empty((repeat, len(calls)))
+    for turn, k in np.ndindex(times.shape):
+        start = time.process_time()
+        calls[k]()
+        times[turn, k] = time.process_time() - start
+    return times.min(axis=0)
 
-    n, models = n // 10, ["a", "b", "c"]
-    scores = -rng.rand(3, n, 4) * 9
-    index = pd.MultiIndex.from_product(
-        [models, range(n), list("ABCD")], names=["model", "id", "option"]
-    )
-    pd.DataFrame({"logit": scores.ravel()}, index).to_csv(folder / "long.csv")
-    yield f"{n:,} x 3 models, a row per score", "read_logits", folder / "long.csv"
-    for name in ("tables", *(f"logs/{model}" for model in models)):
-        (folder / name).mkdir(parents=True)
-    for model, own in zip(models, scores, strict=True):
-        frame = pd.DataFrame(own, columns=list("ABCD")).assign(answer=table["answer"])
-        frame.to_csv(folder / f"tables/{model}.csv", index_label="id")
-        samples = (
-            {
-                "doc_id": row,
-                "doc": {"question": table["question"][row], "choices": table["options"][row]},
-                "target": str(row % 4),
-                "arguments": [["prompt", f" {text}"] for text in table["options"][row]],
-                "resps": [[[str(score), "False"]] for score in own[row]],
-            }
-            for row in range(n)
+
+def reading(folder, n):
+    rows, table = [], votes(n)
+    for name, (write, read) in FORMATS.items():
+        write(table, path := folder / f"votes.{name}")
+        peer, listed, auto = least_cpu(
+            lambda read=read, path=path: skbp.Logits.from_answers(
+                read(path)[MODELS], classes=CLASSES
+            ),
+            partial(skbp.read_answers, path, classes=CLASSES),
+            lambda path=path: skbp.Task(path, classes="auto").scores(),
         )
-        (folder / f"logs/{model}/samples_task.jsonl").write_text(
-            "\n".join(map(json.dumps, samples))
-        )
-    yield f"{n:,} x 3 models, a file per model", "read_logits", folder / "tables"
-    yield f"{n:,} x 3 models, lm-eval logs", "read_logits", folder / "logs"
-    replies = pd.DataFrame(
-        {"id": row, "model": model, "reply": f"It follows from rule {row}. Answer: {'ABCD'[k]}"}
-        for model, own in zip(models, scores.argmax(axis=2), strict=True)
-        for row, k in enumerate(own)
+        rows.append([name, f"{peer:.2f} s", f"{listed / peer:.1f}", f"{auto / peer:.1f}"])
+    show(["Format", "pandas and from_answers", "read_answers", 'Task(classes="auto")'], rows)
+
+
+def process(*arguments):
+    """Return the processor time and the peak memory, in MB, of a new Python process."""
+    # A process inherits its parent's peak, so a small one stands between.
+    code = "import os, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    code += "import resource; u = resource.getrusage(resource.RUSAGE_CHILDREN); "
+    code += "print(u.ru_utime + u.ru_stime, u.ru_maxrss / 1024)"
+    command = [sys.executable, "-c", code, sys.executable, *map(str, arguments)]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return np.array(printed.split()[-2:], float)
+
+
+def predicting(folder, n):
+    checked, rows = votes(1000, seed=1), []
+    skbp.save_ensemble(
+        folder / "e.skbp", skbp.fit_ensemble(skbp.Task(checked, classes=CLASSES)).estimator
     )
-    replies.to_csv(folder / "replies.csv", index=False)
-    yield f"{n:,} x 3 models, a row per reply", "read_answers", folder / "replies.csv"
-
-
-def measured(reader, path, repeat):
-    """Return the least CPU time, its ratio to the first release's, and the memory added in MB."""
-    code = _TIMED.format(reader=reader, path=str(path), repeat=repeat)
-    seconds, memory = map(float, run(code, released=False).split())
-    if reader == "read_answers":  # The first release has none.
-        return seconds, "", memory
-    return seconds, f"{seconds / float(run(code, released=True).split()[0]):.2f}", memory
-
-
-def reading(usual):
-    sizes = []
-    for n, repeat in ((usual, 5), (10 * usual, 2)):
-        with tempfile.TemporaryDirectory() as folder:
-            inputs = write_inputs(Path(folder), n)
-            sizes.append({name: measured(reader, path, repeat) for name, reader, path in inputs})
-    rows = []
-    for name, (short, ratio, _), (long, long_ratio, memory) in zip(
-        sizes[0], *(size.values() for size in sizes), strict=True
-    ):
-        larger = f"{long:.2f} s", long_ratio, f"{long / short:.1f}", f"{memory:.0f} MB"
-        rows.append([name, f"{short:.2f} s", ratio, *larger])
-    show(["Input", "Time", "Ratio", "Time at 10x", "Ratio at 10x", "Growth", "Memory at 10x"], rows)
+    peer = make_pipeline(OneHotEncoder(), LogisticRegression())
+    joblib.dump(peer.fit(checked[MODELS], checked["label"]), folder / "peer.joblib")
+    for size in (n // 10, n // 2, n, 5 * n):
+        votes(size).drop(columns="label").to_csv(path := folder / "new.csv", index=False)
+        own = process("-m", "skbp", "predict", folder / "e.skbp", path, "-o", folder / "out.csv")
+        other = process("-c", _PEER, folder / "peer.joblib", path, os.devnull)
+        memory = [f"{x[1]:.0f} MB" for x in (own, other)]
+        rows.append([f"{size:,}", f"{own[0]:.1f} s", f"{own[0] / other[0]:.2f}", *memory])
+    show(["Rows", "skbp predict", "Ratio to the peer", "Peak memory", "The peer's"], rows)
 
 
 def write_excesses(folder):
@@ -153,13 +151,17 @@ def refusing():
     with tempfile.TemporaryDirectory() as folder:
         for name, reader, path in write_excesses(Path(folder)):
             code = _REFUSED.format(reader=reader, path=str(path), cap=MEMORY_CAP)
-            seconds, by_limit = run(code, released=False).split()
+            seconds, by_limit = subprocess.check_output(
+                [sys.executable, "-c", code], text=True
+            ).split()
             rows.append([name, f"{float(seconds):.2f} s", "yes" if by_limit == "True" else "no"])
     show(["Input", "CPU time to refuse it", "The message names the limit"], rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--questions", type=int, default=10_000, help="the usual size")
-    reading(parser.parse_args().questions)
+    parser.add_argument("--rows", type=int, default=200_000)
+    with tempfile.TemporaryDirectory() as name:
+        reading(Path(name), parser.parse_args().rows)
+        predicting(Path(name), parser.parse_args().rows)
     refusing()

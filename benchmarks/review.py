@@ -27,7 +27,7 @@ def _by(doubt):
 
 RANKINGS = {
     "random": lambda X, probabilities, rows: rows,  # A pool is in random order.
-    "review sheet": worth_checking,
+    "review sheet": lambda X, *rest: worth_checking(np.arange(len(X)), *rest),
     "least sure": _by(lambda probabilities: -probabilities.max(axis=1)),
     "entropy": _by(lambda probabilities: entr(probabilities).sum(axis=1)),
 }

@@ -34,10 +34,10 @@ from ._method.learned.term import Prior as Prior
 from ._method.learned.term import Term as Term
 from ._method.paper.check_nodes import check_node as check_node
 from ._method.paper.fusion import corruption_threshold as corruption_threshold
-from ._readers.logits import read_logits as read_logits
 from ._readers.mmlu import MMLU_DOMAINS as MMLU_DOMAINS
-from ._readers.questions.read import read_questions as read_questions
-from ._readers.written.read import read_answers as read_answers
+from ._readers.read import read_answers as read_answers
+from ._readers.read import read_logits as read_logits
+from ._readers.read import read_questions as read_questions
 from ._storage.ensemble_file import load_ensemble as load_ensemble
 from ._storage.ensemble_file import save_ensemble as save_ensemble
 from ._storage.errors import ReadError as ReadError

@@ -1,4 +1,4 @@
-"""The command line on multiple choice, with every command and flag of the first release."""
+"""The command line on multiple choice, with every command and flag."""
 
 import json
 import math
@@ -76,6 +76,8 @@ def test_predictions_are_the_librarys(run, demo):
     assert list(rows(run("predict e.skbp demo.npz"))[0]) == [
         "id",
         "answer",
+        "source",
+        "ensemble_answer",
         "p_A",
         "p_B",
         "p_C",
@@ -101,7 +103,7 @@ def test_predict_follows_what_was_saved_from_python(run, demo, questions):
     careful = skbp.AbstainingClassifier(error_rate=0.2).fit(X, y)
     careful.threshold_ = 0.9
     skbp.save_ensemble("e.skbp", careful)
-    answered = [bool(row["answer"]) for row in rows(run("predict e.skbp demo.npz"))]
+    answered = [bool(row["ensemble_answer"]) for row in rows(run("predict e.skbp demo.npz"))]
     assert answered == [answer is not None for answer in careful.predict_or_abstain(X)]
     assert 0 < sum(answered) < len(X)
     steps = skbp.DomainInferrer().fit(questions), skbp.CascadeClassifier().fit(X, y)
@@ -233,7 +235,7 @@ def test_the_released_flags_for_fitting_have_their_effect(run, demo):
     assert "of the pool's 13" in run("fit demo.npz -o e.skbp --tolerance 0.01 --costs 1,2,10")
 
 
-def test_an_ensemble_of_the_first_release_predicts(run):
+def test_an_ensemble_of_format_1_predicts(run):
     frozen = Path(__file__).with_name("frozen")
     X, _ = skbp.read_logits(frozen / "logits.npz")
     table = rows(run(f"predict {frozen}/ensemble.skbp {frozen}/logits.npz"))

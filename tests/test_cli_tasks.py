@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.pipeline import make_pipeline
 
 import skbp
 
 from .commands import rows
-from .scripted import CLASSES, KINDS, written
+from .scripted import CLASSES, KINDS, scripted, written
 
 FLAGS = {"votes": "", "classes": f"--classes {','.join(CLASSES)}", "free-form": "--match text"}
 N, N_CHECKED = 160, 120
@@ -173,3 +174,42 @@ def test_inspect_shows_how_questions_were_understood(run):
     for line in ("question Stem", "context Passage", "ignored Batch", "B Bob", "answer A"):
         assert line in " ".join(shown.split())
     assert "\x1b" not in shown
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.parquet"])
+def test_a_file_in_chunks_gives_what_it_gives_whole(run, kind, name, monkeypatch):
+    table = table_of(kind).drop(columns="id")
+    table.loc[:99, "gold"] = None
+    write = {"t.csv": "to_csv", "t.jsonl": "to_json", "t.parquet": "to_parquet"}[name]
+    getattr(table, write)(name, **{"orient": "records", "lines": True} if "json" in name else {})
+    Path(f"more_{name}").write_bytes(Path(name).read_bytes())
+    whole, said = run(f"predict e.skbp {name} more_{name}"), run.errors
+    monkeypatch.setattr("skbp._readers.records.ROWS_AT_ONCE", 50)
+    monkeypatch.setattr("skbp._readers.inputs._FEWEST_BYTES_IN_CHUNKS", 0)
+    task = skbp.Task(name).like(skbp.load_ensemble("e.skbp"))
+    assert len(list(task.in_chunks())) == 4
+    assert (run(f"predict e.skbp {name} more_{name}"), run.errors) == (whole, said)
+
+
+@pytest.mark.parametrize("command", ["compare", "fit -o x.skbp", "extract -o x.npz", "shares"])
+def test_a_command_says_what_it_read_and_reads_it_once(run, command, monkeypatch):
+    write(table_of("classes").assign(notes="none"))
+    opened, open_file = [], Path.open
+    monkeypatch.setattr(
+        Path, "open", lambda *a, **k: opened.append(a[0].name) or open_file(*a, **k)
+    )
+    run(f"{command} checked.csv --classes auto")
+    assert (
+        "Read 120 items; 3 models (m0, m1, m2); gold for 120 in gold; ignored notes." in run.errors
+    )
+    assert opened.count("checked.csv") == 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_questions_in_memory_are_predicted(kind):
+    extractor, questions, y, _ = scripted(kind, 60)
+    pipeline = make_pipeline(extractor, skbp.BPEnsembleClassifier()).fit(questions, y)
+    frame = questions if kind == "votes" else pd.DataFrame({"text": questions})
+    for given in (questions, frame, frame.to_dict("records")):
+        answers = skbp.predict_table(pipeline, given)["answer"]
+        assert answers.tolist() == pipeline.predict(questions).tolist()

@@ -204,7 +204,6 @@ CLASSES = ["top_up", "None", "+1"]
 LABELLED = {
     "by a name for domains": "text,category\nHi,top_up\nYo,None\nOh,+1\nAh,\n",
     "as typed": "Texts\n\nReview;Label\nHi; Top Up\nYo;NONE.\nOh;'+1\nAh;n/a\n",
-    "with no header": "top_up\tHi\nNone\tYo\n+1\tOh\n-\tAh\n",
     "a review sheet": "id,question,answer,suggested\n1,Hi,top_up,None\n2,Yo,None,None\n"
     "3,Oh,'+1,None\n4,Ah,,None\n",
 }

@@ -93,7 +93,7 @@ def test_npz_round_trip(tmp_path):
     [
         ({"logits": np.array([object()])}, "without pickles"),
         ({"scores": [1]}, "no 'logits'"),
-        ({"logits": VALUES, "format": 3}, "newer skbp"),
+        ({"logits": VALUES, "format": 4}, "newer skbp"),
         ({"logits": VALUES, "y": [0, 2]}, "Row 1"),
         ({"logits": np.zeros((1, 1001, 2))}, "1,001 models"),
     ],

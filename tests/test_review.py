@@ -50,8 +50,10 @@ def test_a_filled_sheet_reads_back_as_labels(run, kind):
     assert y.notna().tolist() == known.tolist()
     gold = table["gold"].map("ABCD".index) if kind == "votes" else table["gold"]
     assert y[known].tolist() == gold[known].tolist()
-    run(f"compare {line} --cv 2")
-    assert "Warning: 10 labels come from a review sheet" in run.errors
+    assert (
+        skbp.read_logits("all.npz")[0].at_random.tolist()
+        == (~table["id"].isin(sheet["id"])).tolist()
+    )
 
 
 def test_the_sheet_holds_more_errors_than_chance_would(run, table):
@@ -118,3 +120,59 @@ def test_a_filled_sheet_is_never_replaced(run, table):
     filled = Path("sheet.csv").read_text()
     assert "would be lost" in run("predict e.skbp new.csv --review sheet.csv", fails=True)
     assert Path("sheet.csv").read_text() == filled
+
+
+def fill(table, path="sheet.csv", answers=None):
+    sheet = sheet_of(path)
+    sheet["answer"] = answers or table.set_index("id")["gold"][sheet["id"]].tolist()
+    sheet.to_csv(path, index=False)
+    return sheet
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_prediction_keeps_every_human_label(run, kind):
+    write(table := table_of(kind))
+    run(f"fit checked.csv -o e.skbp {FLAGS[kind]}")
+    run("predict e.skbp new.csv --review sheet.csv --review-size 10")
+    known = table["id"].isin(fill(table)["id"]) | (table.index < N_CHECKED)
+    table.drop(columns="gold").to_csv("bare.csv", index=False)
+    own = pd.DataFrame(rows(run("predict e.skbp bare.csv")))
+    out = pd.DataFrame(rows(run("predict e.skbp checked.csv new.csv --labels sheet.csv")))
+    assert (out["source"] == "human").tolist() == known.tolist()
+    assert out["answer"].tolist() == table["gold"].where(known, own["answer"]).tolist()
+    assert out["ensemble_answer"].tolist() == own["answer"].tolist() != out["answer"].tolist()
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+def test_predictions_never_pass_for_labels(run, table, name):
+    run(f"predict e.skbp new.csv -o {name}")
+    with pytest.raises(skbp.ReadError, match="own predictions"):
+        gold_with(name)
+    with pytest.raises(skbp.ReadError, match="own predictions"):
+        skbp.read_questions(name, classes=CLASSES)
+
+
+@pytest.mark.parametrize("target", ["sheet.csv", "data/checked.csv", "data/new.csv", "other.csv"])
+def test_no_output_destroys_labels_or_inputs(run, table, target):
+    fill(table)
+    Path("data").mkdir()
+    Path("other.csv").write_text(Path("checked.csv").read_text())
+    for name in ("checked.csv", "new.csv"):
+        Path(name).rename(f"data/{name}")
+    before = Path(target).read_text()
+    assert "lost" in run(f"predict e.skbp data -o {target}", fails=True)
+    assert Path(target).read_text() == before
+    for _ in range(2):  # Earlier predictions may be replaced.
+        run("predict e.skbp data -o out.csv")
+
+
+def test_a_second_sheet_leaves_the_first_ones_rows_alone(run, table):
+    first = fill(table, answers=["junk"] * 10)
+    again = table[N_CHECKED:].drop(columns="gold")
+    again.assign(id="x" + again["id"]).to_csv("copies.csv", index=False)
+    line = "checked.csv new.csv copies.csv --labels sheet.csv"
+    run(f"fit {line} -o e.skbp {FLAGS['classes']}")
+    assert "gold for 140" in run.errors
+    assert "Warning" not in run.errors
+    run(f"predict e.skbp {line} --review second.csv --review-size 100")
+    assert set(sheet_of("second.csv")["text"]).isdisjoint(first["text"])

@@ -1,5 +1,7 @@
 """A row's text, features and way of being picked follow it everywhere."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -62,3 +64,10 @@ def test_a_file_holds_texts_only_when_asked(X, tmp_path):
 def test_bad_ones_are_named(fields, words):
     with pytest.raises(ValueError, match=words):
         Logits(np.zeros((2, 1, 2)), **fields)
+
+
+def test_a_stored_file_of_format_3_opens_whole(X):
+    stored, y = read_logits(Path(__file__).parent / "frozen/format_3/rows.npz")
+    for name in ("values", "texts", "features", "picked", "n_samples"):
+        np.testing.assert_array_equal(getattr(stored, name), getattr(X, name))
+    assert y.codes.tolist() == [0, 1, -1]

@@ -70,15 +70,16 @@ def inspect(**given: Any) -> None:
 
 @cli.command()
 @click.option("-o", "--output", required=True, type=OUTPUT, help="The .npz file to write.")
+@click.option("--text", is_flag=True, help="Store each row's text too.")
 @takes_task
-def extract(output: Path, **given: Any) -> None:
+def extract(output: Path, text: bool, **given: Any) -> None:
     """Put questions to models, and save their scores."""
     if output.suffix.lower() != ".npz":
         raise ValueError(f"--output is {output}; logits files must end in .npz.")
     check_outputs(given, output)
-    task = make_task(given)
+    task = printing.read(make_task(given))
     X, y = task.scores()
-    skbp.write_logits(output, X, y)
+    skbp.write_logits(output, X, y, texts=text)
     if task.extractor:
         printing.table(task.extractor.report_.dropna(axis=1, how="all").round(3))
     click.echo(f"Wrote {X} to {printable(output)}", err=True)
@@ -102,7 +103,7 @@ def compare(
 ) -> None:
     """Cross-validate each model, the baselines and the ensemble."""
     check_outputs(given, report)
-    task = make_task(given)
+    task = printing.read(make_task(given))
     costs = task.model_costs
     result = skbp.compare(*task.scores(needs_labels=True), cv=cv)
     printing.usage(task)
@@ -148,7 +149,7 @@ def fit(output: Path, **given: Any) -> None:
     own = ("fusion", "class_weight", "n_trials", "budget", "tolerance", "coverage")
     recipe = {name: given.pop(name) for name in own}
     check_outputs(given, output)
-    task = make_task(given)
+    task = printing.read(make_task(given))
     fitted = skbp.fit_ensemble(task, **recipe)
     skbp.save_ensemble(output, fitted.estimator)
     printing.usage(task)
@@ -187,15 +188,13 @@ def predict(
     One that was fitted from questions remembers its models, so PATHS may be questions. With - for
     PATHS, it answers JSON lines from standard input one by one, and keeps the models loaded.
     """
-    from .._workflows.corrections import check_replaceable
+    from .._workflows.predicting import predicted_chunks
     from .._workflows.streaming import answer_lines
-    from .._workflows.writing import table_format
+    from .._workflows.writing import table_format, write_tables
 
     shown = {name: given.pop(name) for name in ("sets", "explain", "text")}
     check_outputs(given, output, review, ensemble=ensemble)
     table_format(output, layout)
-    if review:
-        check_replaceable(review)
     streaming = Path("-") in given["paths"]
     if streaming and (output or review or layout == "csv" or len(given["paths"]) > 1):
         raise ValueError("With -, JSON lines go to standard output. Give no other file or format.")
@@ -207,9 +206,10 @@ def predict(
             failed |= "error" in row
         sys.exit(int(failed))
     task = task.like(saved)
-    answers = skbp.predict_table(saved, task, **shown)
-    skbp.write_table(answers, output or sys.stdout.buffer, format=layout)
-    printing.usage(task)
+    if review:  # The sheet needs all the rows, so they are read at once.
+        task.summary()
+    answers = printing.read_in_chunks(predicted_chunks(saved, task, **shown))
+    write_tables(answers, output or sys.stdout.buffer, layout, "utf-8")
     if review:
         sheet = skbp.review_sheet(saved, task, size=review_size)
         skbp.write_table(sheet, review, format="csv", encoding="utf-8-sig")
@@ -224,7 +224,8 @@ def check(ensemble: Path, trust: bool, **given: Any) -> None:
     """Say whether a model has changed since the fit; exit with 3 if one has."""
     from .._workflows.predicting import changed_models
 
-    models = changed_models(skbp.load_ensemble(ensemble, trust=trust), make_task(given))
+    saved = skbp.load_ensemble(ensemble, trust=trust)
+    models = changed_models(saved, printing.read(make_task(given).like(saved)))
     printing.table(models.round(4))
     sys.exit(3 if models["changed"].any() else 0)
 
@@ -234,7 +235,7 @@ def check(ensemble: Path, trust: bool, **given: Any) -> None:
 @takes_task
 def shares(confidence: float, **given: Any) -> None:
     """Estimate class shares or win rates. The labelled rows must be a random sample."""
-    X, y = make_task(given).scores(needs_labels=True)
+    X, y = printing.read(make_task(given)).scores(needs_labels=True)
     printing.table(skbp.estimate_shares(X, y, confidence=confidence), percent=True)
 
 
@@ -243,4 +244,4 @@ def shares(confidence: float, **given: Any) -> None:
 @takes_task
 def tables(cv: int, **given: Any) -> None:
     """Print the paper's accuracy, ablation and regime tables for your models."""
-    click.echo(skbp.paper_tables(*make_task(given).scores(needs_labels=True), cv=cv))
+    click.echo(skbp.paper_tables(*printing.read(make_task(given)).scores(needs_labels=True), cv=cv))

@@ -16,7 +16,7 @@ Command = Callable[..., None]
 INPUT = click.Path(path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 # For these meanings, commas part several columns. Elsewhere a comma is part of a name.
-_SEVERAL = ("options", "context", "distractors", "score", "models")
+_SEVERAL = ("options", "context", "distractors", "score", "models", "id", "key", "system")
 
 
 class Shared(click.Option):
@@ -136,6 +136,8 @@ def make_task(given: dict[str, Any]) -> "Task":
 
 def check_outputs(given: dict[str, Any], *outputs: Path | None, ensemble: Any = None) -> None:
     """Refuse a hopeless or harmful output now, rather than after the models have run."""
+    from .._workflows.corrections import check_replaceable
+
     named = [given[key] for key in ("pool", "answers", "classes")]
     inputs = [Path(path) for path in (*given["paths"], *given["labels"], *named, ensemble) if path]
     chosen = [output for output in outputs if output]
@@ -144,8 +146,15 @@ def check_outputs(given: dict[str, Any], *outputs: Path | None, ensemble: Any = 
     for output in chosen:
         if not output.absolute().parent.is_dir():
             raise ValueError(f"Cannot write {output}: create the folder {output.parent} first.")
-        if output.exists() and any(os.path.exists(x) and output.samefile(x) for x in inputs):
+        if output.exists() and any(_is_read(output, x) for x in inputs if os.path.exists(x)):
             raise ValueError(f"{output} is also an input. Choose another name, so it is not lost.")
+        check_replaceable(output)
+
+
+def _is_read(file: Path, given: Path) -> bool:
+    from .._readers.files import holds_data
+
+    return file.samefile(given) or (given.resolve() in file.resolve().parents and holds_data(file))
 
 
 def _columns(entries: list[str]) -> dict[str, list[str]]:
@@ -161,7 +170,7 @@ def _columns(entries: list[str]) -> dict[str, list[str]]:
 
 def _classes(text: str | None) -> Any:
     """Return a list of names, or else the text: a file's path, or auto."""
-    from .._workflows.classes import numbers_if_all
+    from .._readers.classes import numbers_if_all
 
     if text is None or "," not in text or os.path.isfile(text):
         return text

@@ -1,5 +1,6 @@
 """What the commands say. Results go to standard output, and remarks to standard error."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,22 @@ def wrote(*paths: Path) -> None:
 def table(frame: Any, *, percent: bool = False) -> None:
     safe = frame.rename(index=printable, columns=printable)
     click.echo(safe.to_string(float_format="{:.1%}".format if percent else None))
+
+
+def read(task: Any) -> Any:
+    """Say what a task's files hold, and return it."""
+    click.echo(printable(task.summary()), err=True)
+    return task
+
+
+def read_in_chunks(chunks: Iterable[tuple[Any, Any]]) -> Iterator[Any]:
+    """Pass on each part's table, and then say what all the parts held."""
+    total = None
+    for task, table in chunks:
+        total = task.summary() if total is None else total.plus(task.summary())
+        yield table
+    click.echo(printable(total), err=True)
+    usage(task)
 
 
 def usage(task: Any) -> None:
@@ -54,6 +71,6 @@ def review(sheet: Any, path: Path) -> None:
     click.echo(
         f"Wrote {printable(path)}, with {len(sheet) - doubted} rows to label and {doubted} doubted "
         f"labels. Fill in its answer column, then fit with --labels {printable(path)}. Its rows "
-        "are not a random sample, so do not measure accuracy or shares on them.",
+        "are not a random sample, so they will teach the fit and never be scored.",
         err=True,
     )

@@ -30,6 +30,8 @@ class Samples(NamedTuple):
 
 
 def flat_samples(table: Any) -> Samples:
+    if isinstance(table, Samples):
+        return table
     cells, shape = _cells(table)
     samples = Samples(cells, np.arange(len(cells)), shape)
     kinds = set(map(type, cells))

@@ -207,7 +207,8 @@ class Logits(Stored, NDArrayOperatorsMixin):
         classes : sequence of str or of numbers, optional
             The labels or ratings that every row chooses from. An answer is then a class's name.
         ordered : bool, default=False
-            Whether the classes were given from low to high.
+            Whether the classes were given from low to high. A number between two of them, such as
+            3.4, is then shared between the two.
         match : {"text", "exact", "number", "math"} or callable, default="text"
             When free-form answers, and gold answers, are equal. ``"text"`` ignores case, spacing,
             punctuation and articles. ``"number"`` ignores units and separators. ``"math"``
@@ -246,7 +247,7 @@ class Logits(Stored, NDArrayOperatorsMixin):
                 models = answers.columns.tolist()
             if ids is None and not only_counts(answers.index):
                 ids = answers.index.to_flat_index()
-        arguments, candidates = vote_fields(answers, options, classes, match)
+        arguments, candidates = vote_fields(answers, options, classes, ordered, match)
         X = cls(
             domain=domain,
             models=models,

@@ -1,7 +1,7 @@
 """The question table."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -18,7 +18,7 @@ def as_questions(X: Any) -> pd.DataFrame:
     In the result ``question`` is text, taken from ``text`` if need be. ``options`` is a list of
     texts, and is no column where the questions have none. Other columns are as given.
     """
-    table = _as_frame(X)
+    table = as_frame(X)
     if len(table) == 0:
         return table.assign(question=[], options=[])
     if "question" not in table and "text" in table:
@@ -59,14 +59,16 @@ def plain_text(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def text_hash(question: str, options: Iterable[str] = ()) -> int:
+def text_hash(question: str, options: Sequence[str] = ()) -> int:
     """Return a 63-bit hash of a question that ignores case, spacing and its options' order."""
-    stem, *rest = map(plain_text, (question, *options))
-    text = "\n".join([stem, *sorted(rest)]).encode(errors="surrogatepass")
-    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) >> 1
+    text = plain_text(question)
+    if options:
+        text = "\n".join([text, *sorted(map(plain_text, options))])
+    digest = hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest) >> 1
 
 
-def _as_frame(X: Any) -> pd.DataFrame:
+def as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X.reset_index(drop=True)
     if isinstance(X, Iterable) and not isinstance(X, str | bytes | Mapping):

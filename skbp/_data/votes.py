@@ -4,6 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import chain
 from numbers import Real
 from typing import Any
@@ -23,7 +24,7 @@ _LETTER = re.compile(r"[\s(\[*]*([A-Za-z])[\s)\].:*]*")
 
 
 def vote_fields(
-    answers: Any, options: Any, classes: Any, match: Match
+    answers: Any, options: Any, classes: Any, ordered: bool, match: Match
 ) -> tuple[dict[str, Any], AnyArray | None]:
     """Return arguments for ``Logits`` and, if the task is free-form, the candidates."""
     check_match(match)
@@ -33,16 +34,22 @@ def vote_fields(
     if options is None and classes is None:
         return _free_form(samples, match)
     codes, distinct = distinct_answers(samples.answers)
-    samples = Samples(samples.answers[codes >= 0], samples.cells[codes >= 0], samples.shape)
-    codes = codes[codes >= 0]
+    if not (given := codes >= 0).all():
+        samples, codes = (
+            Samples(samples.answers[given], samples.cells[given], samples.shape),
+            codes[given],
+        )
+    numbers = np.full(len(codes), np.nan)
     if classes is not None:
         task: dict[str, Any] = {"classes": check_classes(classes)}
         columns, width = class_columns(distinct, task["classes"])[codes], len(task["classes"])
+        if ordered:
+            numbers = np.array([_rating(answer, task["classes"]) for answer in distinct])[codes]
     else:
         task = {"options": _option_lists(options, samples.shape[0])}
         columns = _option_columns(samples.rows, codes, distinct, task["options"])
         width = option_counts(task["options"]).max(initial=1)
-    if (stray := np.flatnonzero(columns < 0)).size:
+    if (stray := np.flatnonzero((columns < 0) & np.isnan(numbers))).size:
         warnings.warn(
             f"{len(stray)} of {len(columns)} answers are none of the {next(iter(task))}, and count "
             f"as missing. The first is {samples.answers[stray[0]]!r:.80}, at "
@@ -50,8 +57,36 @@ def vote_fields(
             MissingAnswerWarning,
             stacklevel=3,
         )
-    valid = columns >= 0
-    return {**task, **_shares(samples.cells[valid], columns[valid], (*samples.shape, width))}, None
+    between = ~np.isnan(numbers)
+    valid = (columns >= 0) & ~between
+    cells, columns, weights = samples.cells[valid], columns[valid], np.ones(valid.sum())
+    if between.any():
+        lower, upper, share = neighbouring_classes(numbers[between], task["classes"])
+        cells = np.concatenate([cells, *[samples.cells[between]] * 2])
+        columns = np.concatenate([columns, lower, upper])
+        weights = np.concatenate([weights, 1 - share, share])
+    return {**task, **_shares(cells, columns, weights, (*samples.shape, width))}, None
+
+
+def is_between(number: float, classes: Sequence[Any]) -> bool:
+    """Tell whether a number lies between two classes that are numbers, and is neither."""
+    are_numbers = all(isinstance(name, Real) for name in classes) and len(classes) > 1
+    return are_numbers and min(classes) < number < max(classes) and number not in classes
+
+
+def neighbouring_classes(numbers: Floats, classes: Sequence[Any]) -> tuple[Ints, Ints, Floats]:
+    """Return the columns of the classes below and above each number, and the upper one's share."""
+    order = np.argsort(classes)
+    steps = np.asarray(classes, float)[order]
+    above = np.searchsorted(steps, numbers).clip(1, len(steps) - 1)
+    share = (numbers - steps[above - 1]) / (steps[above] - steps[above - 1])
+    return order[above - 1], order[above], share
+
+
+def _rating(answer: Any, classes: list[Any]) -> float:
+    with suppress(ValueError):
+        return float(answer) if is_between(float(answer), classes) else np.nan
+    return np.nan
 
 
 def _free_form(samples: Samples, match: Match) -> tuple[dict[str, Any], AnyArray]:
@@ -66,12 +101,18 @@ def _free_form(samples: Samples, match: Match) -> tuple[dict[str, Any], AnyArray
         samples.rows[valid], codes[valid], [*map(str, texts)], None, match, samples.shape[0]
     )
     shape = (*samples.shape, int(columns.max(initial=0)) + 1)
-    return _shares(samples.cells[valid], columns, shape), options
+    return _shares(samples.cells[valid], columns, np.ones(len(columns)), shape), options
 
 
-def _shares(cells: Ints, columns: Ints, shape: tuple[int, int, int]) -> dict[str, Any]:
-    n_samples = np.bincount(cells, minlength=shape[0] * shape[1])
-    voted, counts = np.unique(cells * shape[2] + columns, return_counts=True)
+def _shares(
+    cells: Ints, columns: Ints, weights: Floats, shape: tuple[int, int, int]
+) -> dict[str, Any]:
+    n_samples = np.bincount(cells, weights, shape[0] * shape[1]).round().astype(np.int64)
+    places = cells * shape[2] + columns
+    voted, counts = places, weights
+    if (np.diff(places) <= 0).any():  # Some cell has several samples.
+        voted, which = np.unique(places, return_inverse=True)
+        counts = np.bincount(which, weights).astype(float)
     values: Floats = np.full((len(n_samples), shape[2]), -np.inf)
     values[n_samples == 0] = np.nan
     values.reshape(-1)[voted] = np.log(counts / n_samples[voted // shape[2]])

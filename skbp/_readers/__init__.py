@@ -1,1 +1,1 @@
-"""File formats."""
+"""Other people's files: records, then items and responses, then one join."""

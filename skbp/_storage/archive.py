@@ -30,15 +30,19 @@ def save_arrays(path: FilePath, arrays: dict[str, Any], version: int) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def load_arrays(path: Path, kind: str, newest: int) -> dict[str, AnyArray]:
-    """Return an archive's arrays, refusing pickles, oversized contents and newer formats."""
+def load_arrays(path: Path, kind: str, newest: int, main: str) -> dict[str, AnyArray]:
+    """Return an archive's arrays, refusing pickles, oversized contents and newer formats.
+
+    An archive without the ``main`` array is of another kind, whose formats are counted apart.
+    """
     data = load_bytes(path)
     with reading(path, kind):
         check_archive(path, zipfile.ZipFile(io.BytesIO(data)))
         with np.load(io.BytesIO(data), allow_pickle=False) as archive:
             arrays = {key: np.asarray(archive[key]) for key in archive.files}
     version = arrays.setdefault("format", np.array(1))
-    if version.shape or version.dtype.kind not in "iu" or version > newest:
+    is_newer = version.shape or version.dtype.kind not in "iu" or version > newest
+    if is_newer and (main in arrays or arrays.keys().isdisjoint(("logits", "ensemble"))):
         raise ReadError(
             f"{path}: written by a newer skbp (format {version}; this release reads up to "
             f"{newest}). Upgrade skbp."

@@ -1,16 +1,20 @@
 """The bytes of a file, within the limits."""
 
 import gzip
+import io
 import os
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO, Any
 
 from . import limits
 from .errors import ReadError
 
 FilePath = str | os.PathLike[str]
+
+_GZIP = b"\x1f\x8b"
 
 
 @contextmanager
@@ -28,24 +32,33 @@ def reading(name: object, kind: str) -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file that is within the limit, gunzipped if need be, as a stream that can rewind."""
+    with ExitStack() as opened:
+        with reading(path, "a file"):
+            stream: Any = opened.enter_context(path.open("rb"))
+            if not stream.seekable():  # A pipe
+                stream = io.BufferedReader(io.BytesIO(stream.read(limits.MAX_BYTES + 1)))
+            size = stream.seek(0, os.SEEK_END)
+            limits.check_size(path, size)
+            stream.seek(0)
+            if stream.peek(2).startswith(_GZIP):  # Measured first, so that a bomb is never held.
+                stream = gzip.GzipFile(fileobj=stream)
+                limits.check_size(path, size := stream.seek(limits.MAX_BYTES + 1))
+                stream.seek(0)
+        if not size:
+            raise ReadError(f"{path}: the file is empty. Check that it was saved in full.")
+        yield stream
+
+
 def load_bytes(path: Path, first: int | None = None) -> bytes:
     """Return a file's contents, or its first bytes, gunzipped if need be."""
+    if first is None:
+        with open_bytes(path) as stream:
+            return stream.read()
     with reading(path, "a file"), path.open("rb") as raw:
-        limits.check_size(path, os.fstat(raw.fileno()).st_size)
-        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-        if first:
-            return stream.read(first)
-        if stream is not raw and raw.seekable():  # Measured first, so that a bomb is never held.
-            limits.check_size(path, stream.seek(limits.MAX_BYTES + 1))
-            stream.seek(0)
-        chunks, size = [], 0
-        while chunk := stream.read(1 << 24):
-            size += len(chunk)
-            limits.check_size(path, size)
-            chunks.append(chunk)
-    if not size:
-        raise ReadError(f"{path}: the file is empty. Check that it was saved in full.")
-    return b"".join(chunks)
+        return (gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw).read(first)
 
 
 def check_archive(name: object, archive: zipfile.ZipFile) -> None:

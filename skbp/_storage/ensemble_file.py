@@ -71,7 +71,7 @@ def load_ensemble(path: FilePath, *, trust: bool = False) -> Any:
     """
     file = Path(path).expanduser()
     kind = "a saved ensemble; for a joblib dump use joblib.load"
-    arrays = load_arrays(file, kind, ENSEMBLE_FORMAT)
+    arrays = load_arrays(file, kind, ENSEMBLE_FORMAT, "ensemble")
     if "ensemble" not in arrays:
         raise ReadError(f"{file}: not a saved ensemble. Make one with `skbp fit` or save_ensemble.")
     with reading(file, kind):

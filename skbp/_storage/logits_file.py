@@ -106,7 +106,7 @@ def _gold_texts(y: Any, n_questions: int) -> list[Any]:
 
 def read_npz(path: Path) -> Scores:
     """Read a logits file of any format."""
-    arrays = load_arrays(path, "an .npz archive without pickles", LOGITS_FORMAT)
+    arrays = load_arrays(path, "an .npz archive without pickles", LOGITS_FORMAT, "logits")
     if "logits" not in arrays:
         raise ReadError(f"{path}: has no 'logits' array, only {list(arrays)}. Use write_logits.")
     limits.check_shape(path, arrays["logits"].size, 1, 1)

@@ -4,27 +4,41 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from .._data.arrays import AnyArray, Bools, Ints
 from .._data.fields import object_column
 from .._data.labels import as_y, check_answers
 from .._data.logits import Logits
 from .._data.named_labels import find_name
-from .._readers.parsing.grids import HEADER_SEARCH_ROWS, Grid
-from .._readers.parsing.tables import is_blank, read_tables, squeezed
+from .._data.questions import question_hashes
+from .._readers.cells import as_name, distinct, each, squeezed
+from .._readers.gold import class_finder
+from .._readers.items import is_predictions
+from .._readers.records import read_chunks, read_tables
+from .._readers.results import as_y as labels_as_y
+from .._readers.table import Table
+from .._readers.vocabulary import NAMES
 from .._storage.contents import FilePath
 from .._storage.errors import ReadError, brief
-from .names import option_names
+from .names import EITHER, option_names
 from .writing import FORMULA
 
 DOUBTS = "doubts "  # In a sheet's reason, before the label that the row came with
-EITHER = " || "  # Between the accepted answers to one free-form question
 _ANSWER, _TEXT = ("answer", "label"), ("text", "question")
-_WANTED = "A sheet of labels needs a column named answer, and one named id or text."
+
+
+class Labels(NamedTuple):
+    """The gold answers or None, and what the sheets have said of each row."""
+
+    y: Any
+    picked: AnyArray | None = None  # Why a sheet listed a row that had no label
+    reviewed: Bools | None = None  # Whether a sheet gave or confirmed its label
 
 
 class Correction(NamedTuple):
@@ -33,7 +47,25 @@ class Correction(NamedTuple):
     place: str
     rows: list[int]
     answer: str
-    picked: bool  # For being doubtful, and so not at random
+    reason: str | None
+
+
+def copies(X: Logits | None, table: pd.DataFrame | None) -> Ints:
+    """Number the rows so that those which ask the very same thing get the same number."""
+    columns: dict[str, Any] = (
+        {} if table is None else {str(k): x.to_numpy() for k, x in table.items()}
+    )
+    if X is not None:
+        columns |= {
+            "domain": X.domain,
+            "hash": np.full(len(X), None) if X.text_hashes is None else X.text_hashes,
+        }
+    elif table is not None:
+        columns["hash"] = question_hashes(table)
+    unknown = np.where(pd.isna(columns["hash"]), np.arange(len(columns["hash"])), -1)
+    # A label is a position among the options, so their order counts too.
+    keys = (columns.get(name) for name in ("hash", "options", "domain", "key"))
+    return distinct(unknown, *(key for key in keys if key is not None))[0]
 
 
 def corrected(
@@ -42,62 +74,59 @@ def corrected(
     X: Logits | None,
     table: pd.DataFrame | None,
     classes: list[Any] | None,
-) -> tuple[Any, int]:
-    """Return the gold answers with the sheets' answers put in, and how many picked rows gained one.
+    ordered: bool,
+) -> Labels:
+    """Return the gold answers with the sheets' answers put in.
 
     ``X`` is the stored scores, or None if the rows are the questions in ``table``.
     """
+    options: Any = None if table is None else table.get("options")
     if X is None:
         assert table is not None
-        ids, options = table["id"].tolist(), None if classes else table.get("options")
+        ids = table["id"].tolist()
     else:
         ids, classes = list(range(len(X)) if X.ids is None else X.ids), X.classes
-        options = None if classes or X.free_form else _options(X, table)
-        if y is not None and options is not None:
+        if options is None and not X.free_form:
+            options = [[None] * X.shape[2]] * len(X) if X.options is None else X.options
+        if y is not None and not (classes or X.free_form):
             y = as_y(X, check_answers(X, y)[0])
     gold = object_column([None] * len(ids) if y is None else list(y))
-    was_blank, picked = pd.isna(gold), np.zeros(len(ids), bool)
+    gold[pd.isna(gold)] = None
+    was_blank, reviewed, same = pd.isna(gold), np.zeros(len(ids), bool), copies(X, table)
+    picked: Any = np.full(len(ids), None) if X is None or X.picked is None else X.picked.copy()
+    find = class_finder(classes, ordered) if classes else None
     texts = None if table is None else table["question"].tolist()
     for sheet in sheets:
         for correction in read_corrections(sheet, ids, texts):
-            for row in correction.rows:
-                gold[row] = _gold(correction, classes, None if options is None else options[row])
-                picked[row] |= correction.picked
-    n_picked = int((picked & was_blank).sum())
+            for row in np.flatnonzero(np.isin(same, same[correction.rows])).tolist():
+                gold[row] = _gold(
+                    correction, classes, find, None if options is None else options[row]
+                )
+                if was_blank[row] and not reviewed[row]:
+                    picked[row] = correction.reason
+                reviewed[row] = True
+    picked = None if pd.isna(picked).all() else picked
     if classes:
-        return pd.Categorical(gold, categories=pd.Index(classes)), n_picked
-    return (gold if options is None else pd.array(gold, dtype="Int64")), n_picked
+        return Labels(labels_as_y(gold, classes), picked, reviewed)
+    return Labels(gold if options is None else pd.array(gold, dtype="Int64"), picked, reviewed)
 
 
-def _options(X: Logits, table: pd.DataFrame | None) -> Any:
-    if table is not None and "options" in table:
-        return table["options"]
-    return [[None] * X.shape[2]] * len(X) if X.options is None else X.options
-
-
-def _gold(correction: Correction, classes: list[Any] | None, options: list[Any] | None) -> Any:
+def _gold(
+    correction: Correction, classes: list[Any] | None, find: Any, options: list[Any] | None
+) -> Any:
     """Return a sheet's answer as a class, as an option's position, or as free-form text."""
     answer = correction.answer
-    if classes:
-        if (found := find_name(answer, classes)) is not None:
-            return classes[found]
-        names = classes
-    elif options is None:
-        return _accepted(answer)
-    else:
-        names = option_names(len(options))
-        for known in (names, options):
-            if (found := find_name(answer, known)) is not None:
-                return found
+    if not classes and options is None:
+        return answer.split(EITHER) if EITHER in answer else answer
+    names = classes or option_names(len(options or ()))
+    found = [find(answer)] if classes else [find_name(answer, x) for x in (names, options or ())]
+    if found := [name for name in found if name is not None]:
+        return found[0]
     close = difflib.get_close_matches(answer, list(map(str, names)), 1)
     raise ReadError(
         f"{correction.place}: the answer {brief(answer)} is not one of {brief(names)}."
         f"{f' Did you mean {close[0]!r}?' if close else ''} Correct it, or leave it empty."
     )
-
-
-def _accepted(answer: str) -> str | list[str]:
-    return answer.split(EITHER) if EITHER in answer else answer
 
 
 def read_corrections(
@@ -110,19 +139,28 @@ def read_corrections(
     """
     by_id, by_number = _index(ids, str), _index(ids, _as_number)
     by_text = _index(texts or [], _gist)
-    for table in read_tables(Path(path).expanduser(), _find_header, _WANTED, None):
-        if not _is_header(table.columns):
-            raise ReadError(f"{table.name}: {_WANTED} It has {brief(table.columns)}.")
-        for index, cells in enumerate(map(_cells, table.records)):
-            if (answer := _first(cells, _ANSWER)) is None:
+    for table in read_tables(Path(path).expanduser(), None):
+        if is_predictions(table):
+            raise ReadError(
+                f"{table.name}: holds skbp's own predictions, which would pass for human labels. "
+                "Give a filled review sheet, or a table of id and answer for the rows that a "
+                "person has checked."
+            )
+        names = set(map(squeezed, table.columns))
+        if names.isdisjoint(_ANSWER) or names.isdisjoint({"id", *_TEXT}):
+            raise ReadError(
+                f"{table.name}: a sheet of labels needs a column named answer, and one named id or "
+                f"text. It has {brief(list(table.columns))}."
+            )
+        cells = (_column(table, x) for x in (_ANSWER, ["id"], _TEXT, ["reason"]))
+        for index, (answer, key, text, reason) in enumerate(zip(*cells, strict=True)):
+            if answer is None:
                 continue
-            key, text = cells.get("id"), _first(cells, _TEXT)
             rows = by_id.get(key) or by_number.get(_as_number(key), [])
             if text is not None and texts is not None:
-                same_text = by_text.get(_gist(text), [])
                 rows = (
                     [row for row in rows if _gist(texts[row]) == _gist(text)]
-                    or same_text
+                    or by_text.get(_gist(text), [])
                     # An old encoding turns the letters that it lacks into question marks.
                     or [row for row in rows if _gist(texts[row], re.ASCII) == _gist(text, re.ASCII)]
                 )
@@ -134,34 +172,36 @@ def read_corrections(
                 )
             if len({_gist(texts[row]) if texts else row for row in rows}) > 1:
                 raise table.error(index, f"the id {brief(key)} fits several rows. Rename them.")
-            yield Correction(table.place(index), rows, answer, "reason" in cells)
+            reason = reason or ("unsure" if "reason" in names else None)
+            yield Correction(table.place(index), rows, answer, reason)
 
 
 def check_replaceable(path: Path) -> None:
-    """Refuse to write a review sheet over one in which a person has filled anything in."""
-    if not path.is_file() or not path.stat().st_size:
+    """Refuse to write over a table in which a person has put labels."""
+    table = None
+    with suppress(ReadError):  # What cannot be read as a table holds no labels.
+        table = next(read_chunks(path, None)) if path.is_file() else None
+    if table is None or is_predictions(table):
         return
-    for table in read_tables(path, _find_header, f"{_WANTED} Choose another name.", None):
-        for index, cells in enumerate(map(_cells, table.records)):
-            answer = _first(cells, _ANSWER)
-            if answer is not None and cells.get("reason") != f"{DOUBTS}{answer}":
-                raise table.error(
-                    index, "this answer was filled in, and would be lost. Choose another name."
-                )
+    labels, reasons = (
+        _column(table, [*_ANSWER, *NAMES["gold"], "winner"]),
+        _column(table, ["reason"]),
+    )
+    for row, (label, reason) in enumerate(zip(labels, reasons, strict=True)):
+        if label is not None and reason != f"{DOUBTS}{label}":
+            raise table.error(row, "this label would be lost. Choose another name for the output.")
 
 
-def _cells(record: dict[str, Any]) -> dict[str, str]:
-    return {squeezed(name): _unguarded(x) for name, x in record.items() if not is_blank(x)}
+def _column(table: Table, names: Sequence[str]) -> AnyArray:
+    """Return the first of these columns, without the apostrophes that guard formulas."""
 
+    def unguarded(cell: Any) -> str | None:
+        text = as_name(cell if isinstance(cell, str | float | None) else str(cell))
+        return text[1:].strip() if text and text[0] == "'" and FORMULA.match(text, 1) else text
 
-def _find_header(grid: Grid) -> tuple[int, list[str]] | None:
-    head = enumerate(grid.rows[:HEADER_SEARCH_ROWS], 1)
-    return next(((start, row) for start, row in head if _is_header(row)), None)
-
-
-def _is_header(names: Sequence[str]) -> bool:
-    present = set(map(squeezed, names))
-    return bool(present & set(_ANSWER) and present & {"id", *_TEXT})
+    columns = {squeezed(name): column for name, column in table.columns.items()}
+    found = next((columns[name] for name in names if name in columns), None)
+    return np.full(len(table), None) if found is None else each(unguarded, found)
 
 
 def _index(values: Sequence[Any], key: Callable[[Any], Any]) -> dict[Any, list[int]]:
@@ -170,16 +210,6 @@ def _index(values: Sequence[Any], key: Callable[[Any], Any]) -> dict[Any, list[i
         if value is not None and (found := key(value)) is not None:
             rows[found].append(row)
     return rows
-
-
-def _first(cells: dict[str, str], names: Sequence[str]) -> str | None:
-    return next((cells[name] for name in names if name in cells), None)
-
-
-def _unguarded(cell: Any) -> str:
-    """Return a cell's text, without the apostrophe that kept it from running as a formula."""
-    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-    return (text[1:] if text.startswith("'") and FORMULA.match(text, 1) else text).strip()
 
 
 def _as_number(key: Any) -> int | None:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.logits import Logits, model_names
+from .._data.logits import model_names
 from .._data.text import printable
 from .._extraction.extractor import LogitExtractor
+from .._readers.results import Reading
 from .names import option_names
 
 _LONGEST_CELL, _LONGEST_PROMPT = 300, 3000
@@ -21,24 +22,33 @@ def describe_questions(table: pd.DataFrame, y: Any, extractor: LogitExtractor | 
     kind = "no options"
     if counts is not None:
         kind = f"{' to '.join(map(str, sorted({counts.min(), counts.max()})))} options"
-    lines = [f"{len(table):,} rows with {kind}; {_labelled(y)}.", *_classes(y), "", "Columns:"]
-    columns = {**table.attrs["columns"], "ignored": table.attrs["ignored"] or ["(none)"]}
-    lines += [f"  {meaning:<12}{', '.join(map(str, names))}" for meaning, names in columns.items()]
+    lines = [f"{len(table):,} rows with {kind}; {_labelled(y)}.", *_classes(y)]
+    lines += _columns(table.attrs["columns"], table.attrs["ignored"])
     lines += ["", "The first row:", *_first_row(table, y)]
     if extractor is not None:
         lines += _run(extractor.estimate(table))
     return "\n".join(map(printable, lines))
 
 
-def describe_scores(X: Logits, y: Any) -> str:
-    """Return the kind of task, and each model's share of answers and its first one."""
+def describe_scores(read: Reading, y: Any) -> str:
+    """Return the kind of task, the columns, and each model's share of answers and its first one."""
+    X, (columns, ignored) = read.X, read.columns
     matched = f", matched as {X.match}" if isinstance(X.match, str) else ""
     models = pd.DataFrame(
         {"answered": X.answered.mean(axis=0), "first answer": X[:1].answers[0]}, model_names(X)
     )
     shown = models.to_string(float_format="{:.1%}".format, max_colwidth=60)
-    lines = [f"{X}{matched}; {_labelled(y)}.", *_classes(y), "", *shown.splitlines()]
+    lines = [f"{X}{matched}; {_labelled(y)}.", *_classes(y)]
+    lines += [*_columns(columns, ignored), "", *shown.splitlines()]
     return "\n".join(map(printable, lines))
+
+
+def _columns(columns: dict[str, list[str]], ignored: list[str]) -> list[str]:
+    listed = {**columns, "ignored": ignored or ["(none)"]}.items()
+    lines = [
+        f"  {meaning:<12}{_shortened(', '.join(names), _LONGEST_CELL)}" for meaning, names in listed
+    ]
+    return ["", "Columns:", *lines] if columns else []
 
 
 def _labelled(y: Any) -> str:

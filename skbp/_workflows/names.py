@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._data.arrays import Ints
 from .._data.fields import object_column
 from .._data.logits import Logits
+
+EITHER = " || "  # Between the accepted answers to one free-form question
 
 
 def option_names(count: int) -> list[str]:
@@ -27,6 +30,18 @@ def outcome_names(X: Logits, width: int) -> list[list[Any]]:
 
 def named(names: Sequence[Sequence[Any]], columns: Ints) -> Any:
     return object_column([row[k] for row, k in zip(names, columns.tolist(), strict=True)])
+
+
+def written_labels(X: Logits, y: Any, gold: Ints) -> Any:
+    """Return the gold answers as a sheet shows them, and None where there is none."""
+    if y is None:
+        return np.full(len(X), None)
+    given = np.asarray(y, object)
+    if X.free_form:
+        given = object_column([EITHER.join(x) if isinstance(x, list) else x for x in given])
+    elif X.classes is None:
+        given = object_column(option_names(X.shape[2]))[gold]
+    return np.where(gold >= 0, given, np.array(None))
 
 
 def row_ids(X: Logits) -> Any:

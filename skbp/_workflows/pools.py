@@ -4,11 +4,11 @@ import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._readers.parsing.files import decode
-from .._storage.contents import FilePath, load_bytes
+from .._readers.files import read_text
+from .._storage.contents import FilePath
 from .._storage.errors import ReadError
-from .classes import AUTO
 
+AUTO = "auto"  # In place of the classes: take them from the files.
 # These describe the task. Every other key above the first model is a default for each model.
 TASK_KEYS = ("classes", "ordered", "instruction", "pairwise", "match", "cross_score")
 
@@ -22,7 +22,7 @@ def read_pool(file: FilePath) -> Pool:
     """Return the ``[[models]]`` of a pool file, and what it says of the task."""
     path = Path(file).expanduser()
     try:
-        defaults = tomllib.loads(decode(path, load_bytes(path), None))
+        defaults = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ReadError(f"{path}: not valid TOML ({error}). Mend that line.") from None
     models = defaults.pop("models", None)

@@ -1,6 +1,7 @@
 """From a fitted estimator and a task to a table of answers."""
 
 import copy
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,22 +11,26 @@ from sklearn.utils import Bunch
 from .._data.arrays import Floats, Ints
 from .._data.logits import Logits
 from .._data.outcomes import leading
+from .._data.questions import as_frame
 from .._estimators.economy.cascade import CascadeClassifier
 from .._estimators.guarantees.classifiers import (
     AbstainingClassifier,
     AnswerSetClassifier,
     answer_sets,
 )
-from .names import named, outcome_names, row_ids, text_columns
+from .._estimators.training import all_rows
+from .._readers.cells import distinct
+from .names import named, outcome_names, row_ids, text_columns, written_labels
 from .saved import Parts, take_apart
 from .task import Task
 
 _DIGITS = 8
+_SCORES_AT_ONCE = 1 << 20
 
 
 def predict_table(
     estimator: Any,
-    task: Task,
+    task: Task | pd.DataFrame | Sequence[Any],
     *,
     sets: bool = False,
     explain: bool = False,
@@ -40,8 +45,9 @@ def predict_table(
     ----------
     estimator : estimator
         A fitted ensemble or cascade, alone, inside a guarantee, or at the end of a pipeline.
-    task : Task
-        New questions or texts, or the models' scores or answers for them.
+    task : Task, DataFrame or list
+        New questions or texts, or the models' scores or answers for them. A row that has a human
+        label keeps it as its ``answer``.
     sets : bool, default=False
         Add ``answer_set``. The estimator must be an :class:`AnswerSetClassifier`.
     explain : bool, default=False
@@ -65,16 +71,50 @@ def predict_table(
     >>> predict_table(fitted.estimator, Task("new.csv")).columns[:4].tolist()
     ['id', 'text', 'answer', 'probability']
     """
+    if not isinstance(task, Task):
+        rows = task if isinstance(task, pd.DataFrame) else as_frame(task)
+        task = Task(rows)
+    tables = [table for _, table in predicted_chunks(estimator, task, sets, explain, text)]
+    return pd.concat(tables, ignore_index=True)
+
+
+def predicted_chunks(
+    estimator: Any, task: Task, sets: bool, explain: bool, text: bool | None
+) -> Iterator[tuple[Task, pd.DataFrame]]:
+    """Yield each part of a task with its answers, so that no large file is ever held whole."""
     parts = take_apart(estimator)
     check_sets(parts, sets)
     task = task.like(estimator)
-    if task.extractor and isinstance(parts.fuser, CascadeClassifier):
-        X, account = explained(parts, task.questions, task.extractor)
-    else:
-        X, account = explained(parts, task.scores()[0], None)
-    if text is None:
-        text = X.free_form or X.classes is not None
-    return answer_table(parts, X, account, task.texts if text else None, sets, explain)
+    for part in task.in_chunks():
+        if part.extractor and isinstance(parts.fuser, CascadeClassifier):
+            X, account = explained(parts, part.questions, part.extractor, explain)
+        else:
+            X, account = explained(parts, part.scores()[0], None, explain)
+        shows_text = X.free_form or X.classes is not None if text is None else text
+        table = answer_table(parts, X, account, part.texts if shows_text else None, sets, explain)
+        if part.gold.y is not None or part.is_labelled_elsewhere:
+            table = _with_human_labels(table, X, account.probabilities, part)
+        yield part, table
+
+
+def _with_human_labels(
+    table: pd.DataFrame, X: Logits, probabilities: Floats, task: Task
+) -> pd.DataFrame:
+    """Put each human label in the place of the ensemble's answer, which stays beside it."""
+    y, texts = task.gold.y, task.texts
+    data, _ = all_rows(X, y)
+    given = written_labels(X, y, data.gold)
+    at = list(table.columns).index("answer")
+    table.insert(at + 1, "source", np.where(data.labelled, "human", "ensemble"))
+    table.insert(at + 2, "ensemble_answer", table["answer"])
+    table["answer"] = pd.Series(np.where(data.labelled, given, table["answer"]), dtype=object)
+    if "probability" in table:
+        right = (probabilities[:, : data.right.shape[1]] * data.right).sum(axis=1).round(_DIGITS)
+        table["probability"] = np.where(data.labelled, right, table["probability"])
+    if "answer_text" in table and texts is not None:
+        chosen = named(list(texts["options"]), data.gold.clip(0))
+        table["answer_text"] = np.where(data.labelled, chosen, table["answer_text"])
+    return table
 
 
 def check_sets(parts: Parts, sets: bool) -> None:
@@ -84,7 +124,7 @@ def check_sets(parts: Parts, sets: bool) -> None:
         )
 
 
-def explained(parts: Parts, rows: Any, extractor: Any) -> tuple[Logits, Bunch]:
+def explained(parts: Parts, rows: Any, extractor: Any, in_full: bool) -> tuple[Logits, Bunch]:
     """Return the scores and the fuser's account. With an extractor, ``rows`` are questions."""
     if extractor and isinstance(parts.fuser, CascadeClassifier):
         cascade = copy.copy(parts.fuser)  # It runs the models itself, and only those it needs.
@@ -92,8 +132,27 @@ def explained(parts: Parts, rows: Any, extractor: Any) -> tuple[Logits, Bunch]:
         account = cascade.explain(rows)
         return account.logits, account
     X = parts.arranged(extractor.transform(rows) if extractor else rows)
-    account = parts.fuser.explain(X)
-    return account.get("logits", X), account
+    if isinstance(parts.fuser, CascadeClassifier):
+        account = parts.fuser.explain(X)
+        return account.logits, account
+    # An account is several times the size of the scores, and little of it is shown.
+    kept = ("probabilities", "regime", *(("vote", "contributions") if in_full else ()))
+    codes, firsts = _distinct_rows(X)
+    size = max(_SCORES_AT_ONCE // X[:1].values.size, 1)
+    blocks = (parts.fuser.explain(X[firsts[k : k + size]]) for k in range(0, len(firsts), size))
+    columns = zip(*([block[name] for name in kept] for block in blocks), strict=True)
+    return X, Bunch(
+        **{name: np.concatenate(x)[codes] for name, x in zip(kept, columns, strict=True)}
+    )
+
+
+def _distinct_rows(X: Logits) -> tuple[Ints, Ints]:
+    """Number the rows so that each pattern of single votes on classes is fused once."""
+    answered = ~np.isnan(X.values[:, :, 0])
+    are_votes = X.classes and X.n_samples is not None and (X.n_samples == answered).all()
+    if not are_votes or X.confidence is not None or X.features is not None or X.ordered:
+        return np.arange(len(X)), np.arange(len(X))
+    return distinct(*np.where(answered, X.values.argmax(axis=2), -1).T, np.asarray(X.domain))
 
 
 def answer_table(

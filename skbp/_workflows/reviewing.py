@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.arrays import AnyArray, Floats, Ints
+from .._data.arrays import Floats, Ints
 from .._data.folds import question_groups
 from .._data.logits import Logits
 from .._data.outcomes import leading, n_outcomes
 from .._estimators.parameters import check_number
 from .._estimators.refitting import out_of_fold
 from .._estimators.training import Training, all_rows, make_folds
-from .corrections import DOUBTS, EITHER
-from .names import named, option_names, outcome_names, row_ids, text_columns
+from .corrections import DOUBTS, copies
+from .names import named, option_names, outcome_names, row_ids, text_columns, written_labels
 from .saved import take_apart
 from .task import Task
 
@@ -67,16 +67,21 @@ def review_sheet(estimator: Any, task: Task, *, size: int = 100) -> pd.DataFrame
     X = data.X
     probabilities = parts.fuser.predict_proba(X)[:, : n_outcomes(X)]
     doubted = doubted_labels(parts.ensemble, data, probabilities)
-    unsure = worth_checking(X, probabilities, np.flatnonzero(~data.labelled))
+    if task.gold.reviewed is not None:  # A person has just looked at these.
+        doubted = doubted[~task.gold.reviewed[doubted]]
+    same = copies(X, task.texts)
+    unsure = worth_checking(
+        same, probabilities, np.flatnonzero(~np.isin(same, same[data.labelled]))
+    )
+    doubted = doubted[~pd.Series(same[doubted]).duplicated().to_numpy()]
     doubted = doubted[: max(size // 2, size - len(unsure))]
     rows = np.concatenate([doubted, unsure[: size - len(doubted)]])
 
+    given = written_labels(X, y, data.gold)[rows]
     texts = None if task.texts is None else task.texts.iloc[rows]
     ids, X, probabilities = row_ids(X)[rows], X[rows], probabilities[rows]
     names, best = outcome_names(X, probabilities.shape[1]), leading(X, probabilities)
     answered = X.answered.any(axis=1)
-    written: Any = _as_written(y, rows) if X.free_form else named(names, data.gold[rows])
-    given = np.where(data.labelled[rows], written, None)
     return pd.DataFrame(
         {
             "id": ids,
@@ -106,16 +111,11 @@ def doubted_labels(ensemble: Any, data: Training, probabilities: Floats) -> Ints
     return np.asarray(rows[order])
 
 
-def worth_checking(X: Logits, probabilities: Floats, rows: Ints) -> Ints:
+def worth_checking(same: Ints, probabilities: Floats, rows: Ints) -> Ints:
     """Order unlabelled rows by what a label for them would be worth; repeats come once."""
     top = np.sort(probabilities[rows], axis=1)[:, -2:]
     rows = rows[np.argsort(top[:, -1] - top[:, 0], kind="stable")]
-    return rows[~pd.Series(question_groups(X)[rows]).duplicated().to_numpy()]
-
-
-def _as_written(y: Any, rows: Ints) -> AnyArray:
-    gold = [None] * len(rows) if y is None else np.asarray(y, object)[rows]
-    return np.array([EITHER.join(x) if isinstance(x, list) else x for x in gold], object)
+    return rows[~pd.Series(same[rows]).duplicated().to_numpy()]
 
 
 def _option_columns(X: Logits, texts: pd.DataFrame | None) -> dict[str, list[Any]]:

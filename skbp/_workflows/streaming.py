@@ -40,12 +40,12 @@ def answer_lines(
             record = _record(line)
             key = record.get("id", number)
             if extractor is None or not record.keys().isdisjoint(parts.fuser.models_ or ()):
-                X, account = explained(parts, _written(record, parts), None)
+                X, account = explained(parts, _written(record, parts), None, explain)
                 given = {"question": record.get("text")} | record
                 texts = None if given["question"] is None else pd.DataFrame([given])
             else:
                 texts = replace(task, paths=pd.DataFrame([record])).questions
-                X, account = explained(parts, texts, extractor)
+                X, account = explained(parts, texts, extractor, explain)
                 key = (
                     texts["id"][0] if "id" not in record and "id" in texts.attrs["columns"] else key
                 )

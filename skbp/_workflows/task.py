@@ -1,8 +1,8 @@
 """A user's files, what kind of task they pose, and the models to run on them."""
 
 import os
-import warnings
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -10,18 +10,33 @@ from typing import Any, Literal, Self
 import pandas as pd
 
 from .._data.fields import as_labels
+from .._data.kinds import declared_task
 from .._data.logits import Logits, replaced
 from .._extraction.extractor import LogitExtractor
+from .._readers.classes import classes_in, read_classes
+from .._readers.inputs import Inputs
 from .._readers.mmlu import MMLU_DOMAINS
+from .._readers.results import Reading, Summary
+from .._readers.source import Settings
+from .._readers.table import OtherContent, warn
 from .._storage.contents import FilePath
 from .._storage.errors import ReadError
-from .._warnings import GuaranteeWarning, SkbpWarning
-from .classes import AUTO, class_names, classes_of_labels, read_classes, warn_if_labels
-from .corrections import corrected
+from .corrections import Labels, corrected
 from .description import describe_questions, describe_scores
-from .files import Files, NoScores, with_judges
-from .pools import TASK_KEYS, Pool, read_pool
+from .pools import AUTO, TASK_KEYS, Pool, read_pool
 from .saved import Parts, take_apart
+
+_READING = (
+    "columns",
+    "answers",
+    "answer_format",
+    "encoding",
+    "scale",
+    "per_character",
+    "model_from",
+)
+_ORDER = re.compile(r"[\W_](?:ab|ba)$", re.IGNORECASE)
+_FEWEST_ROWS_PER_CLASS = 10  # Gold answers that repeat so often are likely to be labels.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +50,15 @@ class Task:
     Parameters
     ----------
     paths : path or sequence of paths
-        Files or folders. Questions may also be a DataFrame.
+        Files or folders. Questions, or a table of answers, may also be a DataFrame.
     models : sequence of str or dict, optional
         Hub names, folders or specs, as in :class:`LogitExtractor`.
     pool : path, optional
         A :ref:`pool file <pool-files>`. Arguments given here replace what it says of the task.
     classes : sequence, mapping, path or "auto", optional
         The labels that every row chooses from: their names, a mapping from names to descriptions,
-        a file with ``name`` or ``name: description`` on each line, or "auto" for the gold labels.
+        a file with ``name`` or ``name: description`` on each line, or "auto" for the gold labels
+        and any other label on which two models agree.
     ordered, instruction, pairwise, match, cross_score
         As in :class:`LogitExtractor`.
     generation : mapping, optional
@@ -109,35 +125,47 @@ class Task:
     def scores(self, *, needs_labels: bool = False) -> tuple[Logits, Any]:
         """Return the stored scores or the models' own, and the gold answers or None.
 
-        ``needs_labels`` is for figures of accuracy. It refuses files without gold answers before
-        any model runs, and warns of labels that are not a random sample.
+        With ``needs_labels``, files without gold answers are refused before any model runs.
         """
-        y, n_picked = self._gold
-        if needs_labels and y is None:
+        if needs_labels and self.gold.y is None:
             raise ReadError(
-                f"{self._files.name}: no gold answers were found, and this needs some. Add a "
+                f"{self._inputs.name}: no gold answers were found, and this needs some. Add a "
                 "column named answer, or name it with columns={'answer': ...} (--column "
                 "answer=NAME)."
             )
-        if needs_labels and n_picked:
-            warnings.warn(
-                f"{n_picked} labels come from a review sheet, whose rows are not a random sample. "
-                "Accuracies, shares and guarantees that rest on them do not hold for the other "
-                "rows: work those out without the sheet.",
-                GuaranteeWarning,
-                stacklevel=2,
-            )
-        return self._logits, y
+        return self._logits, self.gold.y
+
+    def summary(self) -> Summary:
+        """Say in one line what was read: the items, the models, the gold and what was ignored."""
+        if self._stored is not None:
+            return self._stored.summary(self.gold.y)
+        about = self.questions.attrs
+        what = f"text in {', '.join(about['columns']['question'])}"
+        return Summary.of(
+            len(self.questions),
+            what,
+            self.gold.y,
+            about["columns"].get("answer", []),
+            about["ignored"],
+        )
 
     def describe(self) -> str:
         """Say how the files were understood, and what a run would take. No model is run."""
         try:
             stored = self._stored
-        except NoScores:  # Questions can be looked at before any model is chosen.
+        except OtherContent:  # Questions can be looked at before any model is chosen.
             return describe_questions(self.questions, self.questions["answer"], None)
         if stored is None:
-            return describe_questions(self.questions, self._gold[0], self.extractor)
-        return describe_scores(stored[0], self._gold[0])
+            return describe_questions(self.questions, self.gold.y, self.extractor)
+        return describe_scores(stored, self.gold.y)
+
+    def in_chunks(self) -> Iterator[Self]:
+        """Yield the task in parts, if its files are large and each of their rows stands alone."""
+        is_whole = self._pool.specs or self.labels or self._fitted is None
+        for inputs in [self._inputs] if is_whole else self._inputs.in_chunks(self._settings):
+            part = self if inputs is self._inputs else replace(self)
+            vars(part).update(_inputs=inputs, _kind=self._kind)
+            yield part
 
     @cached_property
     def extractor(self) -> LogitExtractor | None:
@@ -146,16 +174,17 @@ class Task:
         if not self._pool.specs and (not remembered or self._stored is not None):
             return None
         specs = [{k: v for k, v in spec.items() if k != "cost"} for spec in self._pool.specs]
+        plain = Settings({}, self._settings.classes, match=self._settings.match)
         for spec in specs:
             if isinstance(spec.get("examples"), os.PathLike):
-                spec["examples"] = self._read_questions(Files([spec["examples"]], {}))
+                spec["examples"] = Inputs([spec["examples"]], plain).questions(plain)
         models = specs or getattr(remembered, "models", [])
         return LogitExtractor(models, **self._kind, **self.running or {}).fit()
 
     @cached_property
     def questions(self) -> pd.DataFrame:
         """The files as one table of questions or texts, as :func:`read_questions` gives it."""
-        table = self._read_questions(self._files)
+        table = self._inputs.questions(self._settings)
         table["domain"] = self._domains(table["domain"])
         for step in self._fitted.on_questions if self._fitted else ():
             table = step.transform(table)
@@ -164,7 +193,27 @@ class Task:
     @cached_property
     def texts(self) -> pd.DataFrame | None:
         """The same where the files hold scores or answers; None if they lack the questions."""
-        return self.questions if self._stored is None else self._files.texts(self._stored[0])
+        return self.questions if self._stored is None else self._stored.items
+
+    @cached_property
+    def gold(self) -> Labels:
+        """The gold answers, with those of the review sheets put in."""
+        X, y = (
+            (self._stored.X, self._stored.y) if self._stored else (None, self.questions["answer"])
+        )
+        found = Labels(y)
+        if self.labels:
+            classes, ordered = (
+                self._settings.classes,
+                self._kind["ordered"] or bool(X and X.ordered),
+            )
+            found = corrected(y, _listed(self.labels), X, self.texts, classes, ordered)
+        return found._replace(y=None) if found.y is None or pd.isna(found.y).all() else found
+
+    @property
+    def is_labelled_elsewhere(self) -> bool:
+        """Whether this is a part of a task whose other parts may have gold answers."""
+        return self._inputs.is_labelled_elsewhere
 
     @property
     def model_costs(self) -> Sequence[float] | None:
@@ -175,12 +224,24 @@ class Task:
         return (listed or None) if self.costs is None else self.costs
 
     @cached_property
-    def _files(self) -> Files:
-        sources = _listed(self.paths, pd.DataFrame)
-        if not sources:
-            raise ValueError("paths is empty. Give at least one file or folder.")
-        reading = {name: getattr(self, name) for name in Files._field_defaults}
-        return Files(sources, dict(self.columns or {}), **reading)
+    def _inputs(self) -> Inputs:
+        return Inputs(_listed(self.paths, pd.DataFrame), self._given)
+
+    @cached_property
+    def _given(self) -> Settings:
+        """The readers' arguments, but for the classes, which may have to be read first."""
+        known = (self._fitted and self._fitted.fuser.models_) or ()
+        return Settings.checked(
+            **{x: getattr(self, x) for x in _READING}, known_models=tuple(known)
+        )
+
+    @cached_property
+    def _settings(self) -> Settings:
+        classes, ordered, pairwise, match = map(
+            self._kind.get, ("classes", "ordered", "pairwise", "match")
+        )
+        task = declared_task(classes, bool(ordered), bool(pairwise), match)
+        return self._given._replace(classes=task.classes or None, ordered=task.ordered, match=match)
 
     @cached_property
     def _pool(self) -> Pool:
@@ -212,65 +273,60 @@ class Task:
             kind["classes"] = read_classes(kind["classes"])
         return kind
 
-    @property
-    def _class_names(self) -> list[Any] | None:
-        return class_names(self._kind["classes"], self._kind["pairwise"])
-
     def _classes_of_labels(self, kind: dict[str, Any]) -> list[Any]:
         if kind["pairwise"]:
             raise ValueError(
                 "Verdicts cannot be taken from the labels. List the names for the first output, "
                 "the second and a tie, as in --classes left,right,tie."
             )
-        with warnings.catch_warnings(action="ignore", category=SkbpWarning):  # It is read again.
-            stored = None if self._pool.specs else self._files.stored_by(None, match="exact")
-            X, y = stored or (None, self._files.labels())
-        if X is not None and X.classes is not None:
-            return X.classes
-        return classes_of_labels(y, kind["ordered"], self._files.name)
-
-    def _read_questions(self, files: Files) -> pd.DataFrame:
-        return files.questions(self._class_names, free_form=self._kind["match"] is not None)
+        settings = self._given._replace(ordered=kind["ordered"])
+        return classes_in(self._inputs, settings, has_votes=not self._pool.specs)
 
     @cached_property
-    def _stored(self) -> tuple[Logits, Any] | None:
+    def _stored(self) -> Reading | None:
         """The scores or answers in the files, or None if the files are questions for models."""
-        if self._pool.specs:
+        runs_models = self._fitted and self._fitted.extractor
+        if self._pool.specs or (runs_models and not self._inputs.names_models(self._settings)):
             return None
-        match = self._kind["match"]
-        task = {"classes": self._class_names, "ordered": self._kind["ordered"], "match": match}
-        if not (self._fitted and self._fitted.extractor):
-            X, y = self._files.stored(**task)
-        elif found := self._files.stored_by(self._fitted.fuser.models_, **task):
-            X, y = found
-        else:
-            return None
-        if match is None:
-            warn_if_labels(X, y)
-        X = with_judges(X)
-        return (X if X.domain is None else replaced(X, domain=self._domains(X.domain))), y
-
-    @cached_property
-    def _gold(self) -> tuple[Any, int]:
-        """The gold answers, and how many of them a review sheet added."""
-        X, y = self._stored or (None, self.questions["answer"])
-        n_picked = 0
-        if self.labels:
-            y, n_picked = corrected(y, _listed(self.labels), X, self.texts, self._class_names)
-        return (None if y is None or pd.isna(y).all() else y), n_picked
+        if self.answers is not None:
+            raise OtherContent(
+                "answers (--answers) is for questions, so name the models (--model)."
+            )
+        read = self._inputs.responses(self._settings)
+        X = read.X
+        if X.free_form and read.y is not None and self._kind["match"] is None:
+            _warn_if_labels([answer for answer in read.y if isinstance(answer, str)])
+        # The columns name:AB and name:BA are one judge's, for cost and selection.
+        judges = [_ORDER.sub("", name) for name in X.models or ()]
+        X.sources = X.sources or (judges if len(set(judges)) < len(judges) else None)
+        X.domain = None if X.domain is None else self._domains(X.domain)
+        return read
 
     @cached_property
     def _logits(self) -> Logits:
+        picked = self.gold.picked
         if self._stored is not None:
-            return self._stored[0]
-        assert self.extractor is not None
-        return self.extractor.transform(self.questions)
+            X = self._stored.X
+        else:
+            assert self.extractor is not None
+            X = self.extractor.transform(self.questions)
+        return X if picked is None else replaced(X, picked=picked)
 
     def _domains(self, domains: Any) -> Any:
         if not self.broad_domains:
             return domains
         broad = [MMLU_DOMAINS.get(str(name).removeprefix("mmlu_"), name) for name in domains]
         return as_labels(broad, "domain", len(broad))
+
+
+def _warn_if_labels(gold: list[str]) -> None:
+    """Point out written answers that are probably labels, from which more can be learned."""
+    if 1 < len(set(gold)) <= len(gold) / _FEWEST_ROWS_PER_CLASS:
+        warn(
+            f"The answers are read as free-form, though {len(gold)} rows have only "
+            f"{len(set(gold))} different gold answers. If those are labels or ratings, give "
+            "classes='auto' (--classes auto); if not, give match (--match)."
+        )
 
 
 def _listed(given: Any, *single: type) -> list[Any]:

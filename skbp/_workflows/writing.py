@@ -1,17 +1,21 @@
 """Tables of predictions as CSV or JSON Lines."""
 
+import codecs
 import csv
 import io
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
 
 from .._data.text import printable
+from .._readers.cells import each
 from .._storage.atomic import atomic_write
 from .._storage.contents import FilePath
 
@@ -47,19 +51,27 @@ def write_table(
     --------
     predict_table, review_sheet : Make the tables.
     """
-    named = isinstance(path, str | os.PathLike)
-    if table_format(path if named else None, format) == "jsonl":
-        text = "".join(json.dumps(_nested(row)) + "\n" for row in _rows(table))
-    else:
-        text = _csv(table)
-    if isinstance(path, str | os.PathLike):
-        with atomic_write(path) as file:
-            file.write(text.encode(encoding, "backslashreplace"))
-        return
-    if path.isatty():
-        text = "".join(printable(line) + "\n" for line in text.splitlines())
-    path.write(text.encode(encoding, "backslashreplace"))
-    path.flush()
+    write_tables([table], path, format, encoding)
+
+
+def write_tables(
+    tables: Iterable[pd.DataFrame], path: FilePath | IO[bytes], format: str | None, encoding: str
+) -> None:
+    """Write the parts of one table as they come."""
+    is_named = isinstance(path, str | os.PathLike)
+    is_csv = table_format(path if is_named else None, format) == "csv"
+    encoder, header = codecs.getincrementalencoder(encoding)("backslashreplace"), list[str]()
+    with atomic_write(path) if isinstance(path, str | os.PathLike) else nullcontext(path) as file:
+        for table in tables:
+            if is_csv:
+                text = _csv(table, header)
+                header = header or list(table.columns)
+            else:
+                text = "".join(json.dumps(_nested(row)) + "\n" for row in _rows(table))
+            if file.isatty():
+                text = "".join(printable(line) + "\n" for line in text.splitlines())
+            file.write(encoder.encode(text))
+            file.flush()
 
 
 def table_format(path: Any, given: str | None) -> str:
@@ -88,16 +100,36 @@ def _nested(row: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
-def _csv(table: pd.DataFrame) -> str:
+def _csv(table: pd.DataFrame, header: list[str]) -> str:
+    """Return the rows, after the header unless that has been written."""
+    if header and not set(table.columns) <= set(header):
+        raise ValueError(
+            f"Later rows have the columns {[x for x in table.columns if x not in header]}, which "
+            "the first lack. Write JSON Lines, or put a row with the most options first."
+        )
     # Letters stand apart with a space; names and written answers may hold spaces themselves.
     separator = "; " if "probability" in table else " "
+    table = table.reindex(columns=header) if header else table
+    columns = [
+        each(
+            partial(_cell, separator),
+            column.to_numpy(None if column.dtype == float else object),
+        )
+        for _, column in table.items()
+    ]
     buffer = io.StringIO()
     writer = csv.writer(buffer)
-    writer.writerow(_inert(str(name)) for name in table.columns)
-    writer.writerows(
-        [_inert(_flat(value, separator)) for value in row.values()] for row in _rows(table)
-    )
+    writer.writerows([] if header else [[_inert(str(name)) for name in table.columns]])
+    writer.writerows(zip(*columns, strict=True))
     return buffer.getvalue()
+
+
+def _cell(separator: str, value: Any) -> Any:
+    if type(value) is str:
+        return value if value[:1].isalnum() else _inert(value)
+    if isinstance(value, float):
+        return None if value != value else repr(float(value))
+    return None if value is pd.NA else _inert(_flat(value, separator))
 
 
 def _flat(value: Any, separator: str) -> Any:

@@ -6,8 +6,7 @@ import pandas as pd
 
 from .._data.arrays import AnyArray
 from .._data.logits import Logits
-from .._readers.logits import read_logits
-from .._readers.questions.read import read_questions
+from .._readers.read import read_logits, read_questions
 
 _FOLDER = Path(__file__).parent
 

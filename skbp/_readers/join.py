@@ -1,0 +1,264 @@
+"""The one join: which rows of all the sources are one item, and what they agree on about it."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse.csgraph import connected_components
+
+from .._data.arrays import AnyArray, Bools, Ints
+from .._data.fields import object_column
+from .._data.questions import plain_text
+from .._storage import limits
+from .._storage.errors import ReadError, brief
+from .cells import Columns, distinct, each, squeezed, stacked
+from .source import Source
+from .table import one_spelling, warn
+from .vocabulary import ASIDE, DESCRIPTIVE, name_it
+
+
+class Joined:
+    """One long table of responses, beside the rows that describe their items."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.sources, self.name = sources, sources[0].table.name
+        sizes = [len(source.table) for source in sources]
+        self.starts = np.cumsum([0, *sizes])
+        self.source = np.arange(len(sources)).repeat(sizes)  # Of each row
+        self.rows = stacked([{"id": ids, **x.items} for x, ids in _with_ids(sources)])
+        if "domain" in self.rows:
+            self.rows["domain"] = one_spelling(self.rows["domain"], "domains", self.name)
+
+        names = object_column([model for source in sources for model in source.models])
+        names = one_spelling(names, "models' names", self.name)
+        codes, first = distinct(names)
+        self.models: list[str] = names[first].tolist()
+        self.owned = np.split(codes, np.cumsum([len(source.models) for source in sources]))[:-1]
+        self.responses = stacked([
+            x.responses | {"row": x.responses["row"] + start, "model": own[x.responses["model"]]}
+            for x, start, own in zip(sources, self.starts, self.owned, strict=False)
+        ])  # fmt: skip
+
+        self.item, self.firsts = self._items()  # The item of each row, and each item's first row
+        self.ids = self.rows["id"][self.firsts]
+        limits.check_shape(self.name, len(self.ids), len(self.models), 1)
+        self.options, self.moved = self._options()
+        self._check_models()
+
+    def place(self, row: int) -> str:
+        at = int(self.source[row])
+        return self.sources[at].table.place(row - self.starts[at])
+
+    @property
+    def cell(self) -> Ints:
+        """Each response's item times the number of models, plus its model."""
+        return np.asarray(
+            self.item[self.responses["row"]] * len(self.models) + self.responses["model"]
+        )
+
+    def fact(
+        self, column: AnyArray | None, what: str | None, key: Callable[[Any], Any] | None = None
+    ) -> AnyArray | None:
+        """Return what the rows say of each item. If ``what`` names it, they must agree on it."""
+        if column is None or not (rows := np.flatnonzero(pd.notna(column))).size:
+            return None
+        if len(self.firsts) == len(column):
+            return column
+        first = np.full(len(self.firsts), -1)
+        first[self.item[rows[::-1]]] = rows[::-1]
+        codes = distinct(column)[0]
+        for row in rows[codes[rows] != codes[first[self.item[rows]]]] if what else ():
+            other = first[self.item[row]]
+            if key is None or key(column[row]) != key(column[other]):
+                raise ReadError(
+                    f"{self.place(row)}: this row and {self.place(other)} are both about "
+                    f"{brief(self.rows['id'][row])}, but differ in the {what}, so they cannot be "
+                    f"fused. Run every model on the same items, and tell items apart with "
+                    f"{name_it('id')}, which may list several columns."
+                )
+        return np.where(first >= 0, column[first], np.array(None))
+
+    def questions(self) -> AnyArray | None:
+        texts = self.rows.get("question")
+        if texts is not None and len(self.firsts) < len(texts):
+            # Prompts differ from model to model, and a log may not hold the question alone.
+            asked = [squeezed("".join(x.layout.get("question", ()))) for x in self.sources]
+            is_own = np.array([name == "prompt" for name in asked])[self.source]
+            self.fact(np.where(is_own | (texts == ""), np.array(None), texts), "text", plain_text)
+        return self.fact(texts, None)
+
+    def _items(self) -> tuple[Ints, Ints]:
+        rows, n = self.rows, len(self.source)
+        item, firsts = distinct(rows["id"])
+        if len(firsts) == n:
+            return item, firsts
+        tell_apart(rows)
+        if "domain" in rows:
+            at = self.responses["row"]
+            answer = distinct(distinct(rows["id"])[0][at], self.responses["model"])[0]
+            if _varies(rows["domain"][at], within=answer):  # Ids start again in each domain.
+                rows["id"] = each("{}/{}".format, rows["domain"], rows["id"])
+        if "position" not in self.responses or len({frozenset(x) for x in self.owned}) > 1:
+            return distinct(rows["id"])
+        # Files of the same models' scores are stacked, whatever their ids.
+        ids = np.split(rows["id"], self.starts[1:-1])
+        if len(ids) > 1 and np.array_equal(ids[0], ids[1]) and "id" in self.sources[0].items:
+            warn(
+                f"{self.sources[1].table.name}: has the same ids and models, {brief(self.models)}, "
+                f"as {self.name}, and is read as further questions. If those are two measures of "
+                f"one model, choose with {name_it('score')}."
+            )
+        is_wide = np.array([source.is_wide for source in self.sources])[self.source]
+        return distinct(rows["id"], np.where(is_wide, np.arange(n), -1 - self.source))
+
+    def _options(self) -> tuple[AnyArray | None, dict[int, list[int]]]:
+        """Return each item's options, and their places on rows that list them in another order."""
+        if "options" not in self.rows:
+            return None, {}
+        texts = each(lambda own: own and own.texts, self.rows["options"])
+        # Scores in a table need not follow the order of its texts, so there none may differ.
+        may_move = "position" not in self.responses or all(x.table.is_log for x in self.sources)
+        options = self.fact(texts, "options", sorted if may_move else None)
+        moved = {}
+        if options is not None and len(options) < len(texts):
+            for row in np.flatnonzero(pd.notna(texts) & (texts != options[self.item])).tolist():
+                free = dict(enumerate(options[self.item[row]]))
+                moved[row] = [_popped(free, text) for text in texts[row]]
+        return options, moved
+
+    def in_first_order(self, positions: AnyArray, rows: Ints) -> AnyArray:
+        """Return positions among these rows' options as positions among their items'."""
+        positions = positions.copy()
+        for k in np.flatnonzero(np.isin(rows, list(self.moved))) if self.moved else ():
+            places = self.moved[rows[k]]
+            if positions[k] is not None and positions[k] < len(places):
+                positions[k] = places[positions[k]]
+        return positions
+
+    def _check_models(self) -> None:
+        """Refuse a model that seems renamed between two files, and warn of one that is missing."""
+        pools = {
+            frozenset(own.tolist()): x for x, own in zip(self.sources, self.owned, strict=True)
+        }
+        if len(pools) == 1 and self.sources[0].is_wide:
+            return
+        has = np.zeros((len(self.ids), len(self.models)), np.float32)
+        has.reshape(-1)[self.cell] = 1
+        together = has.T @ has
+        panels = [(pool, x) for pool, x in pools.items() if len(pool) > 1 and _is_panel(x)]
+        for (one, first), (other, second) in combinations(panels[:50], 2):
+            lost, gained = sorted(one - other), sorted(other - one)
+            names = [[self.models[k] for k in own] for own in (lost, gained)]
+            if lost and gained and not together[np.ix_(lost, gained)].any():
+                raise ReadError(
+                    f"{second.table.name}: has {brief(names[1])} where {first.table.name} has "
+                    f"{brief(names[0])}, and none answers what the others do. If a model was "
+                    f"renamed, give it one name. If not, keep the others with {name_it('models')}, "
+                    "or put all the rows in one file."
+                )
+        _, part = connected_components(together)
+        if part.any():
+            warn(
+                f"{self.name}: {brief(self.models[0])} and {brief(self.models[part.argmax()])} "
+                "have no question in common, so each is missing wherever the other answers. Check "
+                "the ids and names."
+            )
+
+    def check_samples(self) -> None:
+        """Refuse repeated answers that are not plainly samples of one item."""
+        responses, cell = self.responses, self.cell
+        heads = np.flatnonzero(~responses.get("listed", cell * 0).astype(bool))
+        keys = [cell[heads], *(responses[name][heads] for name in ["sample"] if name in responses)]
+        repeats: Bools = np.ones(len(heads), bool)
+        repeats[distinct(*keys)[1]] = False
+        rows = responses["row"][heads]
+        for at in np.unique(self.source[rows[repeats]]).tolist():
+            source, own = self.sources[at], self.source[rows] == at
+            k = heads[(repeats & own).argmax()]
+            row, model = responses["row"][k], brief(self.models[responses["model"][k]])
+            key = brief(self.rows["id"][row])
+            if "sample" in responses and responses["sample"][k] is not None:
+                problem = f"sample {brief(responses['sample'][k])} of {model} on {key} is repeated"
+                names: Any = ...
+            elif source.is_wide:
+                problem, names = f"the id {key} is repeated", ...
+            elif name := _telling_apart(source, cell[heads][own], rows[own] - self.starts[at]):
+                problem = f"{model} answers {key} again, in a row that differs in {brief(name)}"
+                names = [*(source.layout.get("id") or source.layout.get("question", ())), name]
+            else:
+                continue
+            raise ReadError(
+                f"{self.place(row)}: {problem}. If these are different items, list all the columns "
+                f"that tell them apart with {name_it('id', names)}. If they are samples of one, "
+                f"number them in a column, and name it with {name_it('sample')}."
+            )
+
+
+def tell_apart(rows: Columns) -> None:
+    """Lengthen the ids of rows that share one, but differ in a turn, a criterion or a system."""
+    shared = rows["id"]
+    for name in ("key", "system"):
+        if name in rows and _varies(rows[name], within=rows["id"]):
+            rows["id"] = each(_extended, rows["id"], rows[name])
+            rows.setdefault("group", shared)
+
+
+def _extended(key: str, part: Any) -> str:
+    return "/".join(map(str, [key, *part] if isinstance(part, tuple) else [key, part]))
+
+
+def _varies(column: AnyArray, within: AnyArray) -> bool:
+    filled = pd.notna(column)
+    return len(distinct(within[filled], column[filled])[1]) > len(distinct(within[filled])[1])
+
+
+def _telling_apart(source: Source, cells: Ints, rows: Ints) -> str | None:
+    """Return an unused column that takes few values, and differs among a model's repeats."""
+    n_cells = len(distinct(cells)[1])
+    for name in source.ignored:
+        codes, first = distinct(source.table.columns[name])
+        about_a_call = ASIDE.fullmatch(squeezed(name)) or DESCRIPTIVE.fullmatch(squeezed(name))
+        repeats = 2 * len(first) <= len(codes) or len(source.models) == 1
+        if repeats and not about_a_call and len(distinct(cells, codes[rows])[1]) > n_cells:
+            return name
+    return None
+
+
+def _is_panel(source: Source) -> bool:
+    """Tell a table in which every model has about every item from one of a crowd."""
+    counts = np.bincount(source.responses["model"])
+    n_items = len(set(source.items.get("id", ())))
+    return source.is_wide or (not source.table.is_log and counts.min() >= max(0.9 * n_items, 10))
+
+
+def _popped(free: dict[int, str], text: str) -> int:
+    position = next(k for k, option in free.items() if option == text)
+    del free[position]
+    return position
+
+
+def _with_ids(sources: Sequence[Source]) -> list[tuple[Source, AnyArray]]:
+    """Give each source ids: its own; or its texts; or its rows' numbers among its models' rows."""
+    counted: dict[frozenset[str], int] = {}
+    found = []
+    for source in sources:
+        items, n = source.items, len(source.table)
+        if "id" in items:
+            ids = items["id"]
+        elif "question" in items and not source.is_wide:
+            options = items.get("options", np.full(n, None))
+            ids = each(
+                lambda x, own: " | ".join([x or "", *sorted(own.texts if own else ())]),
+                items["question"],
+                options,
+            )
+        elif source.is_wide or "model" not in source.layout:
+            start = counted.get(pool := frozenset(source.models), source.table.offset)
+            counted[pool] = start + n
+            ids = np.fromiter(map(str, range(start, start + n)), object)
+        else:
+            raise source.table.error(0, "nothing says which item this is. Add a column named id.")
+        found.append((source, ids))
+    return found

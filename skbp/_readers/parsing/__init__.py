@@ -1,1 +1,0 @@
-"""From the bytes of any file to records that remember their place."""

@@ -1,1 +1,0 @@
-"""Records as questions: which column means what, the options and the gold answer."""

@@ -1,1 +1,0 @@
-"""Records as scores, joined across models by question."""
