@@ -20,7 +20,7 @@ SETS = {
     "banking77": lambda: load_labels("banking77/all6")[0],
     "babe": lambda: load_labels("babe/all13")[0],
 }
-DRAWS, ROWS, MOST_FIT_ROWS = 200, 500, 2000
+DRAWS, ROWS, MOST_FIT_ROWS = 50, 500, 2000
 
 
 def draw(X, random):
@@ -59,7 +59,7 @@ def class_shares():
     rows = []
     for name in ("banking77/all6", "babe/all13", "hanna/all5"):
         (X, y), random = load_labels(name), np.random.RandomState(0)
-        results = np.mean([draw_shifted(X, y, random) for _ in range(DRAWS // 2)], axis=0)
+        results = np.mean([draw_shifted(X, y, random) for _ in range(DRAWS)], axis=0)
         rows.append([name.partition("/")[0], *map("{:.0%}".format, results)])
     show(["Set", "False alarm", "Rows changed", "One replaced too: named"], rows)
 

@@ -7,12 +7,14 @@ Each model is the gold plus noise. True gains are over the truly best model, on 
 
 import sys
 import warnings
+from unittest import mock
 
 import numpy as np
 from scipy.special import softmax
 
 import skbp
 from skbp import Logits
+from skbp._evaluation.rivals import COMMONEST, default_methods
 
 from .common import show
 
@@ -104,6 +106,13 @@ class Kept(skbp.BPEnsembleClassifier):
         return super().fit(X, y)
 
 
+def deciding_methods(data):
+    """Return only the methods that a verdict depends on, which is several times as fast."""
+    methods = default_methods(data)
+    return {name: methods[name] for name in (COMMONEST, "best single") if name in methods}
+
+
+@mock.patch("skbp._evaluation.comparison.default_methods", deciding_methods)
 def fitted(random, n, pool, mess):
     """Return the comparison, and the true gain of the ensembles that its folds fitted."""
     Kept.fits.clear()
@@ -128,14 +137,14 @@ def tied(random, n, skills, mess):
 
 
 CASES = {  # name: (draws, how to draw, questions, pool, mess)
-    "No gain, clean": (200, fitted, 200, one_good, as_is),
-    "No gain, repeats": (200, fitted, 100, one_good, repeated),
-    "No gain, gaps": (200, fitted, 200, one_good, gaps),
-    "No gain, gold first": (200, fitted, 200, one_good, gold_first),
-    "No gain, classes": (200, fitted, 200, one_good, votes),
-    "No gain, free-form": (200, fitted, 200, one_good, free_form),
-    "No gain, 2% positives": (200, fitted, 400, rare_positives, votes),
-    "No gain, review sheet": (200, fitted, 400, one_good, reviewed),
+    "No gain, clean": (100, fitted, 200, one_good, as_is),
+    "No gain, repeats": (100, fitted, 100, one_good, repeated),
+    "No gain, gaps": (100, fitted, 200, one_good, gaps),
+    "No gain, gold first": (100, fitted, 200, one_good, gold_first),
+    "No gain, classes": (100, fitted, 200, one_good, votes),
+    "No gain, free-form": (100, fitted, 200, one_good, free_form),
+    "No gain, 2% positives": (100, fitted, 400, rare_positives, votes),
+    "No gain, review sheet": (100, fitted, 400, one_good, reviewed),
     "Tie, clean": (1000, tied, 200, [1.2, 0], as_is),
     "Tie, 25 rows": (1000, tied, 25, [1.2, 0], as_is),
     "Tie, repeats": (1000, tied, 100, [1.2, 0], repeated),
@@ -143,9 +152,9 @@ CASES = {  # name: (draws, how to draw, questions, pool, mess)
     "Tie, 30 large groups": (1000, tied, 1500, [1.2, 0], large_groups),
     "Tie, gaps": (1000, tied, 200, [1.2, 0], gaps),
     "Tie, 12 equal models": (1000, tied, 200, [1.2] * 12, as_is),
-    "Gain, clean": (200, fitted, 400, helpful, as_is),
-    "Gain, review sheet": (200, fitted, 800, helpful, reviewed),
-    "Gain, 12 equal models": (200, fitted, 200, similar, as_is),
+    "Gain, clean": (100, fitted, 400, helpful, as_is),
+    "Gain, review sheet": (100, fitted, 800, helpful, reviewed),
+    "Gain, 12 equal models": (100, fitted, 200, similar, as_is),
 }
 
 

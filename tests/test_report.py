@@ -147,7 +147,7 @@ def test_more_labels_are_advised_only_where_they_help():
         result = skbp.compare(X, y, cv=2, estimators={"ensemble": ensemble})
         return advice.on_labelling(advice.learning(result._marks, ensemble)).answer
 
-    assert advised(*pool(1000), skbp.MajorityVoteClassifier()) == "Hardly"
+    assert advised(*pool(6000), skbp.MajorityVoteClassifier()) == "Hardly"
     X, y = specialists(1000)
     many = X.domain + (np.arange(1000) % 100).astype(str).astype(object)
     assert "rising" in advised(skbp.Logits(X.values, many), y, skbp.BPEnsembleClassifier())

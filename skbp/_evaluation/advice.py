@@ -11,11 +11,13 @@ from .._estimators.economy.savings import Savings
 from .._estimators.guarantees.thresholds import abstention_threshold
 from .intervals import FEWEST_TO_TELL, Interval, Sample
 from .marks import Marks
+from .metrics import answer_key
 from .rivals import COMMONEST, ENSEMBLE
 from .wording import ALWAYS_COMMONEST, rare_recall
 
 _SLIGHT, _LARGE = 0.005, 0.02  # Changes of accuracy that nobody, and that anybody, would mind.
 _SHARES_OF_LABELS = (1 / 8, 1 / 4, 1 / 2)
+_ENOUGH_TO_SCORE = 2500  # More folds would slow the learning curve, and hardly change it.
 _MANY_MISLABELLED = 0.2  # As a share of a rare class
 _ACCURACIES = (0.8, 0.9, 0.95, 0.99)
 
@@ -59,9 +61,9 @@ def on_dropping(marks: Marks, savings: Savings, unit: str) -> Advice:
             f"None: keep all {total}" if total > 1 else "None: there is only one",
             "No smaller pool is expected to come within half a point of the whole.",
         )
-    groups = np.unique(marks.groups[savings.rows], return_inverse=True)[1]
     smaller, whole = savings.right[:, [savings.best, -1]].T.astype(float)
-    change = Sample(groups, marks.key.weight[savings.rows]).accuracy_gain(smaller, whole)
+    sample = Sample(marks.groups[savings.rows], marks.key.weight[savings.rows])
+    change = sample.accuracy_gain(smaller, whole)
     hedge = "Perhaps " if change.low < -_LARGE else ""
     return Advice(
         f"{hedge}{len(savings.drop)} of {total}, to save {savings.saved:.0%} of the {unit}",
@@ -154,7 +156,10 @@ class Learning(NamedTuple):
 
 def learning(marks: Marks, ensemble: Any) -> Learning:
     """Cross-validate again, on nested shares of each fold's labelled questions."""
-    (data, folds), key = marks.validation, marks.key
+    data, folds = marks.validation
+    folds = folds[: np.cumsum([len(rows) for _, rows in folds]).searchsorted(_ENOUGH_TO_SCORE) + 1]
+    places = np.sort(np.concatenate([rows for _, rows in marks.folds[: len(folds)]]))
+    key = answer_key(marks.data.rows(places))
     rank, taught = shuffled_ranks(data.X, 0)[0], data.labelled & data.X.answered.any(axis=1)
     found: list[Floats] = []
     sizes = []
@@ -166,11 +171,12 @@ def learning(marks: Marks, ensemble: Any) -> Learning:
         sizes.append(np.mean([taught[fit_rows].sum() for fit_rows, _ in smaller]))
         if share < 1:
             found.append(marks.validation._replace(folds=smaller).probabilities(ensemble))
-    half, whole = found[-1], marks.probabilities[ENSEMBLE]
+    half, whole = found[-1], marks.probabilities[ENSEMBLE][places]
+    sample = Sample(marks.groups[places], key.weight)
     return Learning(
         pd.DataFrame([key.summary(p) for p in (*found, whole)]).assign(labels=sizes),
-        marks.sample.accuracy_gain(key.credit(whole), key.credit(half)),
-        marks.sample.mean(key.log_losses(half) - key.log_losses(whole)),
+        sample.accuracy_gain(key.credit(whole), key.credit(half)),
+        sample.mean(key.log_losses(half) - key.log_losses(whole)),
     )
 
 

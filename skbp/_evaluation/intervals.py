@@ -31,6 +31,7 @@ class Sample:
     """
 
     def __init__(self, groups: Ints, weight: Floats) -> None:
+        groups = np.unique(groups, return_inverse=True)[1]
         self._sums = csr_array((weight / weight.sum(), (groups, np.arange(len(groups)))))
         self._groups, self._shares = groups, self._sums.sum(axis=1)
         #: How many equal, independent observations the rows are worth.

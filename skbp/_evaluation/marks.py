@@ -107,8 +107,7 @@ class Marks:
         recall = credit.mul(weight, axis=0).sum() / weight.sum()
         rival = str(recall[beaten.index].idxmax())
         ours, theirs = credit[[ENSEMBLE, rival]].to_numpy().T
-        groups = np.unique(self.groups[rare], return_inverse=True)[1]
-        change = Sample(groups, weight).accuracy_gain(ours, theirs)
+        change = Sample(self.groups[rare], weight).accuracy_gain(ours, theirs)
         large = change.estimate <= -_LARGE_FALL and (theirs - ours).sum() >= _FEWEST_LOST
         if not (large or change.high < 0):
             return None

@@ -40,7 +40,8 @@ BEST_SINGLE = "best single"
 MAJORITY = "majority vote"
 COMMONEST = "commonest class"
 _SHARE_OF_A_CLASS = 0.25  # A free-form gold this common is a class in all but name.
-_STACKING_CS, _MOST_ROWS_TO_CHOOSE_C = (0.01, 0.1, 1.0, 10.0), 2000
+_STACKING_CS = (0.01, 0.1, 1.0, 10.0)
+_MOST_WEIGHTS_TO_SEARCH = 10_000  # With more, a search would outlast all the other methods.
 _LEAST_WEIGHT = 1e-3  # A model that is no better than chance still breaks ties.
 _EM_ROUNDS, _EM_TOLERANCE = 100, 1e-3
 
@@ -117,23 +118,24 @@ class CommonestClass(_Rival):
 class Stacking(_Rival):
     """Logistic regression on the domain and every model's votes or log-probabilities.
 
-    A third of the questions choose the penalty. scikit-learn's own search fails on a class that
-    only some folds have.
+    A third of the questions choose the penalty, unless there are dozens of classes. scikit-learn's
+    own search fails on a class that only some folds have.
     """
 
     def _learn(self, beliefs: Beliefs, data: Training) -> None:
         self.domains_ = OneHotEncoder(handle_unknown="ignore").fit(_domains(data.X))
         self.unseen_ = 1 / (len(data.X) + 1) / n_outcomes(data.X)
         features, (rank, _) = self._features(data.X), shuffled_ranks(data.X, 0)
-        rows = rank.argsort()[:_MOST_ROWS_TO_CHOOSE_C]
-        held_out, fit_rows = rows[rank[rows] % 3 == 0], rows[rank[rows] % 3 > 0]
+        held_out, fit_rows = np.flatnonzero(rank % 3 == 0), np.flatnonzero(rank % 3 > 0)
 
         def loss(C: float) -> float:
             self._fit_rows(features, data, fit_rows, C)
             mass = self._mass(features[held_out], n_outcomes(data.X))
             return float(-np.log(mass[data.right[held_out]]).sum())
 
-        C = min(_STACKING_CS, key=loss) if len(fit_rows) else 1.0
+        small = features.shape[1] * n_outcomes(data.X) <= _MOST_WEIGHTS_TO_SEARCH
+        default = 0.1 if data.X.n_samples is None else 1.0  # Log-probabilities have a wider range.
+        C = min(_STACKING_CS, key=loss) if small and len(fit_rows) else default
         self._fit_rows(features, data, np.arange(len(data.X)), C)
 
     def predict_proba(self, X: Any) -> Floats:
@@ -147,12 +149,12 @@ class Stacking(_Rival):
             scores = np.maximum(beliefs.log_p, LOG_BELIEF_FLOOR)
             scores -= scores.mean(axis=2, keepdims=True)
         parts = [csr_array(scores.reshape(len(X), -1)), self.domains_.transform(_domains(X))]
-        features = hstack(parts, format="csr")
+        features = hstack(parts, format="csr", dtype=np.float32)
         return features.toarray() if X.n_samples is None else features
 
     def _fit_rows(self, features: Any, data: Training, rows: Ints, C: float) -> None:
         several = len(np.unique(data.gold[rows])) > 1
-        model = LogisticRegression(C=C, tol=3e-4) if several else DummyClassifier()
+        model = LogisticRegression(C=C, tol=5e-4) if several else DummyClassifier()
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             # It also warns where most classes have one row, which it takes for a regression.
             warnings.filterwarnings("ignore", "The number of unique classes")
