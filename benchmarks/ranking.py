@@ -112,11 +112,10 @@ def scoreboard(seeds):
         strength = strengths(human, systems) if systems.shape[1] == 2 else None
         middle = truth.sort_values().index[len(truth) // 2]
         panels = {
-            "real": judges,
+            "real": as_given(judges),
             "flattered": flattered(judges, systems, middle),
             "useless": judges.sample(frac=1, random_state=0, ignore_index=True),
         }
-        panels = {panel: as_given(table) for panel, table in panels.items()}
         for n in (100, 300):
             found, fooled, useless = (
                 averaged(

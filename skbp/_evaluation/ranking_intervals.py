@@ -52,7 +52,10 @@ class Estimates(NamedTuple):
         """Return the interval of each row's system minus each column's."""
         means = (x[:, None] - x for x in (self.value, self.own, self.modelled))
         variances = map(of_differences, (self.covariance, self.shared_covariance))
-        below = np.maximum.outer(*self.skew)
+        # The less certain of two systems accounts for more of an error in their difference.
+        each = np.diag(self.covariance) + 1e-300
+        share = each[:, None] / (each[:, None] + each)
+        below = share * self.skew[0][:, None] + share.T * self.skew[1]
         freedom = np.minimum.outer(self.freedom, self.freedom)
         return _interval(alpha, *means, *variances, freedom, np.stack([below, below.T]))
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .._data.arrays import Bools, Floats, Ints
@@ -62,6 +63,9 @@ def estimate_scores(
     span = np.ptp(filled if ratings.scale is None else ratings.scale)
     covariance += np.diag((n_checked == 0) * span**2)
 
+    deviation = np.sqrt(np.diag(covariance) * np.maximum(n_prompts, 1))
+    # The allowance for unseen errors fades as the errors seen grow to their size.
+    unseen = (_unseen_errors(ratings, fit.predicted, schedule) - 2 * deviation).clip(min=0)
     every_row = schedule.signs * (1 / schedule.sizes)
     estimates = Estimates(
         value=schedule.scores(filled),
@@ -70,7 +74,7 @@ def estimate_scores(
         covariance=covariance,
         shared_covariance=shared,
         freedom=np.minimum(n_prompts + _POOLED_PROMPTS, all_prompts).clip(min=2) - 1,
-        skew=_skew(ratings, fit.predicted, schedule, np.diag(covariance), n_prompts),
+        skew=_skew(unseen, (signs * errors).data) / np.maximum(n_prompts, 1),
         judged_covariance=_product(judged, judged),
         label_covariance=noise * len(checked) * _product(every_row, every_row),
     )
@@ -141,26 +145,31 @@ def _influence(predicted: Floats, schedule: Schedule, prompts: Ints) -> sparse.c
     return (sums - counts * schedule.means(values)) * scale
 
 
-def _skew(
-    ratings: Ratings, predicted: Floats, schedule: Schedule, variance: Floats, n_prompts: Floats
-) -> Floats:
-    """Return how fast each variance grows as the truth lies below, and above, the estimate.
+def _unseen_errors(ratings: Ratings, predicted: Floats, schedule: Schedule) -> Floats:
+    """Return how far below, and above, its prediction a row of each system could easily be.
 
     Where people's scores move in steps, a handful of rows with no error does not show that there
-    are none. The allowance for them fades as the errors seen grow to the size of a step.
+    are none.
     """
     given = np.unique([*ratings.human[ratings.labelled], *(ratings.scale or ())])
     step = np.diff(given).min() if len(given) > 1 else np.ptp(predicted)
     step = 1.0 if schedule.pairs else step  # A verdict is as easily reversed as tied.
-    n = np.maximum(n_prompts, 1)
-    room = np.full((2, len(n)), step)
-    if ratings.scale is not None:
-        signed = (schedule.signs * (predicted - schedule.centre)[:, None]).tocoo()
-        lowest, highest = np.full(len(n), np.inf), np.full(len(n), -np.inf)
-        np.minimum.at(lowest, signed.col, signed.data + schedule.centre)
-        np.maximum.at(highest, signed.col, signed.data + schedule.centre)
-        room = np.clip([highest - ratings.scale[0], ratings.scale[1] - lowest], 0, step)
-    return np.asarray((room - 2 * np.sqrt(variance * n)).clip(min=0) / n)
+    if ratings.scale is None:
+        return np.full((2, len(schedule.names)), step)
+    signed = (schedule.signs * (predicted - schedule.centre)[:, None]).tocoo()
+    each = pd.Series(signed.data + schedule.centre).groupby(signed.col)
+    low, high = ratings.scale
+    return np.asarray(np.clip([each.max() - low, high - each.min()], 0, step))
+
+
+def _skew(unseen: Floats, errors: Floats) -> Floats:
+    """Return how fast a label's variance grows as the truth lies below, and above, the estimate.
+
+    It grows towards the errors' long tail. Half their third cumulant over their second moves the
+    interval's ends about as Johnson's (1978) correction does.
+    """
+    tail = (errors**3).sum() / ((errors**2).sum() or 1) * np.array([[-0.5], [0.5]])
+    return np.asarray(np.where(unseen > 0, np.maximum(unseen, tail), tail))
 
 
 def _by_prompt(cells: sparse.csr_array, prompts: Ints, n_prompts: int) -> sparse.csr_array:
