@@ -5,6 +5,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from scipy.stats import chisquare
+from skbp_extractors.local import writer
 from skbp_extractors.local.answering import up_to_answer
 from skbp_extractors.local.sampling import draw_tokens
 
@@ -141,3 +142,19 @@ def test_a_belief_is_the_plain_pass_after_the_reasoning(tiny, family):
     request = "Why?\n", [lead + gap + label for label in labels]
     (expected,) = plain_scores(tiny(family), [request], space="")
     assert_allclose(np.diff([*reply.belief.values()]), np.diff(expected), atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize(("family", "said"), [("llama", "So the answer is A."), ("t5", "A")])
+def test_a_reply_that_closes_with_its_answer_needs_no_second_pass(
+    tiny, monkeypatch, family, said, dtype
+):
+    model = backend(tiny(family), dtype=dtype)._language_model()
+    script = iter([*model.tokenizer.encode(said, add_special_tokens=False), 1])
+    monkeypatch.setattr(writer, "draw_tokens", lambda *_: [next(script)])
+    (reply,) = outcomes(model.generate([Draw("Why?\n", 0, 0.0, 30, None, ["A", "B"])]))
+    assert "scorer" not in vars(model)
+    request = "Why?\n", [said.rstrip("A.") + label for label in "AB"]
+    (expected,) = plain_scores(tiny(family), [request], space="")
+    tolerance = 1e-3 if dtype == "float32" else 0.5
+    assert_allclose(np.diff([*reply.belief.values()]), np.diff(expected), atol=tolerance)

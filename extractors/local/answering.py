@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 
 _CUE = "The answer is"
+# A label's token depends on what precedes it. These are the usual leads, each with its gap.
+USUAL_LEADS = (("", ""), (_CUE, " "), (f"{_CUE} (", ""))
 # The closing statement, with the model's own way of marking the answer that follows.
 _STATEMENT = re.compile(
     r"(?P<cue>\banswer(?: is\b|(?=\**:))[:*]*+(?:\s*+[*(\[\"']++|(?=\s)))"

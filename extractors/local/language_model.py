@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from skbp.backends import Batch, Draw, Reply, Request
 
-from .answering import up_to_answer
+from .answering import USUAL_LEADS, up_to_answer
 from .chat import ChatFormat
 from .loading import context_length
 from .scorer import Scorer
@@ -74,12 +75,13 @@ class LanguageModel:
             yield from self.scorer.score(items)
 
     def generate(self, draws: Sequence[Draw]) -> Iterator[Mapping[int, Reply | Exception]]:
-        context_of, counted = cache(self._context), set()
+        context_of, tokens_of, counted = cache(self._context), cache(self._label_tokens), set()
 
         def job(index: int, turn: _Turn) -> Job:
             draw, context = draws[index], context_of(turn.text)
             limit = min(draw.max_tokens, self._room(context))
-            return Job(context, [draw.seed], draw.temperature, limit, self._stop_rule(draw.stop))
+            stop, watched = self._stop_rule(draw.stop), tokens_of(tuple(draw.labels))
+            return Job(context, [draw.seed], draw.temperature, limit, stop, watched)
 
         def reply(index: int, turn: _Turn, written: Written, belief: Any) -> Reply:
             text = self._decode(written.tokens)
@@ -95,32 +97,45 @@ class LanguageModel:
             if refused:
                 yield refused
             for batch in self.writer.write(jobs):
-                beliefs = self._beliefs(batch, turns, draws)
+                beliefs = self._beliefs(batch, jobs, turns, draws)
                 yield {
                     i: x if isinstance(x, Exception) else reply(i, turns[i], x, beliefs.get(i))  # type: ignore[arg-type]
                     for i, x in batch.items()
                 }
 
     def _beliefs(
-        self, batch: Mapping[int, Any], turns: Mapping[int, Any], draws: Sequence[Draw]
+        self,
+        batch: Mapping[int, Any],
+        jobs: Mapping[int, Job],
+        turns: Mapping[int, Any],
+        draws: Sequence[Draw],
     ) -> dict[int, dict[str, float]]:
         """Score the labels where each reply comes to its answer, if there is room for that."""
 
         def encode(index: int, written: Written) -> Encoded:
             labels = draws[index].labels
             lead, gap = up_to_answer(self._decode(written.tokens), labels)
-            spelled = [gap + label for label in labels]
-            item = self.encoder.request(turns[index].text, spelled, whole=True, reply=lead)
+            item = self._after(turns[index].text, lead, gap, labels)
             self._check_length(len(item.context) if self.encoder_decoder else item.length)
             return item
 
         items, _ = _each(encode, {i: written for i, written in batch.items() if draws[i].labels})
-        scored = _flat(self.scorer.score(items)) if items else []
-        return {
-            index: dict(zip(draws[index].labels, outcome[0], strict=True))
-            for index, outcome in scored
-            if not isinstance(outcome, Exception)
-        }
+        scores = {i: _as_written(item, jobs[i], batch[i]) for i, item in items.items()}
+        if unseen := {i: item for i, item in items.items() if not scores[i]}:
+            scored = _flat(self.scorer.score(unseen))
+            scores |= {i: outcome[0] for i, outcome in scored if not isinstance(outcome, Exception)}
+        return {i: dict(zip(draws[i].labels, x, strict=True)) for i, x in scores.items() if x}
+
+    def _after(self, prompt: str, lead: str, gap: str, labels: Sequence[str]) -> Encoded:
+        return self.encoder.request(prompt, [gap + x for x in labels], whole=True, reply=lead)
+
+    def _label_tokens(self, labels: Sequence[str]) -> Tokens:
+        """Return the tokens that are likely to stand for these labels, if each takes one."""
+        tokens: set[int] = set()
+        for lead, gap in USUAL_LEADS if labels else ():
+            with suppress(ValueError):
+                tokens.update(self._after(_SAMPLE_TEXT, lead, gap, labels).fork()[1])
+        return tuple(sorted(tokens))
 
     def _turns(self, draws: Sequence[Draw]) -> Iterator[Mapping[int, _Turn | Exception]]:
         """Yield the prompts as they become ready, which with thinking is a batch at a time."""
@@ -174,6 +189,17 @@ class LanguageModel:
                 f"{what} has {length} tokens, but the model's context is {self.max_length}. "
                 "Shorten the question or the examples, or raise max_length if the model allows it."
             )
+
+
+def _as_written(item: Encoded, job: Job, written: Written) -> list[float]:
+    """Return the labels' logits if they were seen while writing, which saves a pass."""
+    start, ends = item.fork()
+    before = item.context + start
+    step = len(before) - len(job.context)
+    was_seen = 0 <= step < len(written.logits) and before == (*job.context, *written.tokens[:step])
+    if not (was_seen and set(ends) <= set(job.watched)):
+        return []
+    return [float(written.logits[step][job.watched.index(token)]) for token in ends]
 
 
 def _each(

@@ -42,6 +42,13 @@ class Encoded:
         )
         self.length = len(context) + max(map(len, self.branches))
 
+    def fork(self) -> tuple[Tokens, Tokens]:
+        """Return what the labels start with, and then each one's token if one tells them apart."""
+        start = shared_start([label.tokens for label in self.labels])
+        if any(len(label.tokens) != len(start) + 1 for label in self.labels):
+            return start, ()
+        return start, tuple(label.tokens[-1] for label in self.labels)
+
     def branch_of(self, label: Label) -> int:
         return bisect_left(self.branches, label.stem)
 

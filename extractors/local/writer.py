@@ -13,6 +13,7 @@ from .batches import Budget
 from .decoding import start_decoding
 from .packed import can_pack
 from .passes import agrees, steady_length, trial_requests
+from .precision import in_float32
 from .resumed import STORED_PER_FED
 from .sampling import draw_tokens
 from .tensors import device_of, on
@@ -32,11 +33,13 @@ class Job(NamedTuple):
     temperature: float
     limit: int
     is_complete: Callable[[list[int]], bool]
+    watched: Tokens = ()  # The tokens whose logits are kept at every step
 
 
 class Written(NamedTuple):
     tokens: list[int]  # Without the end-of-text token
     cut_off: bool
+    logits: list[Any]  # Of the watched tokens, before each token was drawn
 
 
 class _Draft:
@@ -46,6 +49,7 @@ class _Draft:
         self.job, self.end_tokens = job, end_tokens
         self.stream = np.random.default_rng(job.seed)
         self.tokens: list[int] = []
+        self.logits: list[Any] = []
         self.ended = False
 
     @property
@@ -100,11 +104,10 @@ class Writer:
 
     def _write(self, jobs: Sequence[Job]) -> list[Written]:
         drafts = [_Draft(job, self.end_tokens) for job in jobs]
-        if _length(jobs[0]) > self.longest_batched:
-            self._write_by_generate(drafts)
-        else:
-            self._write_in_step(drafts)
-        return [Written(draft.tokens, not draft.ended) for draft in drafts]
+        is_long = _length(jobs[0]) > self.longest_batched
+        with in_float32(self.model.get_output_embeddings(), _watched(drafts)):
+            (self._write_by_generate if is_long else self._write_in_step)(drafts)
+        return [Written(draft.tokens, not draft.ended, draft.logits) for draft in drafts]
 
     def _write_in_step(self, drafts: list[_Draft]) -> None:
         contexts = list(dict.fromkeys(draft.job.context for draft in drafts))
@@ -157,8 +160,16 @@ def _length(job: Job) -> int:
     return len(job.context) + job.limit
 
 
+def _watched(drafts: Sequence[_Draft]) -> list[int]:
+    return sorted(set().union(*{draft.job.watched for draft in drafts}))
+
+
 def _advance(drafts: Sequence[_Draft], logits: torch.Tensor) -> list[int]:
     tokens = draw_tokens(logits, [d.job.temperature for d in drafts], [d.stream for d in drafts])
+    if watched := _watched(drafts):
+        kept = logits[:, on(logits.device, watched)].float().cpu().numpy()
+        for draft, row in zip(drafts, kept, strict=True):
+            draft.logits.append(row[np.searchsorted(watched, draft.job.watched)])
     for draft, token in zip(drafts, tokens, strict=True):
         draft.add(token)
     return tokens
