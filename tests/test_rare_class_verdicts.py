@@ -29,6 +29,7 @@ def test_random_voters_earn_no_gain_and_no_unchecked_row(task):
     result = skbp.compare(*judged([0.97, 0.02, 0.01], [0] * 4, says=[0.8, 0.1, 0.1], **task), cv=2)
     assert result.table["gain_low"]["ensemble"] > 0.05
     assert "beats" not in result.verdict
+    assert "rare" not in result.verdict
     assert "always giving the commonest class" in result.verdict
     marks = result._marks
     assert advice.on_fusing(marks, suspect_labels=False).answer.startswith("No")

@@ -20,6 +20,7 @@ from .rivals import COMMONEST, ENSEMBLE, MAJORITY
 
 UNANSWERED = "UNANSWERED"
 _RARE = 0.5  # A rare class has at most this share of the commonest one's rows.
+_KAPPA_OF_GUESSING = 0.05  # A rival under this finds rare rows only by luck.
 _LARGE_FALL, _FEWEST_LOST = 0.05, 3  # A fall in recall, and in rows, worth telling though unproven
 
 
@@ -99,9 +100,13 @@ class Marks:
     @cached_property
     def rare_class_loss(self) -> RareClassLoss | None:
         """What the ensemble's lead over the best model or a vote costs the rare classes."""
-        rare, accuracy = self.rare_weight > 0, self.table["accuracy"]
-        beaten = accuracy.filter([self.best_model, MAJORITY]).loc[lambda x: x < accuracy[ENSEMBLE]]
-        if not rare.any() or beaten.empty:
+        rare, table = self.rare_weight > 0, self.table
+        if not rare.any():
+            return None
+        rivals = table.filter([self.best_model, MAJORITY], axis=0)
+        less_accurate = rivals["accuracy"] < table["accuracy"][ENSEMBLE]
+        beaten = rivals[less_accurate & (rivals["kappa"] > _KAPPA_OF_GUESSING)]
+        if beaten.empty:
             return None
         credit, weight = self.credit[rare], self.rare_weight[rare]
         recall = credit.mul(weight, axis=0).sum() / weight.sum()

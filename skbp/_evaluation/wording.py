@@ -47,7 +47,7 @@ def verdict(marks: Marks, label_warnings: Sequence[str]) -> str:
         if loss := marks.rare_class_loss:
             f1 = marks.table["macro_f1"]
             sentences.append(
-                f"Its accuracy has a cost: {rare_recall(loss)}. Macro-F1 is "
+                f"The ensemble's accuracy has a cost: {rare_recall(loss)}. Macro-F1 is "
                 f"{f1[ENSEMBLE]:.3f} against {f1[loss.rival]:.3f}. If every class matters "
                 "equally, fit with class_weight='balanced'."
             )
