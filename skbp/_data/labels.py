@@ -13,7 +13,7 @@ from .._warnings import LabelWarning
 from .arrays import AnyArray, Bools, Floats, Ints
 from .fields import object_column
 from .logits import Logits
-from .named_labels import class_positions, find_name, option_positions
+from .named_labels import class_positions, find_name, option_positions, ratings_between
 from .outcomes import UNLABELLED as UNLABELLED
 from .outcomes import accepted_candidates, votes_for
 
@@ -63,6 +63,11 @@ def check_answers(X: Logits, y: Any) -> tuple[Ints, str]:
     On a free-form question whose gold no model gave, that is the column after the last candidate.
     """
     return _positions(X, aligned(X, y))
+
+
+def fractional_ratings(X: Logits, y: Any) -> Floats | None:
+    """Return what ``check_answers`` rounds: gold such as 3.4, with NaN on other rows; or None."""
+    return ratings_between(X, _column(aligned(X, y))) if X.ordered else None
 
 
 def aligned(X: Logits, y: Any) -> Any:
@@ -161,10 +166,16 @@ def answer_labels(X: Logits, positions: Ints, alphabet: str) -> AnyArray:
     return object_column([texts[k] if 0 <= k < len(texts) else None for texts, k in pairs])
 
 
-def as_y(X: Logits, gold: Ints) -> Any:
-    """Return a ``y`` that reads back as these columns of ``X``, or of any of its models."""
+def as_y(X: Logits, gold: Ints, between: Floats | None = None) -> Any:
+    """Return a ``y`` that reads back as these columns of ``X``, or of any of its models.
+
+    ``between`` holds the ratings that were rounded to get them.
+    """
     if X.classes is not None:
-        return pd.Categorical.from_codes(gold, categories=pd.Index(X.classes))
+        names = pd.Categorical.from_codes(gold, categories=pd.Index(X.classes))
+        if between is None or np.isnan(between).all():
+            return names
+        return np.where(np.isnan(between) | (gold == UNLABELLED), names.astype(float), between)
     if X.free_form:
         return accepted_texts(X, np.arange(X.shape[2] + 1) == gold[:, None])
     return gold if (gold != UNLABELLED).all() else np.where(gold == UNLABELLED, np.nan, gold)

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from .._warnings import LabelWarning
-from .arrays import AnyArray, Ints
+from .arrays import AnyArray, Floats, Ints
 from .logits import Logits
 from .outcomes import UNLABELLED, votes_for
+from .votes import is_between, neighbouring_classes
 
 
 def find_name(label: Any, names: Sequence[Any]) -> int | None:
@@ -30,6 +31,27 @@ def _loose(label: Any) -> str:
     return text.removesuffix(".0") if text.removesuffix(".0").lstrip("-").isdigit() else text
 
 
+def ratings_between(X: Logits, y: Any) -> Floats | None:
+    """Return the labels that lie between two ordered classes, and NaN for the others, if any do."""
+    if not X.ordered:
+        return None
+    codes, labels = pd.factorize(y)
+    numbers = [x if _is_between(x, X) else np.nan for x in labels]
+    return None if np.isnan(numbers).all() else np.array([*numbers, np.nan], float)[codes]
+
+
+def _is_between(label: Any, X: Logits) -> bool:
+    return X.ordered and isinstance(label, Real) and is_between(float(label), X.classes or [])
+
+
+def _class_of(label: Any, X: Logits) -> int | None:
+    """Return the class that a label names or is nearest to. Halves go up."""
+    if not _is_between(label, X):
+        return find_name(label, X.classes or [])
+    lower, upper, share = neighbouring_classes(np.array([label]), X.classes or [])
+    return int(np.where(share < 0.5, lower, upper)[0])
+
+
 def class_positions(X: Logits, y: Any) -> Ints:
     """Read ``y`` as class names or, failing that, as indices into the sorted names."""
     classes = X.classes or []
@@ -39,7 +61,7 @@ def class_positions(X: Logits, y: Any) -> Ints:
     def gold(positions: Any) -> Ints:
         return np.array([*positions, UNLABELLED], dtype=np.int64)[codes]
 
-    named = [find_name(label, classes) for label in labels]
+    named = [_class_of(label, X) for label in labels]
     indexed = None
     if not isinstance(y.dtype, pd.CategoricalDtype) and all(_is_index(x, classes) for x in labels):
         indices = [int(label) for label in labels]

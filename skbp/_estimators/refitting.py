@@ -81,6 +81,7 @@ def fit_copy(estimator: Any, data: Training, unlabelled: Training | None = None)
     route, _ = last_step(model)
     if not takes_unlabelled:
         data = data if data.labelled.all() else data.rows(data.labelled)
+        data = data._replace(between=None)  # It would take 3.4 for a class of its own.
     elif unlabelled is not None and len(unlabelled.X):
         data = data.followed_by(unlabelled)
     weights = {} if (data.weight == 1).all() else {f"{route}sample_weight": data.weight}

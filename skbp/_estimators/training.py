@@ -19,11 +19,13 @@ from .._data.labels import (
     as_y,
     check_answers,
     check_weights,
+    fractional_ratings,
     likeliest,
 )
 from .._data.logits import Logits, as_logits, replaced
 from .._data.outcomes import accepted_candidates, has_outcome, in_sorted_order, n_outcomes
 from .._data.values import warn_if_probabilities
+from .._data.votes import neighbouring_classes
 from .._warnings import LabelWarning
 from .parameters import check_number
 
@@ -37,6 +39,7 @@ class Training(NamedTuple):
     gold: Ints  # UNLABELLED where there is no label
     weight: Floats
     accepted: Bools | None = None  # Free-form only: every right outcome, of which gold is one
+    between: Floats | None = None  # Ratings such as 3.4, whose gold is the nearest class; else NaN
 
     @property
     def labelled(self) -> Bools:
@@ -50,19 +53,35 @@ class Training(NamedTuple):
         return np.asarray(np.arange(n_outcomes(self.X)) == self.gold[:, None])
 
     @property
+    def shares(self) -> Floats:
+        """As ``right``, but a rating between two classes is shared between them."""
+        shares = self.right.astype(float)
+        if self.between is not None:
+            (rows,) = (self.labelled & ~np.isnan(self.between)).nonzero()
+            lower, upper, share = neighbouring_classes(self.between[rows], self.X.classes or [])
+            shares[rows, lower], shares[rows, upper] = 1 - share, share
+        return shares
+
+    @property
     def y(self) -> Any:
         """The labels as another estimator's ``fit`` should get them."""
-        return accepted_texts(self.X, self.right) if self.X.free_form else as_y(self.X, self.gold)
+        if self.X.free_form:
+            return accepted_texts(self.X, self.right)
+        return as_y(self.X, self.gold, self.between)
 
     def rows(self, rows: Ints | Bools) -> "Training":
-        accepted = None if self.accepted is None else self.accepted[rows]
-        return Training(self.X[rows], self.gold[rows], self.weight[rows], accepted)
+        fields: list[Any] = [None if field is None else field[rows] for field in self]
+        return Training(*fields)
 
     def followed_by(self, other: "Training") -> "Training":
         pairs: list[Any] = [*zip(self[:3], other[:3], strict=True)]
         X, gold, weight = map(np.concatenate, pairs)
         accepted = np.concatenate([self.right, other.right]) if self.X.free_form else None
-        return Training(as_logits(X), gold, weight, accepted)
+        between = [
+            np.full(len(part.gold), np.nan) if part.between is None else part.between
+            for part in (self, other)
+        ]
+        return Training(as_logits(X), gold, weight, accepted, np.concatenate(between))
 
     def models(self, models: Any) -> "Training":
         """Keep some models. A free-form gold that only the others gave becomes "none of them"."""
@@ -85,12 +104,13 @@ def all_rows(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> t
         gold, alphabet = likeliest(X, accepted), TEXT
     elif y is not None:
         gold, alphabet = check_answers(X, y)
+    between = None if y is None else fractional_ratings(X, y)
     if X.classes is not None:
         place = np.argsort(np.argsort(X.classes))
         X, gold = in_sorted_order(X), np.where(gold == UNLABELLED, gold, place[gold])
     if groups is not None:
         X = replaced(X, groups=as_labels(groups, "groups", len(X)))
-    return Training(X, gold, weight, accepted), alphabet
+    return Training(X, gold, weight, accepted, between), alphabet
 
 
 def usable(data: Training, *, needs_labels: bool) -> Bools:

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._data.arrays import Bools, Floats, Ints
 from .._data.logits import Logits
 from .._data.outcomes import has_outcome, n_outcomes
@@ -26,14 +28,16 @@ class TaskSummary(NamedTuple):
     n_labelled: float = 0.0
     n_unlabelled: float = 0.0
     fixed_layout: Bools | None = None  # The domains in which position gives the answer away
+    split_votes: bool = False  # Whether some vote is shared between two ordered classes
 
     @classmethod
     def of(cls, X: Logits, n_domains: int) -> "TaskSummary":
         most = 0 if X.n_samples is None else int(X.n_samples.max())
         stated = X.confidence is not None and bool((X.confidence >= 0).any())
+        split = X.ordered and most > 0 and bool((np.isfinite(X.values).sum(axis=2) > 1).any())
         return cls(
             X.shape[1], n_outcomes(X), n_domains, X.classes is not None, X.ranks, X.free_form,
-            most > 0, most > 1, stated,
+            most > 0, most > 1, stated, split_votes=split,
         )  # fmt: skip
 
 

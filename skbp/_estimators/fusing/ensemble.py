@@ -185,9 +185,10 @@ class BPEnsembleClassifier(OptionClassifier):
             they are alike: ten copies count as one row.
         y : array-like of shape (n_questions,), optional
             The gold answers: positions (from 0), letters or options' texts; class names; or, on
-            free-form questions, a text or a list of accepted ones. A row with NA is unlabelled,
-            and still shows how the models behave. Without labels the ensemble learns from the
-            scores alone, and cannot see errors that the models share.
+            free-form questions, a text or a list of accepted ones. A rating between two ordered
+            classes is shared between them. A row with NA is unlabelled, and still shows how the
+            models behave. Without labels the ensemble learns from the scores alone, and cannot see
+            errors that the models share.
         sample_weight : array-like of shape (n_questions,), optional
             A weight of 2 counts as two such questions.
         """
@@ -375,7 +376,10 @@ class BPEnsembleClassifier(OptionClassifier):
         if self.domains == "infer" and n_domains > 1:
             questions = rows.diagnosis(settings)
             self._domain_guesser = learn_domain_guesser(questions, data.weight, task)
-        sample = Sample(rows, data.gold, data.right, data.X.at_random, data.weight, task, settings)
+        sample = Sample(
+            rows, data.gold, data.right, data.X.at_random, data.weight, task, settings,
+            data.shares if data.X.ordered else None,
+        )  # fmt: skip
         # A review sheet picks the rows on which the models seem to fail.
         by_chance = data._replace(gold=np.where(data.X.at_random, data.gold, UNLABELLED))
         warn_if_unrelated(by_chance, sample.votes.vote)

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from ..._data.arrays import Floats, Ints
+from ..._data.arrays import Bools, Floats, Ints
 from ..paper.method import Answer, PaperMethod, blocks
 from ..paper.settings import Settings
 from .class_shares import share_correction, with_rare_classes
@@ -30,9 +30,8 @@ def learn_correction(
     # Rows that were picked for being hard would misjudge the models. They teach the coefficients.
     task, profile = sample.task, labelled_profile(sample.hiding(~sample.at_random))
     taught, weight = with_rare_classes(sample)
-    (rows,) = taught.labelled.nonzero()
+    rows, right, weight = _examples(taught, weight)
     problem = _problem(sample, rows, _folds(sample, groups), terms, profile, settings)
-    right, weight = taught.right[rows], weight[rows]
     coefficients, probabilities = problem.solve(right, weight)
     fitted = [Fitted(t, t.learn(sample), c) for t, c in zip(terms, coefficients, strict=True)]
     for term, _, bias in fitted:
@@ -41,6 +40,19 @@ def learn_correction(
                 right, weight, groups[rows], problem.domain, probabilities, problem.n_domains
             )
     return Correction(task, profile._replace(influence=_influence(problem, fitted, weight)), fitted)
+
+
+def _examples(sample: Sample, weight: Floats) -> tuple[Ints, Bools, Floats]:
+    """Return the labelled rows, what is right on them and their weights.
+
+    A rating of 3.4 comes twice: as 0.6 of a 3, and as 0.4 of a 4.
+    """
+    if sample.task.ranks is None:
+        (rows,) = sample.labelled.nonzero()
+        return rows, sample.right[rows], weight[rows]
+    shares = sample.shares
+    rows, gold = shares.nonzero()
+    return rows, np.eye(shares.shape[1], dtype=bool)[gold], weight[rows] * shares[rows, gold]
 
 
 def _problem(

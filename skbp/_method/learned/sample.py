@@ -27,6 +27,8 @@ class Sample:
         The gold column, which is negative on an unlabelled row, and the row's weight.
     right : ndarray of shape (questions, options)
         Which columns are right. On a free-form question several may be, and ``gold`` is one.
+    shares : ndarray of shape (questions, options)
+        The same as numbers, where a rating between two ordered classes is shared between them.
     at_random : ndarray of shape (questions,)
         Whether nothing but chance picked the row for labelling.
     votes : Votes
@@ -50,9 +52,11 @@ class Sample:
         weight: Floats,
         task: TaskSummary,
         settings: Settings,
+        shares: Floats | None = None,
     ) -> None:
         self.rows, self.gold, self.weight, self.task = rows, gold, weight, task
         self.right, self.at_random = right, at_random
+        self._shares, self._shared = shares, gold >= 0
         n, N, K = rows.values.shape
         self.centred, self.present = np.empty((n, N, K)), np.empty((n, K), bool)
         self.confidence = np.empty((n, N))
@@ -84,6 +88,12 @@ class Sample:
     @property
     def labelled(self) -> Bools:
         return np.asarray(self.gold >= 0)
+
+    @property
+    def shares(self) -> Floats:
+        if self._shares is None:
+            return self.right.astype(float)
+        return np.where((self._shared & self.labelled)[:, None], self._shares, self.right)
 
     @property
     def writes(self) -> Bools:

@@ -20,7 +20,7 @@ def accuracy(sample: Sample) -> Floats:
     guess, counted = sample.consensus, sample.counted[rows]
     if not counted.any():
         return guess.accuracy
-    residual = np.einsum("qik,qk->qi", sample.ballots[rows], sample.right[rows]) - guess.hits[rows]
+    residual = np.einsum("qik,qk->qi", sample.ballots[rows], sample.shares[rows]) - guess.hits[rows]
     common = (counted * residual).sum() / counted.sum()
     residual -= ((counted * residual).sum(axis=1) / counted.sum(axis=1))[:, None]
     count = np.maximum(counted.sum(axis=0), 1e-9)
@@ -41,5 +41,5 @@ def _shrunk(means: Floats, noise: Floats) -> Floats:
 
 def likely_gold(sample: Sample, unlabelled_weight: float) -> tuple[Floats, Floats]:
     """Return each row's gold, or else the consensus, as probabilities; and the row's weight."""
-    truth = np.where(sample.labelled[:, None], sample.right, sample.consensus.chance)
+    truth = np.where(sample.labelled[:, None], sample.shares, sample.consensus.chance)
     return truth, sample.weight * np.where(sample.labelled, 1.0, unlabelled_weight)

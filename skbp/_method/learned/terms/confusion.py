@@ -24,7 +24,9 @@ class Confusion(Term):
         task, answered = evidence.task, evidence.questions.beliefs.answered
         beliefs = evidence.ballots if task.votes else evidence.calibrated * answered[:, :, None]
         n, N, K = beliefs.shape
-        depth = 1 if task.votes and not task.samples else min(max(_MOST_SLOTS // N, 2), K)
+        depth = min(max(_MOST_SLOTS // N, 2), K)
+        if task.votes and not task.samples:
+            depth = 2 if task.split_votes else 1
         if depth == 1:
             classes = beliefs.argmax(axis=2)[:, :, None]
         else:
