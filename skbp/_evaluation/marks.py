@@ -78,8 +78,8 @@ class Marks:
     @cached_property
     def gains(self) -> dict[str, Interval]:
         """The ensemble's gain over the best model and, if it was tried, the commonest class."""
-        row = self.table.loc[ENSEMBLE]
-        gains = {self.best_model: Interval(row["gain"], row["gain_low"], row["gain_high"])}
+        row = self.table.loc[ENSEMBLE][["gain", "gain_low", "gain_high"]]
+        gains = {self.best_model: Interval(*row)}
         if COMMONEST in self.credit and COMMONEST not in self.models:
             ours, theirs = self.credit[[ENSEMBLE, COMMONEST]].to_numpy().T
             gains[COMMONEST] = self.sample.accuracy_gain(ours, theirs)

@@ -64,7 +64,7 @@ def tabulate(
         worth[:, -1:] - worth,
         answers != answers[:, -1:],
         data.weight,
-        np.bincount(group, data.weight)[group],
+        np.asarray(np.bincount(group, data.weight)[group], float),
         calls,
         np.array([column_costs[asked].sum() for asked in columns]),
     )
