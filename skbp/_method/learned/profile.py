@@ -1,5 +1,6 @@
 """What puts the models on a common footing, and how their beliefs are brought onto it."""
 
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +82,7 @@ def calibrated(
                 top = max(top, sharpness[i] * z[q, i, k]) if present[q, k] else top
             for k in range(K):
                 if present[q, k]:
-                    beliefs[q, i, k] = np.exp(sharpness[i] * z[q, i, k] - top)
+                    beliefs[q, i, k] = exp(sharpness[i] * z[q, i, k] - top)
                     total += beliefs[q, i, k]
             for k in range(K):
                 beliefs[q, i, k] *= 1 / total
@@ -95,14 +96,36 @@ def fill_in(z: Floats, answered: Bools, profile: Profile, precision: Floats) -> 
     Return the factor by which each question's scores shrink for what remains unknown: the probit
     approximation to a logistic averaged over that uncertainty.
     """
-    gaps = (~answered).sum(axis=1)
-    caution = (gaps < answered.shape[1]) * 1.0
-    for count in np.unique(gaps[(gaps > 0) & (caution > 0)]):
+    N, gaps = answered.shape[1], (~answered).sum(axis=1)
+    caution = (gaps < N) * 1.0
+    for count in np.unique(gaps[(gaps > 0) & (gaps < N)]):
         (rows,) = (gaps == count).nonzero()
-        silent = (~answered[rows]).nonzero()[1].reshape(len(rows), count)
-        unknown = np.linalg.inv(precision[silent[:, :, None], silent[:, None, :]])
-        z[rows[:, None], silent] = -unknown @ (precision[silent] @ z[rows])
-        weight = profile.influence[silent]
-        unexplained = np.einsum("qi,qij,qj->q", weight, unknown, weight)
+        # Two forms of one result: each inverts a matrix the size of the smaller party.
+        if 2 * count <= N:
+            unexplained = _fill_few(z, rows, ~answered[rows], precision, profile.influence)
+        else:
+            unexplained = _fill_most(z, rows, answered[rows], profile.covariance, profile.influence)
         caution[rows] = 1 / np.sqrt(1 + np.pi / 8 * np.maximum(unexplained, 0))
     return np.asarray(caution)
+
+
+def _fill_few(z: Floats, rows: Ints, gaps: Bools, precision: Floats, influence: Floats) -> Floats:
+    """Fill in rows with equally many gaps, and return the variance that their scores keep."""
+    silent = gaps.nonzero()[1].reshape(len(rows), -1)
+    unknown = np.linalg.inv(precision[silent[:, :, None], silent[:, None, :]])
+    z[rows[:, None], silent] = -unknown @ (precision[silent] @ z[rows])
+    return np.asarray(np.einsum("qi,qij,qj->q", influence[silent], unknown, influence[silent]))
+
+
+def _fill_most(
+    z: Floats, rows: Ints, answered: Bools, covariance: Floats, influence: Floats
+) -> Floats:
+    """Do the same by a regression on the few models that answered."""
+    known = answered.nonzero()[1].reshape(len(rows), -1)
+    inverse = np.linalg.inv(covariance[known[:, :, None], known[:, None, :]])
+    given = z[rows[:, None], known]
+    z[rows] = covariance[known].swapaxes(1, 2) @ (inverse @ given)
+    z[rows[:, None], known] = given
+    with_score = covariance @ influence
+    explained = np.einsum("qi,qij,qj->q", with_score[known], inverse, with_score[known])
+    return np.asarray(influence @ with_score - explained)

@@ -136,6 +136,7 @@ class CheckNodes:
         self.top_two = np.array([gate.top_two for gate in gates], bool)
         self.propagates = self.speaks.any(axis=1)
         self._foreign = [node not in NODES.values() for node in self.nodes]
+        self.built_in = not any(self._foreign)
         self._gates: dict[tuple[int, ...], tuple[Bools, Bools]] = {}
 
     def graph(self, questions: Diagnosis, trust: Trust) -> Graph:

@@ -1,6 +1,6 @@
 """All that is known of a batch of questions before any table is read."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,15 @@ class Diagnosis(NamedTuple):
     majority: Ints
     confidence_bin: Ints
     domain: Ints  # An unseen domain is the last row of each table.
+
+    def among(self, models: Ints) -> "Diagnosis":
+        """Keep some models, which must include all that answered."""
+        by_model: list[Any] = [array.take(models, axis=1) for array in self.beliefs[:3]]
+        return self._replace(
+            beliefs=Beliefs._make([*by_model, self.beliefs.present]),
+            signature=Signature._make(array.take(models, axis=1) for array in self.signature),
+            confidence_bin=self.confidence_bin.take(models, axis=1),
+        )
 
 
 def diagnose(beliefs: Beliefs, domain: Ints, settings: Settings) -> Diagnosis:

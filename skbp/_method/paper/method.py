@@ -15,6 +15,7 @@ from .tables import Tables
 from .trust import trust_from
 
 _CELLS_PER_BLOCK = 48_000  # Keeps a block's working arrays in the processor's cache.
+_CROWD = 64  # From this many models on, it pays to look for those that have nothing to say.
 
 
 class Answer(NamedTuple):
@@ -35,9 +36,24 @@ class PaperMethod:
 
     def answer(self, questions: Diagnosis) -> Answer:
         """Sections 4.3 to 4.5."""
-        result = propagate(questions, self.trust, self.nodes, self.settings)
+        result = self._propagate(questions)
         weights = fusion_weights(questions, self.tables, self.settings.gamma)
         return Answer(fuse(result.refined, weights, questions.beliefs.present), weights, result)
+
+    def _propagate(self, questions: Diagnosis) -> Propagation:
+        """In a crowd, leave out those who answered none of the questions, with all their pairs."""
+        answered = questions.beliefs.answered
+        # A user's node may know the models by their positions.
+        crowd = answered.shape[1] >= _CROWD and self.nodes.built_in
+        if not (crowd and 0 < answered.any(axis=0).mean() <= 0.5):
+            return propagate(questions, self.trust, self.nodes, self.settings)
+        models = np.flatnonzero(answered.any(axis=0))
+        domains, domain = np.unique(questions.domain, return_inverse=True)
+        few = questions.among(models)._replace(domain=domain)
+        result = propagate(few, self.trust.among(models, domains), self.nodes, self.settings)
+        refined, damping = np.zeros_like(questions.beliefs.p), np.ones(answered.shape)
+        refined[:, models], damping[:, models] = result.refined, result.damping
+        return result._replace(refined=refined, damping=damping)
 
     def history(self, questions: Diagnosis) -> Floats:
         """Return the unsharpened beliefs after 0, 1, ... rounds, stacked on a new first axis."""

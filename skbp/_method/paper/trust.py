@@ -24,6 +24,21 @@ class Trust(NamedTuple):
     dissent_boost: Floats  # 1 + acc_j + acc(j, r): (regimes, models)
     evidence: Floats  # E_i of Eq. 5: (domains + 1, models)
 
+    def among(self, models: Ints, domains: Ints) -> "Trust":
+        """Keep some models and some domains."""
+        N = len(self.accuracy)
+        pairs = models[:, None] * N + models  # Flat indices are several times as quick.
+        by_domain = domains[:, None, None] * N * N + pairs
+        return Trust(
+            accuracy=self.accuracy[models],
+            calibration=self.calibration.take(models, axis=1),
+            domain=self.domain[np.ix_(domains, models)],
+            relational=self.relational.reshape(-1, 2).take(pairs[None], axis=0),
+            domain_relational=self.domain_relational.reshape(-1, 2).take(by_domain, axis=0),
+            dissent_boost=self.dissent_boost.take(models, axis=1),
+            evidence=self.evidence[np.ix_(domains, models)],
+        )
+
 
 def trust_from(tables: Tables, gamma: float) -> Trust:
     def raised(table: Floats) -> Floats:
