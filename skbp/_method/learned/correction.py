@@ -1,6 +1,7 @@
 """The learned correction to the paper's answer: a sum of terms, and a softmax."""
 
 from collections.abc import Sequence
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
@@ -125,7 +126,7 @@ def _softmax(scores: Floats, present: Bools) -> Floats:
         for k in range(scores.shape[1]):
             top = max(top, scores[q, k]) if present[q, k] else top
         for k in range(scores.shape[1]):
-            scores[q, k] = np.exp(scores[q, k] - top) if present[q, k] else 0.0
+            scores[q, k] = exp(scores[q, k] - top) if present[q, k] else 0.0
             total += scores[q, k]
         for k in range(scores.shape[1]):
             scores[q, k] /= total

@@ -7,7 +7,7 @@ table stands alone, as a diagonal less a rank-one part, so cost is linear in the
 import numpy as np
 
 from ..._data.arrays import Floats, Ints
-from ..compiled import compiled, summing
+from ..compiled import compiled
 from .design import Design
 
 _CELLS_PER_PRODUCT = 2**16  # Small enough to stay in the cache.
@@ -29,7 +29,7 @@ class Curvature:
         self.covariance = np.linalg.inv(reduced + np.diag(1 / shared))
 
         K = p.shape[1]
-        mass = _row_masses(design.slots, design.slot_weights, p, design.weight, len(table))
+        mass = design.row_masses(p)
         mass *= K / max(K - 1, 1)
         self.diagonal = 1 / (mass + 1 / table)
         lean = self.diagonal * mass
@@ -56,7 +56,8 @@ def _column_blocks(design: Design, p: Floats) -> tuple[Floats, Floats]:
     """Return the Hessian of the shared coefficients, and its rows for each domain's own."""
     _, K, F = design.columns.shape
     hessian, cross = np.zeros((F, F)), np.zeros((design.n_domains, len(design.local), F))
-    order, size = np.argsort(design.domain, kind="stable"), max(_CELLS_PER_PRODUCT // (K * F), 64)
+    order = np.argsort(design.domain, kind="stable")
+    size = max(_CELLS_PER_PRODUCT // (K * F), 64, F // K)  # A product should outweigh its result.
     ends = np.cumsum(np.bincount(design.domain, minlength=design.n_domains + 1))
     for d, members in enumerate(np.split(order, ends[:-1])):
         block = np.zeros((F, F))
@@ -69,7 +70,7 @@ def _column_blocks(design: Design, p: Floats) -> tuple[Floats, Floats]:
     return hessian, cross
 
 
-@summing
+@compiled
 def _root(columns: Floats, p: Floats, weight: Floats, rows: Ints) -> Floats:
     """Return a matrix R such that R'R is the log loss's Hessian over some rows."""
     _, K, F = columns.shape
@@ -85,14 +86,3 @@ def _root(columns: Floats, p: Floats, weight: Floats, rows: Ints) -> Floats:
             for f in range(F):
                 root[s * K + k, f] = scale * (columns[q, k, f] - mean[f])
     return root
-
-
-@compiled
-def _row_masses(slots: Ints, values: Floats, p: Floats, weight: Floats, n_rows: int) -> Floats:
-    mass = np.zeros((n_rows, p.shape[1]))
-    for q in range(len(p)):
-        for s in range(slots.shape[1]):
-            row, amount = slots[q, s], weight[q] * values[q, s] ** 2
-            for k in range(p.shape[1]):
-                mass[row, k] += amount * p[q, k] * (1 - p[q, k])
-    return mass

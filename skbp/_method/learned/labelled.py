@@ -1,5 +1,7 @@
 """Measuring the models against gold answers: position bias, scale, calibration and merit."""
 
+from math import exp, log
+
 import numpy as np
 
 from ..._data.arrays import Bools, Floats, Ints
@@ -107,11 +109,12 @@ def _derivatives(
             for k in range(K):
                 top = max(top, sharpness[i] * z[q, i, k]) if present[q, k] else top
             for k in range(K):
-                mass = np.exp(sharpness[i] * z[q, i, k] - top) if present[q, k] else 0.0
+                mass = exp(sharpness[i] * z[q, i, k] - top) if present[q, k] else 0.0
                 total += mass
                 mean += mass * z[q, i, k]
-                square += mass * z[q, i, k] ** 2
-            slope[i] += weight[q, i] * (mean / total - z[q, i, gold[q, i]])
-            curvature[i] += weight[q, i] * (square / total - (mean / total) ** 2)
-            log_right[q, i] = sharpness[i] * z[q, i, gold[q, i]] - top - np.log(total)
+                square += mass * z[q, i, k] * z[q, i, k]
+            mean /= total
+            slope[i] += weight[q, i] * (mean - z[q, i, gold[q, i]])
+            curvature[i] += weight[q, i] * (square / total - mean * mean)
+            log_right[q, i] = sharpness[i] * z[q, i, gold[q, i]] - top - log(total)
     return slope, curvature, log_right

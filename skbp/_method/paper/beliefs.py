@@ -1,5 +1,6 @@
 """From logits to beliefs (Eq. 1), and temperature (Eq. 4)."""
 
+from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
@@ -62,15 +63,18 @@ def softmax(scores: Floats) -> Floats:
 def power_shares(scores: Floats, gamma: float) -> Floats:
     """Return ``scores ** gamma`` as shares of each row, without overflow for any gamma."""
     n, N = scores.shape
-    shares, whole = np.zeros((n, N)), int(min(gamma, 64))  # A whole power is much quicker.
+    shares, whole = np.zeros((n, N)), int(min(gamma, 16))  # A small whole power is much quicker.
     for q in range(n):
         top, total = 0.0, 0.0
         for i in range(N):
             top = max(top, scores[q, i])
         for i in range(N if top > 0 else 0):
             ratio = scores[q, i] / top
-            shares[q, i] = ratio**whole if whole == gamma else ratio**gamma
-            total += shares[q, i]
+            power = 1.0 if whole == gamma else ratio ** float(gamma)
+            for _ in range(whole if whole == gamma else 0):
+                power *= ratio
+            shares[q, i] = power
+            total += power
         for i in range(N if top > 0 else 0):
             shares[q, i] /= total
     return shares
@@ -112,8 +116,8 @@ def _floor_zeros(shifted: Floats, present: Bools) -> None:
     total, lowest = 0.0, 0.0
     for value in shifted:
         if value > -np.inf:
-            total, lowest = total + np.exp(value), min(lowest, value)
-    floor = min(_ZERO + np.log(total), lowest) if total > 0 else 0.0
+            total, lowest = total + exp(value), min(lowest, value)
+    floor = min(_ZERO + log(total), lowest) if total > 0 else 0.0
     for k in range(len(shifted)):
         if present[k] and shifted[k] == -np.inf:
             shifted[k] = floor

@@ -61,8 +61,8 @@ def fuse(refined: Floats, weights: Floats, present: Bools) -> Floats:
             total += weights[q, i]
             for k in range(K):
                 fused[q, k] += weights[q, i] * refined[q, i, k]
-        if total == 0:
-            fused[q] = present[q] / present[q].sum()
+        for k in range(K if total == 0 else 0):
+            fused[q, k] = present[q, k] / present[q].sum()
     return fused
 
 

@@ -1,5 +1,6 @@
 """Softening, asymmetric damping, messages, the update and sharpening (Eq. 4-7 and 21)."""
 
+from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
@@ -102,7 +103,7 @@ def _iterate(
                 for i in range(N if moving[s] else 0):
                     step, column = gain * alpha[row, i], np.uint64(i * m + s)
                     for k in range(K):
-                        shift = step * np.log(product[k, column])
+                        shift = step * log(max(product[k, column], _LEAST_BELIEF))
                         log_b[k, column] = softened[k, column] + shift  # Eq. 7
             if not _set_beliefs(belief, log_b, 1.0, moving, tol, scratch):
                 break
@@ -131,7 +132,7 @@ def _set_beliefs(
             if top == -np.inf:  # The model did not answer.
                 continue
             for k in range(K):
-                terms[k, 0] = np.exp((log_b[k, at] - top) * coldness)
+                terms[k, 0] = exp((log_b[k, at] - top) * coldness)
                 total += terms[k, 0]
             for k in range(K):
                 updated = terms[k, 0] * (1 / total)

@@ -1,5 +1,6 @@
 """The epistemic signature (Eq. 3), taken from the unsoftened beliefs."""
 
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -65,11 +66,11 @@ def _signature(
     vote, shape = np.full((n, N), -1), np.full((n, N), -1)
     confidence, runner_up = np.zeros((n, N)), np.zeros((n, N))
     entropy, relative_entropy = np.zeros((n, N)), np.zeros((n, N))
-    largest_entropy = np.log(np.maximum(np.arange(K + 1), 2))
     for q in range(n):
         n_options = 0
         for k in range(K):
             n_options += present[q, k]
+        largest_entropy = log(max(n_options, 2))
         for i in range(N):
             if not answered[q, i]:
                 continue
@@ -80,7 +81,7 @@ def _signature(
                 first = max(first, p[q, i, k])
                 if present[q, k]:
                     h -= p[q, i, k] * log_p[q, i, k]
-            relative = min(h / largest_entropy[n_options], 1.0)
+            relative = min(h / largest_entropy, 1.0)
             vote[q, i], confidence[q, i], runner_up[q, i] = best, first, second
             entropy[q, i], relative_entropy[q, i] = h, relative
             peaked = (first > theta_confidence) & (first - second > theta_margin)

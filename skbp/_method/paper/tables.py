@@ -50,9 +50,19 @@ def learn_tables(
 
     ``hit`` says whether each model's vote is right, as (questions, models).
     """
-    sizes = (n_domains + 1, len(REGIMES), settings.n_bins)
-    by_regime, by_bin = _count(*votes, hit, weight, sizes)
-    pair_hits, pair_counts = _count_pairs(votes.vote, votes.domain, hit, weight, n_domains + 1)
+    D, R, N = n_domains + 1, len(REGIMES), hit.shape[1]
+    counted = weight[:, None] * (votes.vote >= 0)
+
+    def tallies(row: Ints, n_rows: int) -> Floats:
+        """Return weighted counts by (row, model, wrong or right)."""
+        cell = (row * N + np.arange(N)) * 2 + hit
+        counts = np.bincount(cell.ravel(), counted.ravel(), n_rows * N * 2)
+        return np.asarray(counts, float).reshape(n_rows, N, 2)
+
+    by_regime = tallies((votes.domain * R + votes.regime)[:, None], D * R).reshape(D, R, N, 2)
+    by_bin = tallies(votes.confidence_bin, settings.n_bins)
+    order = np.argsort(votes.domain, kind="stable")  # A domain's tallies then stay in the cache.
+    pair_hits, pair_counts = _count_pairs(order, votes.vote, votes.domain, hit, weight, D)
 
     def smoothed(hits: Floats, counts: Floats, prior: Floats) -> Floats:
         """Overwrite the tallies, since those by domain and pair can be large."""
@@ -84,39 +94,15 @@ def learn_tables(
 
 
 @compiled
-def _count(
-    vote: Ints,
-    domain: Ints,
-    regime: Ints,
-    confidence_bin: Ints,
-    hit: Bools,
-    weight: Floats,
-    sizes: tuple[int, int, int],
-) -> tuple[Floats, Floats]:
-    """Return weighted tallies whose last axis is (wrong, right)."""
-    n, N = vote.shape
-    n_domains, n_regimes, n_bins = sizes
-    by_regime = np.zeros((n_domains, n_regimes, N, 2))
-    by_bin = np.zeros((n_bins, N, 2))
-    for q in range(n):
-        for j in range(N if weight[q] > 0 else 0):
-            if vote[q, j] >= 0:
-                right = int(hit[q, j])
-                by_regime[domain[q], regime[q], j, right] += weight[q]
-                by_bin[confidence_bin[q, j], j, right] += weight[q]
-    return by_regime, by_bin
-
-
-@compiled
 def _count_pairs(
-    vote: Ints, domain: Ints, hit: Bools, weight: Floats, n_domains: int
+    order: Ints, vote: Ints, domain: Ints, hit: Bools, weight: Floats, n_domains: int
 ) -> tuple[Floats, Floats]:
     """Return j's hits and its questions, by (domain, j, i, disagree or agree)."""
     N = vote.shape[1]
     hits, counts = np.zeros((n_domains, N, 2 * N)), np.zeros((n_domains, N, 2 * N))
     # How each model stands to an option on this question: it disagrees, or it agrees.
     stands, filled_for = np.empty((vote.max() + 1, 2 * N)), np.full(vote.max() + 1, -1)
-    for q in np.argsort(domain, kind="mergesort"):  # A domain's tallies then stay in the cache.
+    for q in order:
         d = domain[q]
         for j in range(N if weight[q] > 0 else 0):
             option = vote[q, j]
