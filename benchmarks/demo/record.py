@@ -6,6 +6,7 @@ python -m benchmarks.demo.record [EXAMPLE ...]
 import random
 import sys
 import tomllib
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from skbp.datasets._examples import example_file
 from .quiz import make_quiz
 
 N_CHECKED = {"short-answers": 240, "labelling": 120, "judging": 160}
-N_NEW = 60
+N_NEW, N_PROMPTS = 60, 200
 
 
 def write(table, name, file):
@@ -76,7 +77,31 @@ def judging(name):
     with_answers(name, pd.DataFrame(rows, columns=columns), "winner")
 
 
+def battles(_):
+    """Pair three models' recorded short answers. The quiz's key says which of two is better."""
+    answers, rng, rows = (
+        pd.read_csv(example_file("short-answers", "checked.csv")),
+        random.Random(0),
+        [],
+    )
+    for row in answers[:N_PROMPTS].dropna().to_dict("records"):
+        for pair in combinations(answers.columns[4:], 2):
+            a, b = rng.sample(pair, 2)
+            lead = sum(
+                sign * (row["answer"].lower() in row[x].lower()) for x, sign in ((a, 1), (b, -1))
+            )
+            rows.append((row["question"], a, b, row[a], row[b], ["tie", "A", "B"][lead]))
+    columns = ["prompt", "system_a", "system_b", "response_a", "response_b", "winner"]
+    table = pd.DataFrame(rows, columns=columns)
+    table.insert(0, "id", [f"b{number:03}" for number in range(len(table))])
+    pool = example_file("judging", "pool.toml")
+    X = skbp.Task(table, pool=pool, classes=["A", "B", "tie"]).scores()[0]
+    table["winner"] = table["winner"].sample(N_CHECKED["judging"], random_state=0)
+    write(table.assign(**dict(zip(X.models, X.answers.T, strict=True))), "judging", "battles.csv")
+
+
 RECORDERS = {
+    "battles": battles,
     "multiple-choice": multiple_choice,
     "short-answers": short_answers,
     "labelling": labelling,

@@ -18,6 +18,7 @@ from .options import (
     costs_option,
     folds_option,
     make_task,
+    review_size_option,
     takes_task,
 )
 
@@ -174,9 +175,7 @@ def fit(output: Path, **given: Any) -> None:
     help="Add each row's own text.  [default: on, but for multiple choice]",
 )
 @click.option("--review", type=OUTPUT, help="Also write a CSV of the rows most worth checking.")
-@click.option(
-    "--review-size", type=click.IntRange(1), default=100, show_default=True, help="Its rows."
-)
+@review_size_option
 @click.option("--trust", is_flag=True, help="Allow servers and remote code that ENSEMBLE names.")
 @takes_task
 def predict(
@@ -234,9 +233,35 @@ def check(ensemble: Path, trust: bool, **given: Any) -> None:
 @click.option("--confidence", default=0.95, show_default=True, help="Of the intervals.")
 @takes_task
 def shares(confidence: float, **given: Any) -> None:
-    """Estimate class shares or win rates. The labelled rows must be a random sample."""
+    """Estimate how common each class is. The labelled rows must be a random sample."""
     X, y = printing.read(make_task(given)).scores(needs_labels=True)
     printing.table(skbp.estimate_shares(X, y, confidence=confidence), percent=True)
+
+
+@cli.command()
+@click.option("--report", type=OUTPUT, help="Also write an HTML page with a plot of the intervals.")
+@click.option("--review", type=OUTPUT, help="Also write a CSV of random rows to check blind.")
+@review_size_option
+@click.option("--confidence", default=0.95, show_default=True, help="Of the intervals.")
+@takes_task
+def rank(
+    report: Path | None, review: Path | None, review_size: int, confidence: float, **given: Any
+) -> None:
+    """Rank systems from judges' verdicts and a random sample of human ones."""
+    from .._workflows.ranking import blind_sheet, for_ranking, rank_task
+
+    check_outputs(given, report, review)
+    task = printing.read(for_ranking(make_task(given)))
+    board = rank_task(task, confidence)
+    printing.usage(task)
+    click.echo(board)
+    if report:
+        board.write_report(report)
+        printing.wrote(report)
+    if review:
+        sheet = blind_sheet(task, review_size)
+        skbp.write_table(sheet, review, format="csv", encoding="utf-8-sig")
+        printing.blind_review(sheet, review)
 
 
 @cli.command()

@@ -105,6 +105,9 @@ costs_option = click.option(
     metavar="C1,C2,...",
     help="Each model's cost per question.  [default: the pool's, or 1]",
 )
+review_size_option = click.option(
+    "--review-size", type=click.IntRange(1), default=100, show_default=True, help="Its rows."
+)
 folds_option = click.option("--cv", default=5, show_default=True, help="The number of folds.")
 
 

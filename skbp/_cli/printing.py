@@ -74,3 +74,11 @@ def review(sheet: Any, path: Path) -> None:
         "are not a random sample, so they will teach the fit and never be scored.",
         err=True,
     )
+
+
+def blind_review(sheet: Any, path: Path) -> None:
+    click.echo(
+        f"Wrote {printable(path)}, with {len(sheet)} random rows. Fill in its answer column from "
+        f"the top, skipping none, then rank again with --labels {printable(path)}.",
+        err=True,
+    )

@@ -26,7 +26,7 @@ from .._readers.table import Table
 from .._readers.vocabulary import NAMES
 from .._storage.contents import FilePath
 from .._storage.errors import ReadError, brief
-from .names import EITHER, option_names
+from .names import EITHER, blind_id, option_names
 from .writing import FORMULA
 
 DOUBTS = "doubts "  # In a sheet's reason, before the label that the row came with
@@ -64,7 +64,7 @@ def copies(X: Logits | None, table: pd.DataFrame | None) -> Ints:
         columns["hash"] = question_hashes(table)
     unknown = np.where(pd.isna(columns["hash"]), np.arange(len(columns["hash"])), -1)
     # A label is a position among the options, so their order counts too.
-    keys = (columns.get(name) for name in ("hash", "options", "domain", "key"))
+    keys = (columns.get(name) for name in ("hash", "options", "domain", "key", "system"))
     return distinct(unknown, *(key for key in keys if key is not None))[0]
 
 
@@ -137,7 +137,7 @@ def read_corrections(
     A spreadsheet rewrites ids such as 007, and ids that only count rows mean something else in
     another file. So where there is text, an id is believed only if the text agrees with it.
     """
-    by_id, by_number = _index(ids, str), _index(ids, _as_number)
+    by_id, by_number = _index(ids, blind_id) | _index(ids, str), _index(ids, _as_number)
     by_text = _index(texts or [], _gist)
     for table in read_tables(Path(path).expanduser(), None):
         if is_predictions(table):

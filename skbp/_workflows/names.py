@@ -1,5 +1,6 @@
 """What rows and answers are called in the tables that we write."""
 
+import hashlib
 from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any
@@ -46,6 +47,11 @@ def written_labels(X: Logits, y: Any, gold: Ints) -> Any:
 
 def row_ids(X: Logits) -> Any:
     return object_column(list(range(len(X))) if X.ids is None else X.ids.tolist())
+
+
+def blind_id(key: Any) -> str:
+    """Return an id that finds its row again, but does not give away a system's name in it."""
+    return "r" + hashlib.blake2b(str(key).encode(errors="replace"), digest_size=6).hexdigest()
 
 
 def text_columns(X: Logits, texts: pd.DataFrame | None) -> dict[str, Any]:

@@ -193,7 +193,15 @@ class Task:
     @cached_property
     def texts(self) -> pd.DataFrame | None:
         """The same where the files hold scores or answers; None if they lack the questions."""
-        return self.questions if self._stored is None else self._stored.items
+        if self._stored is None:
+            return self.questions
+        items = self._stored.items
+        return items if items is None or self.systems is None else items.assign(system=self.systems)
+
+    @cached_property
+    def systems(self) -> Any:
+        """For each row, a tuple of the system or the two whose output it holds; or None."""
+        return self.questions.get("system") if self._stored is None else self._stored.systems
 
     @cached_property
     def gold(self) -> Labels:
