@@ -3,10 +3,12 @@
 import warnings
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import Bunch
 
-from .._data.folds import grouped_split
+from .._data.folds import grouped_split, question_groups
 from .._data.logits import Logits
 from .._estimators.economy.cascade import CascadeClassifier
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
@@ -100,4 +102,9 @@ def fit_ensemble(
 
 
 def _halves(X: Logits, y: Any) -> list[tuple[Logits, Any]]:
-    return [(X[rows], y[rows]) for rows in grouped_split(X, 0.5, 0)]
+    """Split the rows into those to fit on and those to calibrate on, which must be random ones."""
+    held_out = np.isin(np.arange(len(X)), grouped_split(X, 0.5, 0)[1])
+    groups = question_groups(X)
+    # A picked row may teach the fit only if none of its group calibrates it.
+    held_out &= np.isin(groups, groups[X.at_random & pd.notna(y)])
+    return [(X[rows], y[rows]) for rows in (~held_out, held_out)]
