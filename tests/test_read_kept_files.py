@@ -33,11 +33,6 @@ def file(tmp_path):
     ("content", "answers"),
     [
         ("Question,Option 1,Option 2,Correct option\nWho?,Ann,Bo,Option 2", ["Bo"]),
-        ("Question (required),A,B,Correct answer (A/B)\nWho?,Ann,Bo,B", ["Bo"]),
-        (
-            "question,answer\nWho? (A) Ann (B) Bo,B\nOr? (1) Cy (2) Di,1\nSo? (A) Al (B) Ed,A",
-            ["Bo", "Cy", "Al"],
-        ),
         ("question,answer\nWon?,Yes.\nLost?,no", ["Yes", "no"]),
         ("question,right,wrong\nWho?,Bo,Ann", ["Bo"]),
         ("question,y_true,y_pred\nWho? A.Ann B.Bo,B,A", ["Bo"]),

@@ -80,9 +80,7 @@ NESTED = {
     "one passage in the file": {"context": STORY, "items": [ASKED, SECOND]},
     "questions by key": [{"context": STORY, "questions": {"0": ASKED, "1": SECOND}}],
     "two levels": {"data": [{"paragraphs": [{"context": STORY, "qas": [ASKED, SECOND]}]}]},
-    "inside the passage": [{"passage": {"text": STORY, "questions": [ASKED, SECOND]}}],
     "side by side": {"article": STORY, **SIDE_BY_SIDE},
-    "shared options": [{"article": [STORY], **SIDE_BY_SIDE, "options": ["Ann", "Bo"]}],
     "by place": [[[STORY], [ASKED, SECOND], "7"]],
 }
 

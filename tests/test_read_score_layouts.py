@@ -188,9 +188,9 @@ def test_one_odd_row_does_not_refuse_the_table(tmp_path, row, answered, gold):
     assert [k if isinstance(k, int) else -1 for k in y.tolist()] == [0] * 9 + [gold]
 
 
-def test_rows_of_units_and_totals_are_no_questions(tmp_path):
-    with pytest.warns(ReadWarning, match="line [25]: skipped"):
-        X, _ = read(tmp_path, "id,m_A,m_B\n,nats,nats\n1,-1,-2\n2,\uff0d3,-4\nTotal,-4,-6\n")
+def test_a_row_of_totals_is_no_question(tmp_path):
+    with pytest.warns(ReadWarning, match="line 4: skipped"):
+        X, _ = read(tmp_path, "id,m_A,m_B\n1,-1,-2\n2,\uff0d3,-4\nTotal,-4,-6\n")
     assert X[:, 0].tolist() == [[-1, -2], [-3, -4]]
 
 

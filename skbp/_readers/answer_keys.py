@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.arrays import AnyArray
 from .._data.fields import object_column
 from .._storage.errors import ReadError, brief
-from .cells import Columns, as_name, sample, squeezed
+from .cells import Columns, as_name, each, sample, squeezed
 from .documents import json_values
 from .files import data_files, holds_data, read_text, stem, suffix
 from .items import header_of
@@ -19,13 +19,37 @@ from .source import Settings
 from .table import Table, warn
 from .vocabulary import KNOWN, Layout
 
-Pairs = list[tuple[Any, Any]]  # Each answer, after its item's id or None
-
 _WORD = r"(?:answer[-_ ]?key|labels?|answers?|gold|key|solutions?|ground[-_ ]?truth)"
-ANSWERS = re.compile(rf"(?i)(?<![^-_. ]){_WORD}(?![^-_. ])")
+_ANSWERS = re.compile(rf"(?i)(?<![^-_. ]){_WORD}(?![^-_. ])")
 _QUESTIONS = re.compile(r"(?i)(?<![^-_. ])(?:questions?|data|inputs?)(?![^-_. ])")
 _KEYED = re.compile(r"\"?([^\s,;\"]+?)\"?(?:[.):] +|[\t,;] *)\"?(\S.*?)\"?")
 _WANTED = "Give one answer a line, or the columns id and answer."
+
+
+class AnswerKey(NamedTuple):
+    name: str
+    ids: list[str | None]  # None where the answers only stand in order
+    answers: list[object]
+
+    def matched(self, ids: AnyArray) -> AnyArray:
+        """Return the answer to each item, by id if both have ids, and else in order."""
+        n, has_ids = len(self.answers), None not in self.ids
+        if has_ids and None not in ids:
+            if len(set(self.ids)) < n or len(set(ids)) < len(ids):
+                raise ReadError(f"{self.name}: an id is repeated, here or among the questions.")
+            if set(self.ids).isdisjoint(ids):
+                raise ReadError(f"{self.name}: no id, such as {brief(self.ids[:1])}, is an item's.")
+            return each(dict(zip(self.ids, self.answers, strict=True)).get, ids)
+        if n != len(ids):
+            raise ReadError(f"{self.name}: {n:,} answers for {len(ids):,} questions. {_WANTED}")
+        if has_ids and all(self.ids != list(map(str, range(k, k + n))) for k in (0, 1)):
+            raise ReadError(f"{self.name}: its answers have ids, but not all the questions do.")
+        return object_column(self.answers)
+
+
+def is_key(file: Path, table: Table) -> bool:
+    """Tell a file such as gold.csv, with just ids and answers."""
+    return bool(_ANSWERS.fullmatch(stem(file))) and len(table.columns) == 2
 
 
 def answer_files(files: Iterable[Path]) -> dict[Path, list[Path]]:
@@ -48,8 +72,8 @@ def _answers_by_stem(folder: Path) -> dict[str, list[Path]]:
     others = set()
     for file in sorted(folder.glob("*")):
         # As in dev-labels.lst, and in dev.labels
-        if name := next(filter(ANSWERS.search, (stem(file), file.name)), None):
-            by_stem.setdefault(_words(ANSWERS.sub("", name, count=1)), []).append(file)
+        if name := next(filter(_ANSWERS.search, (stem(file), file.name)), None):
+            by_stem.setdefault(_words(_ANSWERS.sub("", name, count=1)), []).append(file)
         elif suffix(file) != ".txt" and holds_data(file):
             others.add(_words(stem(file)))
     if len(others) == 1 and "" in by_stem:  # key.txt, beside the only file that it could serve
@@ -69,7 +93,7 @@ def answers_beside(
         if len(beside) > 1:
             raise ReadError(f"{beside[0]}: either this or {beside[1].name} may hold the answers.")
         ids = np.full(len(table), None) if ids is None else ids
-        return {x.name: matched(x, key_pairs(x, settings.encoding), ids) for x in beside}
+        return {x.name: read_key(x, settings.encoding).matched(ids) for x in beside}
     except ReadError as error:
         if settings.answers is not None:
             raise
@@ -77,44 +101,27 @@ def answers_beside(
         return {}
 
 
-def key_pairs(file: Path, encoding: str | None) -> Pairs:
+def read_key(file: Path, encoding: str | None) -> AnswerKey:
+    ids, answers = _keyed_answers(file, encoding)
+    return AnswerKey(str(file), list(map(as_name, ids or [None] * len(answers))), list(answers))
+
+
+def _keyed_answers(file: Path, encoding: str | None) -> tuple[list[Any], list[Any]]:
     if suffix(file) not in (".xlsx", ".parquet", ".jsonl"):
         text = read_text(file, encoding).strip("\n")
         lines = [line.strip() for line in text.split("\n")]
-        if suffix(file) == ".json":
-            document = json_values(str(file), text)[0][0]
-            keyed = isinstance(document, dict)
-            pairs: Pairs = list(document.items()) if keyed else [(None, x) for x in document]
-            if not any(isinstance(answer, dict) for _, answer in pairs):
-                return pairs
-        elif KNOWN.isdisjoint(map(squeezed, re.split("[,;\t]", lines[0]))):
-            found = list(filter(None, map(_KEYED.fullmatch, lines)))  # As in "1. B"
-            has_ids = len({line[1] for line in found}) == len(lines)
-            return [(x[1], x[2]) for x in found] if has_ids else [(None, x) for x in lines]
-    return [pair for table in read_tables(file, encoding) for pair in table_pairs(table)]
-
-
-def table_pairs(table: Table) -> Pairs:
+        if suffix(file) == ".json" and text.count("{") < 2:  # A list, or a mapping by id
+            found = json_values(str(file), text)[0][0]
+            return (list(found), list(found.values())) if isinstance(found, dict) else ([], found)
+        if suffix(file) != ".json" and KNOWN.isdisjoint(
+            map(squeezed, re.split("[,;\t]", lines[0]))
+        ):
+            keyed = {x[1]: x[2] for x in map(_KEYED.fullmatch, lines) if x}  # As in "1. B"
+            return (list(keyed), list(keyed.values())) if len(keyed) == len(lines) else ([], lines)
+    table = read_tables(file, encoding)[0]
     with header_of(table, {}) as header:
         header.take_item()
-    if len(header.layout.get("gold", ())) != 1:
+    ids, golds = (table.cells(header.layout.get(meaning, ())) for meaning in ("id", "gold"))
+    if len(golds) != 1:
         raise ReadError(f"{table.name}: it has {brief(list(table.columns))}. {_WANTED}")
-    ids, answers = (table.cells(header.layout.get(meaning, ())) for meaning in ("id", "gold"))
-    return list(zip(ids[0] if ids else [None] * len(table), answers[0], strict=True))
-
-
-def matched(file: object, pairs: Pairs, ids: AnyArray) -> AnyArray:
-    """Return the answer to each item, by id if both have ids, and else in order."""
-    by_id = {as_name(key): answer for key, answer in pairs}
-    if None in by_id or None in ids:
-        if len(pairs) != len(ids):
-            raise ReadError(f"{file}: {len(pairs):,} answers for {len(ids):,} questions. {_WANTED}")
-        counts = ([*by_id] == [*map(str, range(k, k + len(ids)))] for k in (0, 1))
-        if None not in by_id and not any(counts):
-            raise ReadError(f"{file}: its answers have ids, but not all the questions do.")
-        return object_column([answer for _, answer in pairs])
-    if len(by_id) < len(pairs) or len(set(ids)) < len(ids):
-        raise ReadError(f"{file}: an id is repeated, here or among the questions.")
-    if by_id.keys().isdisjoint(ids):
-        raise ReadError(f"{file}: none of its ids, such as {brief(pairs[:1])}, is a question's.")
-    return object_column([by_id.get(key) for key in ids])
+    return list(ids[0]) if ids else [], list(golds[0])

@@ -14,7 +14,7 @@ from .._data.logits import Logits, model_names, replaced
 from .._storage import limits
 from .._storage.errors import ReadError, brief
 from .._storage.logits_file import Scores
-from .cells import Columns, as_name, distinct, each
+from .cells import Columns, as_name, distinct, each, only
 from .gold import class_finder
 from .join import Joined
 from .options import Options
@@ -52,12 +52,41 @@ def archive_source(path: Path, stored: Scores, alone: bool) -> Source:
         cells = zip(X.options[row], position, strict=True)
         responses["text"], items["gold"] = object_column([x[k] for x, k in cells]), gold
     else:
-        items["gold"] = each(lambda k: None if k == UNLABELLED else int(k), gold)
+        items["gold"] = only(gold != UNLABELLED, gold)
         names = X.options if X.classes is None else object_column([X.classes] * len(X))
         if names is not None:
             items["options"] = each(lambda texts: Options(tuple(map(str, texts))), names)
-    table = Table(str(path), "row", np.arange(len(X)), {}, path, is_log=X.classes is not None)
+    table = Table(str(path), "row", np.arange(len(X)), {}, path)
     return Source(table, {}, items, responses, model_names(X), is_wide=True)
+
+
+def in_class_order(source: Source, classes: list[Any]) -> None:
+    """Turn a source's positions into those of the classes, and its gold into classes."""
+    items, responses, table = source.items, source.responses, source.table
+    listed = items.pop("options", np.full(len(table), None))
+    is_plain_table = bool(source.layout) and not table.is_log  # Its header has settled both.
+    find = class_finder(classes)
+
+    def places(options: Options | None) -> list[int]:
+        found = classes if options is None else [find(text) for text in options.texts]
+        if None in found or len(set(found)) != len(classes):
+            raise ReadError(
+                f"{table.name}: the scores are for {brief(options and options.texts)}, not for the "
+                f"classes {brief(classes)}. Declare those that were scored."
+            )
+        return list(map(classes.index, found))
+
+    order = np.stack(list(each(places, only(not is_plain_table, listed))))
+    n = responses["position"][~np.isnan(responses["value"])].max(initial=0) + 1
+    if n != len(classes):
+        raise ReadError(
+            f"{table.name}: {n} scores a row, for {len(classes)} classes. Declare the classes "
+            "that were scored."
+        )
+    responses["position"] = order[responses["row"], responses["position"].clip(max=n - 1)]
+    if not is_plain_table:
+        rows = zip(order, items["gold"], strict=True)
+        items["gold"] = object_column([k if k is None else classes[own[k]] for own, k in rows])
 
 
 def scored_beliefs(
@@ -73,7 +102,7 @@ def scored_beliefs(
         positions, options = group_answers(joined.item[rows], codes, texts, votes, match, n)
         fields |= {"options": options, "match": match}
     elif classes is not None:
-        positions, gold = _by_class(joined, classes)
+        positions = responses["position"]
         fields |= {"classes": classes, "ordered": settings.ordered}
     else:
         positions = joined.in_first_order(responses["position"], rows)
@@ -107,38 +136,6 @@ def scored_beliefs(
     if classes and not X.ordered and (ranked := [x for x in stored if x.ordered]):
         X = replaced(X, ranks=ranked[0].with_classes(classes).ranks)
     return X, joined.fact(gold, "answer")
-
-
-def _by_class(joined: Joined, classes: list[Any]) -> tuple[Ints, AnyArray]:
-    """Return the scores' and the gold's positions among the classes, by name where there is one."""
-    find, rows = class_finder(classes), joined.rows
-
-    def places(options: Options | None, row: int) -> tuple[int, ...]:
-        found = classes if options is None else [find(text) for text in options.texts]
-        if None in found or len(set(found)) != len(classes):
-            raise ReadError(
-                f"{joined.place(row)}: the scores are for {brief(options and options.texts)}, not "
-                f"for the classes {brief(classes)}. Declare those that were scored."
-            )
-        return tuple(map(classes.index, found))
-
-    is_named = np.array([x.table.is_log or not x.layout for x in joined.sources])[joined.source]
-    named = np.where(is_named, rows.get("options", np.array(None)), np.array(None))
-    codes, first = distinct(named)
-    order = np.array([places(named[row], row) for row in first])[codes]
-    position, at = joined.responses["position"], joined.responses["row"]
-    if (n := position[~np.isnan(joined.responses["value"])].max() + 1) != len(classes):
-        raise ReadError(
-            f"{joined.name}: {n} scores a row, for {len(classes)} classes. Declare the classes "
-            "that were scored."
-        )
-
-    def gold(answer: Any, code: int) -> Any:
-        if isinstance(answer, tuple):  # A table's gold is already a class.
-            return answer[0]
-        return None if answer is None else classes[order[first[code], answer]]
-
-    return order[at, position.clip(max=n - 1)], each(gold, rows["gold"], codes)
 
 
 def _whole_answers(joined: Joined, positions: Ints, scored: Bools, width: int, full: bool) -> Bools:

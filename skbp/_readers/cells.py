@@ -68,9 +68,22 @@ def each(parse: Callable[..., Any], *columns: AnyArray, odd: OddRows | None = No
 
 def where(test: Callable[..., Any], *columns: AnyArray) -> Bools:
     codes, firsts = distinct(*columns)
-    return np.fromiter(map(bool, map(test, *(x[firsts] for x in columns))), bool, len(firsts))[
-        codes
-    ]
+    passed = map(test, *(column[firsts] for column in columns))
+    return np.fromiter(map(bool, passed), bool, len(firsts))[codes]
+
+
+def n_distinct(*columns: AnyArray) -> int:
+    return len(distinct(*columns)[1])
+
+
+def or_else(column: AnyArray | None, fallback: Any) -> AnyArray:
+    """Return a column with its nulls filled from another."""
+    return np.asarray(fallback if column is None else np.where(pd.isna(column), fallback, column))
+
+
+def only(kept: Bools | bool, column: AnyArray) -> AnyArray:
+    """Return a column with None in the rows that are not kept."""
+    return np.where(kept, column, np.array(None))
 
 
 def constant(value: Any, n_rows: int) -> AnyArray:

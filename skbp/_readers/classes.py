@@ -4,7 +4,6 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,10 +14,10 @@ from .._data.arrays import AnyArray
 from .._data.fields import object_column
 from .._storage.contents import FilePath
 from .._storage.errors import ReadError, brief
-from .answers import answer_layout
+from .answer_columns import answer_layout
 from .cells import LISTS, as_name, distinct, each, folded, is_null, number_or_nan, sample, where
 from .files import read_text
-from .gold import NO_ANSWER, TAGS, class_finder, tags_in
+from .gold import NO_ANSWER, TAGS, class_finder, refuse_tags
 from .inputs import Inputs
 from .items import tidied
 from .questions import question_layout
@@ -27,7 +26,9 @@ from .table import OtherContent, Table, one_spelling
 from .vocabulary import Layout, answer_as_gold, name_it
 
 _MOST_STEPS, _LONGEST_NAME = 12, 4  # Of a rating scale; in words
-_NO_LABELS = {"error", "failed", "timeout", "invalid", "refused", "refusal", "parse error"}
+_NO_LABEL = re.compile(
+    r"\b(error|failed|timeout|timed out|rate limit)\b|^(invalid|refus\w+)$|[.!]$|: "
+)
 
 
 def read_classes(file: FilePath) -> dict[Any, str | None]:
@@ -60,62 +61,61 @@ def numbers_if_all(names: list[Any]) -> list[Any]:
 
 def classes_in(inputs: Inputs, settings: Settings, has_votes: bool) -> list[Any]:
     """Return the gold labels and any other label on which two models agree, sorted."""
-    stored = inputs.archives if has_votes else []
-    if known := next((x.X.classes for x in stored if x.X.classes), None):
-        return known
-    tables = inputs.tables if has_votes else [table for table, _ in inputs.question_tables()]
-    tables = [tidied(table, None) for table in tables]
-    ordered = settings.ordered
-    layouts = _layouts(tables, settings, has_votes)
-    columns = [x.gold for x in stored if x.X.free_form]
-    # With no other label, a column such as "category" holds the labels, and not domains.
-    for meaning in ("gold",) if has_votes else ("gold", "domain"):
-        if not any(map(sample, columns)):
-            columns += [
-                own for x, layout in layouts for own in x.cells(layout.get(meaning, ())[:1])
-            ]
-    labels = _names(np.concatenate([object_column([]), *columns]), inputs.name)
     if has_votes:
-        find = class_finder(labels)
-        layouts = _layouts(tables, settings._replace(classes=labels or None), True)
-        agreed = [vote for table, layout in layouts for vote in _agreed(table, layout, find)]
-        labels += {folded(name): name for name in agreed if _may_be_a_label(name)}.values()
+        stored = list(inputs.found.archives.values())
+        if stored and stored[0].X.classes:
+            return stored[0].X.classes
+        tables = [tidied(table, None) for table in inputs.found.tables]
+        columns = [x.gold for x in stored if x.X.free_form]
+        columns += [object_column(key.answers) for key in [inputs.found.key] if key]
+        columns += [
+            x.columns[own["gold"][0]] for x, own in _layouts(tables, settings) if own.get("gold")
+        ]
+        labels = _names(columns, inputs.name)
+        labels += _agreed(_layouts(tables, settings._replace(classes=labels or None)), labels)
+    else:
+        labels = _names([_labels(x, settings) for x, _ in inputs.question_tables()], inputs.name)
+    refuse_tags(labels, inputs.name, "If it is one class, list the classes (--classes).")
     names = sorted(numbers_if_all(labels))
     if len(names) < 2:
         raise ReadError(
             f"{inputs.name}: the labels are {brief(names)}, which are too few to be the classes. "
             f"Name their column with {name_it('answer')}, or list the classes."
         )
-    numbers = [number_or_nan(name) for name in names]
-    if ordered and np.isnan(numbers).any():
+    if not settings.ordered:
+        return names
+    numbers = np.array([number_or_nan(name) for name in names])
+    if np.isnan(numbers).any():
         raise ReadError(
             f"{inputs.name}: the labels {names!r:.200} are not numbers, so their order is not "
             "known. List the classes from low to high, as in --classes poor,fair,good."
         )
-    are_means = len(names) > _MOST_STEPS or isinstance(names[0], str)
-    if ordered and are_means and not all(map(float.is_integer, numbers)):
-        return list(range(math.floor(min(numbers)), math.ceil(max(numbers)) + 1))
-    return names
+    is_a_scale = len(names) <= _MOST_STEPS and not isinstance(names[0], str)
+    if (numbers % 1 == 0).all() or (is_a_scale and (numbers % 0.25 == 0).all()):
+        return names
+    return list(range(math.floor(min(numbers)), math.ceil(max(numbers)) + 1))  # These are means.
 
 
-def _layouts(
-    tables: list[Table], settings: Settings, has_votes: bool
-) -> list[tuple[Table, Layout]]:
+def _labels(table: Table, settings: Settings) -> AnyArray:
+    """Return the labels of texts. With no other, a column such as "category" holds them."""
+    table, columns = tidied(table, None), {"options": [], **answer_as_gold(settings.columns)}
+    with warnings.catch_warnings(action="ignore"):  # Reading the table will say it all again.
+        layout = question_layout(table, settings._replace(columns=columns))
+    found = table.cells([*layout.get("gold", ()), *layout.get("domain", ())])
+    return next(filter(sample, found), object_column([]))
+
+
+def _layouts(tables: list[Table], settings: Settings) -> list[tuple[Table, Layout]]:
     found = []
-    with warnings.catch_warnings(action="ignore"):  # Reading the tables will say it all again.
-        for table in tables:
-            with suppress(OtherContent):
-                if has_votes:
-                    found.append((table, answer_layout(table, settings, len(tables) == 1)))
-                else:
-                    columns = {"options": [], **answer_as_gold(settings.columns)}
-                    found.append(
-                        (table, question_layout(table, settings._replace(columns=columns)))
-                    )
+    for table in tables:
+        with suppress(OtherContent), warnings.catch_warnings(action="ignore"):
+            found.append((table, answer_layout(table, settings, len(tables) == 1)))
     return found
 
 
-def _names(labels: AnyArray, source: str) -> list[str]:
+def _names(columns: list[AnyArray], source: str) -> list[str]:
+    """Return the distinct labels, each in its commonest spelling."""
+    labels = np.concatenate([object_column([]), *columns])
     codes, first = distinct(labels)
     counts = Counter[str]()
     for cell, count in zip(labels[first], np.bincount(codes).tolist(), strict=True):
@@ -123,32 +123,26 @@ def _names(labels: AnyArray, source: str) -> list[str]:
             raise ReadError(f"{source}: the label {brief(cell)} names several classes. {TAGS}")
         if not is_null(cell := next(iter(cell), None) if isinstance(cell, LISTS) else cell):
             counts[as_name(cell) or ""] += count
-    for name in counts:
-        if len(tags := tags_in(name)) > 1 and (name[0] == "[" or counts.keys() & set(tags)):
-            raise ReadError(
-                f"{source}: the label {brief(name)} seems to name several classes. {TAGS} If it is "
-                "one class, list the classes (--classes)."
-            )
     commonest_first = object_column([name for name, _ in counts.most_common()])
     return list(set(one_spelling(commonest_first, "labels", source)))
 
 
-def _agreed(table: Table, layout: Layout, find: Callable[[Any], Any]) -> list[str]:
-    """Return the votes that are no known class, and that two models gave on the same item."""
-    if "models" in layout:
-        votes = np.concatenate(table.cells(layout["models"]))
-        items: AnyArray = np.tile(np.arange(len(table)), len(layout["models"]))
-    elif "answer" in layout and (keys := layout.get("id") or layout.get("question")):
-        votes, items = table.columns[layout["answer"][0]], distinct(*table.cells(keys))[0]
-    else:
-        return []
-    new = where(
-        lambda x: not (isinstance(x, (*LISTS, dict)) or is_null(x)) and find(x) is None, votes
-    )
-    pairs, first = distinct(items[new], votes[new])
-    return list(dict.fromkeys(each(as_name, votes[new][first[np.bincount(pairs) > 1]])))
+def _agreed(layouts: list[tuple[Table, Layout]], labels: list[str]) -> list[str]:
+    """Return the votes that are no known label, and that were given twice on one item."""
+    find, counts = class_finder(labels), Counter[tuple[Any, ...]]()
 
+    def is_new(cell: Any) -> bool:
+        if isinstance(cell, (*LISTS, dict)) or is_null(cell) or find(cell) is not None:
+            return False
+        text = folded(str(cell))
+        return len(text.split()) <= _LONGEST_NAME and not (
+            text in NO_ANSWER or _NO_LABEL.search(text)
+        )
 
-def _may_be_a_label(vote: str) -> bool:
-    is_short = len(vote.split()) <= _LONGEST_NAME and not re.search(r"[.!]$|: ", vote)
-    return is_short and folded(vote) not in NO_ANSWER | _NO_LABELS
+    for table, layout in layouts:
+        keys = table.cells(layout.get("id") or layout.get("question", ())) or [table.numbers]
+        for votes in table.cells(layout.get("models") or layout.get("answer", ())):
+            new = where(is_new, votes)
+            items = (each(str, key[new]) for key in keys)
+            counts.update(zip(each(as_name, votes[new]), *items, strict=True))
+    return list({folded(vote): vote for (vote, *_), n in counts.items() if n > 1}.values())

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -10,9 +10,9 @@ from typing import Any
 
 from .._storage import limits
 from .._storage.errors import ReadError, brief
-from .cells import LISTS, Columns, is_blank, squeezed
+from .cells import LISTS, Columns, squeezed
 from .table import Table, nulled
-from .vocabulary import KNOWN, MEASURE, NAMES
+from .vocabulary import KNOWN, MEASURE, NAMES, name_it
 
 Record = dict[str, Any]
 
@@ -58,93 +58,113 @@ def _check_nesting(value: Any) -> None:
     raise RecursionError
 
 
-def json_tables(name: str, lines: Iterator[str], size: int) -> Iterator[Table]:
+def json_tables(
+    name: str, lines: Iterator[str], named: Collection[str], size: int
+) -> Iterator[Table]:
     """Yield JSON Lines ``size`` at a time, or a whole document."""
     chunk, done = list(islice(lines, size)), 0
     if len(chunk) < size or not re.fullmatch(r"\{.*\}\s*", chunk[0]):
         chunk += lines
     while chunk:
         values, numbers = json_values(name, "".join(chunk), done + 1)
-        if not done and len(values) == 1 and (records := _unwrapped(values[0])) is not None:
+        is_document = not done and len(values) == 1
+        if is_document and (records := _records_in(name, values[0], named)) is not None:
             yield nested_table(name, "record", range(1, len(records) + 1), records)
         else:
             yield nested_table(name, "line", numbers, values)
         done, chunk = done + len(chunk), list(islice(lines, size))
 
 
-def _unwrapped(document: Any) -> list[Any] | None:
+def _records_in(name: str, document: Any, named: Collection[str]) -> list[Any] | None:
     """Return the records of a whole-file document, or None if it is itself one record."""
-    if not isinstance(document, dict):
+    if not isinstance(document, dict) or not document:
         return document if isinstance(document, list) else None
-    keys, parts = set(map(squeezed, document)), list(document.values())
-    if parts and all(isinstance(part, dict) for part in parts) and parts[0]:
-        if _is_by_column(document):
-            rows = dict.fromkeys(row for part in parts for row in part)
-            by_row = [{name: part.get(row) for name, part in document.items()} for row in rows]
-            has_id = not keys.isdisjoint(NAMES["id"])
-            return by_row if has_id else [{"id": k, **x} for k, x in zip(rows, by_row, strict=True)]
-        if "question" not in keys:
-            return [{"id": key, **part} for key, part in document.items()]
-    if document.keys() - {"index"} == {"columns", "data"}:  # As pandas splits a table
-        with suppress(TypeError, ValueError):
-            return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
-    lists = {key: part for key, part in document.items() if _holds_records(part)}
-    if not lists or keys & {"question", "options", "choices"}:
-        return None
-    first, *others = lists.values()
-    if any(2 * len(x[0].keys() & first[0].keys()) <= len(first[0]) for x in others):
-        return None
-    shared = {
-        key: part
-        for key, part in document.items()
-        if key not in lists and squeezed(key) not in (*_ABOUT_THE_FILE, *NAMES["id"])
-    }
-    # The names of several lists, such as subjects, serve as a last choice for the domain.
-    return [
-        _inherit(shared | {"list name": key} if others else shared, x) if isinstance(x, dict) else x
-        for key, part in lists.items()
-        for x in part
-    ]
+    names, keys = KNOWN | set(map(squeezed, named)), set(map(squeezed, document))
+    kinds = set(map(type, document.values()))
+    if document.keys() == {"schema", "data"}:
+        return _records_in(name, document["data"], named)
+    with suppress(TypeError, ValueError):
+        if document.keys() - {"index"} == {"columns", "data"}:
+            rows = [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
+            return _with_ids(document.get("index", range(len(rows))), rows)
+        if kinds == {list} and not any(map(_holds_records, document.values())):
+            cells = zip(*document.values(), strict=True)
+            return [dict(zip(document, row, strict=True)) for row in cells]
+    if kinds == {dict} and _is_by_column(name, document, names):
+        ids = list(dict.fromkeys(key for column in document.values() for key in column))
+        return _with_ids(ids, [{x: column.get(k) for x, column in document.items()} for k in ids])
+    if kinds == {dict} and "question" not in keys:
+        return [{"id": key, **record} for key, record in document.items()]
+    if not kinds & {list, dict} and not keys & names:
+        return [{"id": key, "value": value} for key, value in document.items()]
+    return None if keys & {"question", "options", "choices"} else _listed_records(document)
 
 
-def _is_by_column(document: dict[str, Record]) -> bool:
+def _with_ids(index: Any, rows: list[Record]) -> list[Record]:
+    """Make pandas' index the id, unless a column is."""
+    if any(squeezed(str(key)) in NAMES["id"] for row in rows[:1] for key in row):
+        return rows
+    return [{"id": key, **row} for key, row in zip(index, rows, strict=True)]
+
+
+def _is_by_column(name: str, document: dict[str, Record], names: set[str]) -> bool:
     """Tell {column: {id: cell}}, which pandas writes, from {id: {column: cell}}."""
     outer, inner = list(document), list(next(iter(document.values())))
-    for is_name in (lambda key: squeezed(key) in KNOWN, lambda key: not key.isdecimal()):
-        if any(map(is_name, outer)) != any(map(is_name, inner)):
-            return any(map(is_name, outer))
-    # Ids differ only in their digits, and the names of models in more.
-    shapes = [len({re.sub(r"\d+", "", key) for key in keys}) for keys in (outer, inner)]
-    if (shapes[0] == 1) != (shapes[1] == 1) and min(len(outer), len(inner)) > 1:
-        return shapes[1] == 1
-    return len(inner) > 3 * len(outer) and len(outer) > 1
+
+    def signs_of_columns(keys: list[str], others: list[str]) -> list[bool]:
+        """Return them from the surest down. Ids differ only in their digits, and are many."""
+        is_named = any(squeezed(key) in names for key in keys)
+        are_words = len({re.sub(r"\d+", "", key) for key in keys}) > 1
+        return [is_named, not "".join(keys).isdecimal(), are_words, 3 * len(keys) < len(others)]
+
+    if signs_of_columns(outer, inner) != signs_of_columns(inner, outer):
+        return signs_of_columns(outer, inner) > signs_of_columns(inner, outer)
+    if len(outer) < 2 or not all(record.keys() & inner for record in document.values()):
+        return False
+    raise ReadError(
+        f"{name}: either {brief(outer)} or {brief(inner)} could be the columns. Name some of "
+        f"them, as with {name_it('models')}."
+    )
+
+
+def _listed_records(document: Record) -> list[Any] | None:
+    """Return the records in a document's lists, each with what the document says of all."""
+    lists = {key: part for key, part in document.items() if _holds_records(part)}
+    fields = [part[0].keys() for part in lists.values()]
+    if not lists or any(2 * len(own & fields[0]) <= len(fields[0]) for own in fields[1:]):
+        return None
+    left_out = (*map(squeezed, lists), *_ABOUT_THE_FILE, *NAMES["id"])
+    shared = {key: part for key, part in document.items() if squeezed(key) not in left_out}
+    records = []
+    for key, part in lists.items():
+        if len(lists) > 1:  # Their names, such as subjects, are a last choice for the domain.
+            shared["list name"] = key
+        records += [_inherit(shared, x) if isinstance(x, dict) else x for x in part]
+    return records
 
 
 def _holds_records(part: Any) -> bool:
-    return isinstance(part, list) and bool(part) and isinstance(part[0], dict)
+    return isinstance(part, LISTS) and len(part) > 0 and isinstance(part[0], dict)
 
 
 def nested_table(name: str, unit: str, numbers: Sequence[int], values: list[Any]) -> Table:
     """Return a row per question, with a column such as ``parent.child`` per nested field."""
     records = [value if type(value) is dict else _as_record(value) for value in values]
-    at, places, rows = 0, list[int](), list[Any]()
-    try:
-        for at, record in enumerate(records):
-            if not isinstance(record, Mapping):
-                raise ValueError(f"{brief(record)} is not a record. Give it named fields.")
-            if at < _PROBED and not rows and _questions_in(record):
-                places, rows = list(numbers[:at]), records[:at]
-            elif not rows:
-                continue
-            rows += _leaves(record)
-            places += [numbers[at]] * (len(rows) - len(places))
-    except ValueError as error:
-        raise ReadError(f"{name}, {unit} {numbers[at]}: {error}") from None
-    table = Table.of(name, unit, places or numbers, rows or records)
+    for number, record in zip(numbers, records, strict=True):
+        if type(record) is not dict:
+            raise ReadError(f"{name}, {unit} {number}: {brief(record)} is not a record with names.")
+    if any(map(_has_questions, records[:_PROBED])):
+        found = []
+        for number, record in zip(numbers, records, strict=True):
+            try:
+                found += [(number, question) for question in _questions(record)]
+            except ValueError as error:
+                raise ReadError(f"{name}, {unit} {number}: {error}") from None
+        numbers, records = [number for number, _ in found], [record for _, record in found]
+    table = Table.of(name, unit, numbers, records)
     flat = _flat(table.columns)
-    nested = flat.keys() - table.columns.keys()
     lists = [x for x, cells in table.columns.items() if x not in flat and list in map(type, cells)]
-    listed = frozenset(name for name in nested if name.partition(".")[0] in lists)
+    listed = frozenset(name for name in flat if name.partition(".")[0] in lists)
     return replace(table, columns=flat, listed_fields=listed)
 
 
@@ -152,6 +172,8 @@ def _as_record(value: Any) -> Any:
     """Name the parts of a bare text, or of a list such as [turns, questions, id]."""
     if isinstance(value, str):
         return {"text": value}
+    if isinstance(value, Mapping):
+        return dict(value)
     if not isinstance(value, list) or sum(map(_holds_records, value)) != 1:
         return value
     record: Record = {}
@@ -192,69 +214,51 @@ def _fields(cell: Any) -> Mapping[Any, Any]:
     return cell if isinstance(cell, dict) else {}
 
 
-def _leaves(record: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    """Yield each of the questions under a passage, holding also what its parents say."""
-    if (found := _questions_in(record)) is None:
-        if record.get("questions") != []:
-            yield record
-        return
-    parent, children = found
-    ids = [key for key in parent if squeezed(key) in NAMES["id"]]
-    prefix = next((parent[key] for key in ids if not is_blank(parent[key])), None)
-    parent = {key: value for key, value in parent.items() if key not in ids}
-    for number, child in enumerate(children):
-        if prefix is not None:  # A number may start again under each passage.
-            own = next((child[key] for key in child if squeezed(key) in NAMES["id"]), number)
-            child = {**child, "id": f"{prefix}/{own}" if str(own).isdecimal() else own}
-        yield from _leaves(_inherit(parent, child))
-
-
-def _inherit(parent: Mapping[str, Any], child: Mapping[str, Any]) -> Record:
-    own = set(map(squeezed, child))
-    inherited = {
-        # Beside a child's own text, its parent's is the passage.
-        "passage text" if squeezed(key) == "text" and "text" in own else key: value
-        for key, value in parent.items()
-        if squeezed(key) not in own - {"text"}
-    }
-    return {**inherited, **child}
-
-
-def _questions_in(record: Mapping[Any, Any]) -> tuple[Record, list[Record]] | None:
-    """Return what a record's questions share, and their own fields; None if it is one question."""
-    record = {str(key): value for key, value in record.items()}
-    if any(squeezed(key) in _ASKS and isinstance(x, str) for key, x in record.items()):
+def _has_questions(record: Mapping[Any, Any]) -> str | None:
+    """Return the field in which a record lists several questions, unless it is itself one."""
+    fields = {squeezed(str(key)): key for key in record}
+    if any(isinstance(record[fields[name]], str) for name in _ASKS & fields.keys()):
         return None
-    for key, value in record.items():
-        name = squeezed(key)
-        if not isinstance(value, (*LISTS, dict)) or not len(value) or name in NAMES["options"]:
-            continue
-        items = list(value.values() if isinstance(value, dict) else value)
-        rest = {other: item for other, item in record.items() if other != key}
-        if all(isinstance(item, Mapping) for item in items):
-            asks = _ASKS & {squeezed(str(field)) for field in items[0]}
-            if name == "questions" or asks or _questions_in(items[0]):
-                return rest, [{str(k): x for k, x in item.items()} for item in items]
-        elif isinstance(value, dict):
-            if name in NAMES["context"] and (inner := _questions_in(value)):
-                return {**rest, key: inner[0]}, inner[1]
-        elif name in ("question", "questions"):
-            return _side_by_side(record, len(items))
+    for name, key in fields.items():
+        value = record[key]
+        if name == "questions" and isinstance(value, dict):  # Under their ids
+            return str(key)
+        if name in ("question", "questions") and isinstance(value, LISTS):
+            return None if _holds_records(value) and "role" in value[0] else str(key)  # Or a chat
+        if name not in NAMES["options"] and _holds_records(value):
+            asks = not _ASKS.isdisjoint(squeezed(str(field)) for field in value[0])
+            if asks or _has_questions(value[0]):
+                return str(key)
     return None
 
 
-def _side_by_side(record: Record, n: int) -> tuple[Record, list[Record]]:
-    """Split the lists that run beside a list of ``n`` questions."""
-    lists = {}
-    for key, value in record.items():
-        name = squeezed(key)
-        if not isinstance(value, LISTS) or (name in NAMES["context"] and name != "text"):
-            continue
-        if name in NAMES["options"][:-1] and all(isinstance(item, str) for item in value):
-            continue  # The same options for every question
-        if len(value) == n:
-            lists[key] = value
-        elif len(value) and name in (*NAMES["options"], *NAMES["gold"]):
-            raise ValueError(f"{n} questions have {len(value)} {key!r}. Give one for each.")
-    shared = {key: value for key, value in record.items() if key not in lists}
-    return shared, [{key: value[k] for key, value in lists.items()} for k in range(n)]
+def _questions(record: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    """Yield each of the questions under a passage, holding also what its parents say."""
+    if (field := _has_questions(record)) is None:
+        yield record
+        return
+    listed = list(record[field].values() if isinstance(record[field], dict) else record[field])
+    n, lists = len(listed), {field: listed}
+    if all(isinstance(item, Mapping) for item in listed):
+        children = listed
+    else:  # As in RACE, where the options and the answers run beside the questions
+        for key, value in record.items():
+            if squeezed(key) in (*NAMES["options"], *NAMES["gold"]) and isinstance(value, LISTS):
+                if len(value) not in (0, n):
+                    raise ValueError(f"{n} questions have {len(value)} {key!r}. Give one for each.")
+                lists |= {key: list(value)} if len(value) else {}
+        children = [{key: value[k] for key, value in lists.items()} for k in range(n)]
+    ids = [key for key in record if squeezed(str(key)) in NAMES["id"]]
+    parent = {str(key): x for key, x in record.items() if key not in lists and key not in ids}
+    for number, child in enumerate(children):
+        if ids:  # A number may start again under each passage.
+            own = next((child[key] for key in child if squeezed(str(key)) in NAMES["id"]), number)
+            child = {**child, "id": f"{record[ids[0]]}/{own}" if str(own).isdecimal() else own}
+        yield from _questions(_inherit(parent, child))
+
+
+def _inherit(parent: Mapping[str, Any], child: Mapping[str, Any]) -> Record:
+    own = {squeezed(str(key)) for key in child}
+    if "text" in own:  # Beside a child's own text, its parent's is the passage.
+        parent = {"passage text" if key == "text" else key: x for key, x in parent.items()}
+    return {key: x for key, x in parent.items() if squeezed(key) not in own} | dict(child)

@@ -5,8 +5,9 @@ Every way of naming an option is tried on the whole column. One must fit, or sev
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,11 @@ import pandas as pd
 
 from .._answers.parsing import parse_answer
 from .._data.arrays import AnyArray, Ints
+from .._data.fields import object_column
 from .._data.named_labels import find_name
 from .._data.votes import is_between
 from .._storage.errors import ReadError, brief
-from .cells import (
-    LISTS,
-    OddRows,
-    as_name,
-    as_text,
-    constant,
-    each,
-    folded,
-    is_blank,
-    is_null,
-    number_or_nan,
-    where,
-)
+from .cells import LISTS, OddRows, as_text, each, folded, is_blank, is_null, number_or_nan, where
 from .options import Options, flagged
 from .source import FORMATS, Settings
 from .table import Place, are_few, refuse_many
@@ -48,12 +38,14 @@ _YES_OR_NO = ({"y", "yes", "t", "true"}, {"n", "no", "f", "false"})
 _SIDE = re.compile(r"(?:model|response|output|answer|assistant)?[ _]?([ab12])")
 _MISFIT = -1
 
+Finder = Callable[[Any], Any]
+
 
 class AmbiguousAnswers(ReadError):
     """Two readings fit, and give different answers."""
 
 
-def by_letter(answer: str, options: Options) -> int:
+def _by_letter(answer: str, options: Options) -> int:
     answer, own = folded(answer), [folded(label) for label in options.labels or ()]
     if answer in own:
         return own.index(answer)
@@ -80,34 +72,34 @@ def _by_number(first: int, answer: str, options: Options) -> int:
     return position if 0 <= position < len(options.texts) else _MISFIT
 
 
-_READERS = by_letter, partial(_by_number, 0), partial(_by_number, 1), _by_text
+_READERS = _by_letter, partial(_by_number, 0), partial(_by_number, 1), _by_text
 _READINGS: dict[str, Any] = dict(zip(FORMATS, _READERS, strict=True))
 
 
 def option_positions(
-    cells: AnyArray, options: AnyArray, formats: Sequence[str], place: Place, odd: OddRows
+    options: AnyArray, formats: Sequence[str], place: Place, cells: AnyArray, odd: OddRows
 ) -> AnyArray:
     """Return the position that each cell names, or None. A few that name none go to ``odd``."""
-    cells = np.where(pd.isna(options), np.array(None), each(_unlisted, cells))
-    if 2 * where(lambda cell: isinstance(cell, tuple), cells).sum() > pd.notna(cells).sum():
-        faults = OddRows()
-        gold = each(lambda x, own: x and flagged(x, len(own.texts)), cells, options, odd=faults)
-        refuse_many(faults, len(cells), place)
-        odd.update(faults)
+    cells, gold = each(_unlisted, cells), np.full(len(cells), None)
+    rows = np.flatnonzero(pd.notna(cells) & pd.notna(options))
+    if 2 * where(lambda cell: isinstance(cell, tuple), cells[rows]).sum() > len(rows):
+        gold = each(
+            lambda x, own: x and own and flagged(x, len(own.texts)), cells, options, odd=odd
+        )
+        refuse_many(odd, len(cells), place)
         return gold
-    rows = np.flatnonzero(pd.notna(cells))
     texts, shown = each(str, cells[rows]), options[rows]
-    if not (kept := ~where(lambda text: folded(text) in NO_ANSWER, texts)).all():
-        # In a column of options' texts, "None" or "-1" may be an option, and not a missing answer.
-        spelled = each(_by_text, texts, shown) >= 0
-        is_text = where(lambda cell: isinstance(cell, str) or formats == ("text",), cells[rows])
-        kept |= spelled[kept].all() & is_text & where(lambda x, own: x in own.texts, texts, shown)
-    rows, texts, shown = rows[kept], texts[kept], shown[kept]
+    given = ~where(lambda text: folded(text) in NO_ANSWER, texts)
+    # In a column of options' texts, "None" or "-1" may be an option, and not a missing answer.
+    if not given.all() and (each(_by_text, texts[given], shown[given]) >= 0).all():
+        written = texts if formats == ("text",) else cells[rows]
+        given |= where(lambda cell, own: cell in own.texts, written, shown)
+    rows, texts, shown = rows[given], texts[given], shown[given]
     own_labels = (x in (own.labels or ()) for x, own in zip(cells[rows], shown, strict=True))
-    formats = ["letter"] if "letter" in formats and all(own_labels) else formats
-    positions = _Column(texts, shown, lambda k: place(rows[k])).positions(formats)
-    odd.update({rows[k]: _names_none(texts[k], shown[k]) for k in np.flatnonzero(positions < 0)})
-    gold = np.full(len(cells), None)
+    if "letter" in formats and all(own_labels):
+        formats = ["letter"]
+    positions = _best_reading(texts, shown, formats, lambda k: place(rows[k]))
+    odd |= {rows[k]: _names_none(texts[k], shown[k]) for k in np.flatnonzero(positions < 0)}
     gold[rows[positions >= 0]] = positions[positions >= 0].tolist()
     return gold
 
@@ -121,72 +113,38 @@ def _unlisted(cell: Any) -> Any:
     return None if is_blank(cell) else cell
 
 
-class _Column:
-    """Written answers, under each way of reading them."""
+def _best_reading(texts: AnyArray, options: AnyArray, formats: Sequence[str], place: Place) -> Ints:
+    """Return the positions under the reading that fits all the answers, or all but a few slips."""
 
-    def __init__(self, texts: AnyArray, options: AnyArray, place: Place) -> None:
-        self.texts, self.options, self.place = texts, options, place
-        self.read: Callable[[str], Ints] = cache(
-            lambda name: each(_READINGS[name], texts, options).astype(int)
-        )
+    def read(name: str, rows: slice = slice(None)) -> Ints:
+        return each(_READINGS[name], texts[rows], options[rows]).astype(int)
 
-    def positions(self, formats: Sequence[str]) -> Ints:
-        rows = np.arange(len(self.texts))
-        if (found := self._whole(rows, formats)) is not None:
-            return found
-        hopeless = np.all([self.read(name) < 0 for name in FORMATS], axis=0)
-        kept = rows[~hopeless] if are_few(hopeless.sum(), len(rows)) else rows
-        found = np.full(len(rows), _MISFIT)
-        if (part := self._whole(kept, formats)) is not None:
-            found[kept] = part
-            return found
-        # People mix forms, so the numbers, the letters and the rest are read each on their own.
-        is_number = where(lambda text: _NUMBER.fullmatch(folded(text)), self.texts)
-        form = np.where(is_number, 0, np.where(self.read("letter") >= 0, 1, 2))[kept]
-        for_words = [name for name in ("letter", "text") if name in formats] or ["letter", "text"]
-        for k, readings in enumerate((formats, for_words, for_words)):
-            group = kept[form == k]
-            try:
-                part = self._whole(group, readings)
-            except AmbiguousAnswers:
-                if len(group) == len(kept) or (slipped := self._nearly(kept, formats)) is None:
-                    raise
-                return slipped
-            if part is None:
-                if (slipped := self._nearly(kept, formats)) is not None:
-                    return slipped
-                at = max(group[(self.read(name)[group] < 0).argmax()] for name in readings)
-                raise ReadError(
-                    f"{self.place(at)}: {_names_none(self.texts[at], self.options[at])}"
-                )
-            found[group] = part
-        return found
-
-    def _whole(self, rows: Ints, formats: Sequence[str]) -> Ints | None:
-        """Return the positions under the readings that fit all these rows, which must agree."""
-        fits = [
-            name
-            for name in formats
-            if all(_READINGS[name](self.texts[k], self.options[k]) >= 0 for k in rows[:20])
-            and (self.read(name)[rows] >= 0).all()
-        ]
-        for name in fits[1:]:
-            if (differing := rows[self.read(name)[rows] != self.read(fits[0])[rows]]).size:
-                raise AmbiguousAnswers(
-                    f"{self.place(differing[0])}: the answer {brief(self.texts[differing[0]])} is "
-                    f"ambiguous, since every answer reads both as {fits[0]} and as {name}. Choose "
-                    f"with answer_format={fits[0]!r} or {name!r} (--answer-format)."
-                )
-        return self.read(fits[0])[rows] if fits else None
-
-    def _nearly(self, rows: Ints, formats: Sequence[str]) -> Ints | None:
-        """Return the reading that fits all but a few slips, unless another fits nearly as well."""
-        best, *others = sorted(map(self.read, formats), key=lambda found: (found[rows] < 0).sum())
-        slips = (best[rows] < 0).sum()
-        clear = all(
-            (x[rows] < 0).sum() > 4 * slips or not ((x >= 0) & (best >= 0)).any() for x in others
-        )
-        return best if clear and are_few(slips, len(rows)) else None
+    likely = {name: read(name) for name in formats if (read(name, slice(20)) >= 0).all()}
+    fits = {name: found for name, found in likely.items() if (found >= 0).all()}
+    is_clean = bool(fits)
+    if not is_clean:  # People mix letters and texts with whatever else they write.
+        words = np.where(read("letter") >= 0, read("letter"), read("text"))
+        is_number = where(lambda text: _NUMBER.fullmatch(folded(text)), texts)
+        mixed = {name: np.where(is_number, read(name), words) for name in formats}
+        readable = np.max(list(mixed.values()), axis=0) >= 0
+        slips = {name: (found[readable] < 0).sum() for name, found in mixed.items()}
+        ranked = sorted(slips, key=slips.__getitem__)
+        fits = {name: mixed[name] for name in ranked if slips[name] <= 4 * slips[ranked[0]]}
+    (name, best), *rivals = fits.items()
+    if not are_few((best < 0).sum(), len(best)):
+        at = int(best.argmin())
+        raise ReadError(f"{place(at)}: {_names_none(texts[at], options[at])}")
+    for rival, found in rivals:
+        differs = (found != best) & (found >= 0)
+        if differs.any() and (is_clean or not are_few(differs.sum(), len(best))):
+            at = int(differs.argmax())
+            raise AmbiguousAnswers(
+                f"{place(at)}: the answer {brief(texts[at])} is ambiguous, since the answers read "
+                f"both as {name} and as {rival}. Choose with answer_format={name!r} or {rival!r} "
+                "(--answer-format)."
+            )
+        best = np.where(differs, _MISFIT, best)
+    return best
 
 
 def _names_none(answer: str, options: Options) -> str:
@@ -196,7 +154,7 @@ def _names_none(answer: str, options: Options) -> str:
     )
 
 
-def class_finder(classes: Sequence[Any], ordered: bool = False, paired: bool = False) -> Any:
+def class_finder(classes: Sequence[Any], ordered: bool = False, paired: bool = False) -> Finder:
     """Return a function from a label, as people and spreadsheets write it, to its class or None.
 
     A number between two ordered classes stays that number. Verdicts on pairs may name a side.
@@ -206,6 +164,7 @@ def class_finder(classes: Sequence[Any], ordered: bool = False, paired: bool = F
         return re.sub(r"(?<=\w)[-_ ]+", " ", folded(str(name)).rstrip("."))
 
     spaced = [loose(name) for name in classes]
+    truths = {"false": 0.0, "true": 1.0} if set(spaced) == {"0", "1"} else {}
     paired = len(classes) > 1 and (paired or spaced in (["a", "b"], ["a", "b", "tie"]))
 
     def find(cell: Any) -> Any:
@@ -214,7 +173,7 @@ def class_finder(classes: Sequence[Any], ordered: bool = False, paired: bool = F
         key = loose(re.sub(r"^'(?=[-+=@])", "", text))
         if (found := find_name(text, classes)) is not None or spaced.count(key) == 1:
             return classes[spaced.index(key) if found is None else found]
-        if (number := number_or_nan(text)) in classes:
+        if (number := truths.get(key, number_or_nan(text))) in classes:
             return classes[classes.index(number)]
         if ordered and "%" not in text and is_between(number, classes):
             return number
@@ -226,27 +185,26 @@ def class_finder(classes: Sequence[Any], ordered: bool = False, paired: bool = F
 
 
 def class_labels(
-    cells: AnyArray, settings: Settings, paired: bool, place: Place, odd: OddRows
+    settings: Settings, paired: bool, place: Place, cells: AnyArray, odd: OddRows
 ) -> AnyArray:
     """Return each cell's class, or None. A few that name none go to ``odd``."""
     classes, formats = settings.classes or [], settings.formats
     gold = each(class_finder(classes, settings.ordered, paired), cells)
     unknown = pd.isna(gold) & ~where(lambda x: is_null(x) or folded(str(x)) in NO_ANSWER, cells)
-    numbers = {x for x in each(_whole_number, cells[unknown]) if x is not None}
-    if paired and len(formats) > 1 and 2 in numbers and numbers <= {1, 2}:
-        gold[unknown] = each(
-            {1: classes[0], 2: classes[1]}.get, each(_whole_number, cells[unknown])
-        )
-    elif numbers and (len(formats) == 1 or pd.isna(gold).all()):
-        if len(formats) > 1 and classes != sorted(classes):
-            raise ReadError(
+    numbers = {x for x in each(number_or_nan, cells[unknown]) if x.is_integer()}
+    if paired and not settings.answer_format and numbers in ({2}, {1, 2}):
+        sides = {1: classes[0], 2: classes[1]}
+        gold[unknown] = each(sides.get, each(number_or_nan, cells[unknown]))
+    elif numbers and (settings.answer_format or pd.isna(gold).all()):
+        if not settings.answer_format and classes != sorted(classes):
+            raise AmbiguousAnswers(
                 f"{place(int(unknown.argmax()))}: the labels are numbers, which may count the "
                 "classes as given or as sorted. List the classes in the order of their numbers, "
                 "and say answer_format='zero-based' or 'one-based' (--answer-format)."
             )
-        options = constant(Options(tuple(map(str, classes))), len(cells))
-        positions = option_positions(cells, options, formats, place, odd)
-        return each(lambda k: None if k is None else classes[k], positions)
+        options = object_column([Options(tuple(map(str, classes)))]).repeat(len(cells))
+        positions = option_positions(options, formats, place, cells, odd)
+        return each(dict(enumerate(classes)).get, positions)
     rows = np.flatnonzero(unknown & pd.isna(gold)).tolist()
     # Hints are slow to find, and only the first rows' are shown.
     faults = {row: _no_class(cells[row], settings) for row in rows[:10]}
@@ -254,10 +212,6 @@ def class_labels(
     refuse_many(faults, pd.notna(gold).sum() + len(faults), place)
     odd.update(faults)
     return gold
-
-
-def _whole_number(cell: Any) -> int | None:
-    return int(number) if (number := number_or_nan(cell)).is_integer() else None
 
 
 def _no_class(cell: Any, settings: Settings) -> str:
@@ -280,6 +234,19 @@ def tags_in(cell: Any) -> list[str]:
     return [tag for part in parts if (tag := str(part).strip(" []{}'\""))]
 
 
+def refuse_tags(cells: Sequence[Any], source: str, unless: str) -> None:
+    """Refuse cells of which many list several labels, from a small stock of words."""
+    sets = [tags_in(cell) for cell in cells]
+    tags = [tag for own in sets for tag in own]
+    several = [cell for cell, own in zip(cells, sets, strict=True) if len(own) > 1]
+    sets_with = Counter(tag for own in set(map(frozenset, sets)) for tag in own)
+    # A comma in a class's name joins words that come with no others.
+    recombined = sum(sets_with[tag] > 1 for tag in tags)
+    are_words = all(re.fullmatch(r"[^\W\d][\w /&-]*", tag) for tag in tags)
+    if are_words and 20 * len(several) > len(cells) and 3 * recombined > len(tags):
+        raise ReadError(f"{source}: {brief(several[0])} lists several labels. {TAGS} {unless}")
+
+
 def accepted_texts(cell: Any) -> tuple[str, ...]:
     """Return the accepted answers in a cell; of a worked solution, only its result."""
     cell = cell.get("text") if isinstance(cell, dict) else cell
@@ -287,7 +254,7 @@ def accepted_texts(cell: Any) -> tuple[str, ...]:
         return tuple(dict.fromkeys(text for item in cell for text in accepted_texts(item)))
     if is_blank(cell):
         return ()
-    text = (as_name(cell) if isinstance(cell, float) else as_text(cell).strip()) or ""
+    text = str(cell).removesuffix(".0") if isinstance(cell, float) else as_text(cell).strip()
     if re.search(r"(?:^|\s)#### ", text):
         return (text.rpartition("#### ")[2].strip(),)
     return ((parse_answer(text, match="math") or text) if "\\boxed" in text else text,)

@@ -1,6 +1,5 @@
 """CSV files and Excel sheets: grids of text, whose header must be found."""
 
-import re
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from statistics import median_low
@@ -17,11 +16,6 @@ Row = tuple[int, list[str]]  # With its number
 
 HEAD = 50  # Rows in which to look for a header
 HEADERLESS = "question (no header)"
-# A note on how to fill a column in. "Answer (GPT-4)" says something else.
-_NOTE = re.compile(
-    r"(?i)(?<=\w)(?:\(s\))?(?: ?\(| - )(?=\w ?[-\u2013/,] ?\w\b|(?:letter|number|index|text"
-    r"|required|optional|max|choose|e\.g)\b).*"
-)
 
 
 def find_header(head: list[list[str]], named: Collection[str]) -> tuple[int, list[str], int]:
@@ -32,30 +26,21 @@ def find_header(head: list[list[str]], named: Collection[str]) -> tuple[int, lis
     """
     if not head:
         return 0, [], 0
-    own = set(map(squeezed, named))
+    names = KNOWN | set(map(squeezed, named))
     rows = [[cell.strip() for cell in row] for row in head]
-    filled = [sum(map(bool, row)) for row in rows]
-    full = [k for k, count in enumerate(filled) if 2 * count > median_low(filled[k:])][:8]
-    headers = {k: _without_notes(rows[k], own) for k in full}
-    known = {k: len({squeezed(x[:100]) for x in headers[k]} & (KNOWN | own)) for k in full}
-    # pandas leaves its index unnamed.
-    widest = (k for k in full if filled[k] + (not rows[k][0]) >= median_low(filled[k + 1 :] or [0]))
+    filled = [sum(map(bool, row[1:])) + 1 for row in rows]  # pandas leaves its index unnamed.
+    below = [median_low(filled[k + 1 :] or [0]) for k in range(len(rows))]
+    full = [k for k in range(len(rows)) if 2 * filled[k] > below[k]][:8]
+    known = {k: len({squeezed(cell[:100]) for cell in rows[k]} & names) for k in full}
+    # "Exported:" and a date are as full as a header of two columns.
+    widest = (k for k in full if filled[k] >= below[k] and not rows[k][0].endswith(":"))
     first = next(widest, full[0])
     start = next((k for k in full if known[k] > 1 and filled[k] >= filled[first] - 2), first)
     if start > first and filled[start] <= filled[first] and known[first]:
         start = first
     if known[start] < 2 and squeezed(rows[start][0]) not in KNOWN and (mmlu := _mmlu(rows[first:])):
         return first, mmlu, 2
-    return start + 1, headers[start], known[start]
-
-
-def _without_notes(row: list[str], named: set[str]) -> list[str]:
-    """Return "Answer (A-D)" as "Answer", where that is no other column's name."""
-    bare = [_NOTE.sub("", x) if len(x) < 100 and squeezed(x) not in named else x for x in row]
-    return [
-        short if short != cell and squeezed(short) in KNOWN and bare.count(short) == 1 else cell
-        for cell, short in zip(row, bare, strict=True)
-    ]
+    return start + 1, rows[start], known[start]
 
 
 def _mmlu(rows: list[list[str]]) -> list[str] | None:
@@ -79,6 +64,8 @@ def grid_tables(
     # The cells of a chunk go into one list, since a list per row keeps the garbage collector busy.
     numbers, cells, ragged, width = list[int](), list[str](), OddRows(), len(header)
     for number, row in chain(head[start:], rows):
+        if row == header and width > 1:  # As where files were put end to end
+            continue
         if len(numbers) == size:
             yield Table(name, unit, np.array(numbers), _columns(name, cells, header), ragged=ragged)
             numbers, cells, ragged = [], [], {}

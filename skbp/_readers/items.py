@@ -1,7 +1,7 @@
 """What a table says of its items: their ids, texts, options and gold answers."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -13,23 +13,12 @@ import pandas as pd
 from .._answers.numbers import number_key
 from .._data.arrays import AnyArray
 from .._storage.errors import ReadError, brief
-from .cells import (
-    LISTS,
-    Columns,
-    OddRows,
-    as_name,
-    as_text,
-    each,
-    is_blank,
-    is_null,
-    sample,
-    squeezed,
-)
+from .cells import LISTS, Columns, OddRows, as_name, as_text, each, is_blank, sample, squeezed
 from .gold import AmbiguousAnswers, accepted_texts, class_finder, class_labels, option_positions
 from .options import Options, parse_options
 from .source import Settings
 from .table import Table, refuse_many, warn, warn_of_odd_rows
-from .vocabulary import MARKED, Header, Layout, heading, is_tentative, name_it
+from .vocabulary import MARKED, Header, Layout, headings, is_tentative, name_it
 
 # From a column's cells to gold answers, noting the odd rows.
 Resolver = Callable[[AnyArray, OddRows], AnyArray]
@@ -39,7 +28,7 @@ _VERDICTS = ("correct", "iscorrect", "wascorrect", "isgold")
 _WINNERS = {"winnermodela": "model_a", "winnermodelb": "model_b", "winnertie": "tie"}
 _TOTALS = re.compile(r"(?i)(?:(?:grand )?totals?|sum|mean|average|accuracy):?")
 TRUE = {"1", "1.0", "true", "yes"}
-FLAGS = TRUE | {"0", "0.0", "false", "no", "none"}
+FLAGS = TRUE | {"0", "0.0", "false", "no", "none", "n/a", "nan"}
 
 
 @contextmanager
@@ -75,24 +64,27 @@ def tidied(table: Table, classes: list[Any] | None) -> Table:
 
 def is_predictions(table: Table) -> bool:
     """Tell a table that ``predict`` wrote."""
-    has_chances = any(name.startswith(("p_", "probabilit", "candidates")) for name in table.columns)
     names = table.columns.keys()
-    return (
-        "answer" in names
-        and "reason" not in names
-        and has_chances
-        and ("regime" in names or "probability" in names)
-    )
+    has_chances = any(name.startswith(("p_", "probabilit", "candidates")) for name in names)
+    is_ours = has_chances and not names.isdisjoint({"regime", "probability"})
+    return is_ours and "answer" in names and "reason" not in names
 
 
 def is_true(cell: Any) -> bool:
     return str(cell).strip().lower() in TRUE
 
 
-def is_verdict(table: Table, name: str) -> bool:
-    """Tell a column such as "correct" that says whether a model was right."""
-    cells = sample(table.columns[name]) if squeezed(name) in _VERDICTS else ["no verdict"]
-    return all(is_null(cell) or str(cell).strip().lower() in FLAGS for cell in cells)
+def drop_verdicts(table: Table, header: Header) -> list[str]:
+    """Set aside columns such as "correct" that say whether a model was right."""
+    return [
+        header.free.pop(key)
+        for key in _VERDICTS
+        if key in header.free and are_flags(sample(table.columns[header.free[key]]))
+    ]
+
+
+def are_flags(cells: Iterable[Any]) -> bool:
+    return all(str(cell).strip().lower() in FLAGS for cell in cells)
 
 
 def holds_classes(column: AnyArray, settings: Settings) -> bool:
@@ -104,20 +96,26 @@ def holds_classes(column: AnyArray, settings: Settings) -> bool:
 def checked_layout(table: Table, header: Header, settings: Settings) -> Layout:
     """Drop the meanings that a column's cells cannot have, unless the user has declared them."""
 
-    def drop(meaning: str, test: Callable[[Any], bool], among: Any) -> None:
+    def holds(name: str, kinds: Any) -> list[bool]:
+        return [isinstance(cell, kinds) for cell in sample(table.columns[name])]
+
+    def keep(meaning: str, test: Callable[[str], Any]) -> None:
         if meaning in layout and meaning not in settings.columns:
-            names = layout[meaning]
-            layout[meaning] = [x for x in names if not among(map(test, sample(table.columns[x])))]
+            layout[meaning] = list(filter(test, layout[meaning]))
 
     layout = dict(header.layout)
-    drop("context", lambda cell: isinstance(cell, int), all)
+    keep("context", lambda name: not all(holds(name, int)))
     for meaning in ("id", "domain", "group", "key", "system"):  # A list of tags names nothing.
-        drop(meaning, lambda cell: isinstance(cell, (*LISTS, dict)), any)
-    domains = [] if "domain" in settings.columns else layout.get("domain", [])
-    # As a domain, a column of the classes would give the answer away.
-    if labels := [name for name in domains if holds_classes(table.columns[name], settings)]:
-        layout["domain"] = [name for name in domains if name not in labels]
-        layout.setdefault("gold", labels)
+        keep(meaning, lambda name: not any(holds(name, (*LISTS, dict))))
+    golds, domains = (
+        [name for name in layout.get(meaning, ()) if holds_classes(table.columns[name], settings)]
+        for meaning in ("gold", "domain")
+    )
+    if golds:  # Beside the labels, an "answer" is what was labelled.
+        keep("gold", golds.__contains__)
+    if domains and "domain" not in settings.columns:  # As a domain, it would give the answer away.
+        keep("domain", lambda name: name not in domains)
+        layout.setdefault("gold", domains)
     return {meaning: names for meaning, names in layout.items() if names}
 
 
@@ -145,9 +143,7 @@ def stored_items(table: Table, layout: Layout, odd: OddRows) -> Columns:
     """Return all but the gold of items that stand beside their responses."""
     items = item_names(table, layout)
     if "id" in items and (empty := pd.isna(items["id"])).any():
-        raise table.error(
-            empty.argmax(), f"the column {brief(layout['id'][0])} is empty. Fill it in."
-        )
+        raise table.error(empty.argmax(), f"{brief(layout['id'][0])} is empty. Fill it in.")
     if "question" in layout or "judged" in layout:
         asked = {**layout, "question": [*layout.get("question", ()), *layout.get("judged", ())]}
         items["question"] = with_context(own_texts(table, asked, odd), table, asked, odd)
@@ -181,12 +177,11 @@ def with_context(questions: AnyArray, table: Table, layout: Layout, odd: OddRows
     """Put before each question every text that it may need, and that it does not hold already."""
     if not (names := layout.get("context")):
         return questions
-    among = [*names, layout["question"][0]]
-    *headings, own = (heading(name, among) for name in among)
+    *titles, own = headings([*names, layout["question"][0]])
 
     def whole(question: str | None, *cells: Any) -> str:
         parts, question = list[str](), question or ""
-        for title, text in zip(headings, map(as_passage, cells), strict=True):
+        for title, text in zip(titles, map(as_passage, cells), strict=True):
             if text and (title or not (text in parts or (" " in text and text in question))):
                 parts.append(title + text.rstrip("\n"))
         return "\n".join([*parts, own + question])
@@ -227,12 +222,10 @@ def listed_options(table: Table, layout: Layout, odd: OddRows) -> AnyArray:
 def resolver(table: Table, settings: Settings, options: AnyArray | None) -> Resolver | None:
     """Return what reads gold answers as classes or as positions; None if they are texts."""
     if settings.classes is not None:
-        return lambda cells, odd: class_labels(
-            cells, settings, options is not None, table.place, odd
-        )
-    if options is None:
-        return None
-    return lambda cells, odd: option_positions(cells, options, settings.formats, table.place, odd)
+        return partial(class_labels, settings, options is not None, table.place)
+    if options is not None:
+        return partial(option_positions, options, settings.formats, table.place)
+    return None
 
 
 def agreed_gold(
@@ -247,42 +240,36 @@ def agreed_gold(
 
     ``word`` is what messages call the meaning, and ``marked`` what the options themselves say.
     """
-
-    def may_pass(name: str) -> bool:
-        return word == "answer" and is_tentative(name)
-
     names = [name for name in layout.get("gold", ()) if sample(table.columns[name])]
     if resolve is None:
         names = [name for name in names if squeezed(name) not in _LESSER] or names
     readable = {} if marked is None or pd.isna(marked).all() else {"options": marked}
-    problems, own = list[tuple[str, ReadError]](), OddRows()
+    ambiguity, faults = None, OddRows()
     for name in names:
-        cells, faults = table.columns[name].copy(), OddRows()
+        cells, own = table.columns[name].copy(), OddRows()
         cells[list(odd)] = None
         try:
-            readable[name] = resolve(cells, faults) if resolve else _texts(table, name)
+            readable[name] = resolve(cells, own) if resolve else _texts(table, name)
+            faults = own | faults
+        except AmbiguousAnswers as error:
+            ambiguity = ambiguity or error
         except ReadError as error:
-            # A lesser column, such as "label", may hold anything; the best may not.
-            if not (readable or problems or isinstance(error, AmbiguousAnswers) or may_pass(name)):
-                raise
-            problems.append((name, error))
-        own = {**faults, **own}
-    for name, problem in problems if not readable else ():
-        if isinstance(problem, AmbiguousAnswers) or not may_pass(name):
-            raise problem
-        warn(f"{table.name}: {brief(name)} is not used ({problem})")
-    if problems or resolve is None:
-        layout["gold"] = [name for name in names if name in readable] or layout.get("gold", [])
-    gold = next(iter(readable.values()), np.full(len(table), None))
+            if readable or ambiguity:  # A lesser column may hold anything; the best may not.
+                continue
+            problem = f"{error} If {brief(name)} is not the gold, say {name_it(word, [])}."
+            if word == "gold" or not is_tentative(name):
+                raise ReadError(problem) from None
+            warn(f"{table.name}: {brief(name)} is not used. {problem}")
+    if ambiguity and not readable:
+        raise ambiguity
+    layout["gold"] = [name for name in names if name in readable] or layout.get("gold", [])
+    gold, conflicts = next(iter(readable.values()), np.full(len(table), None)), OddRows()
     if len(readable) > 1:
-        conflicts = OddRows()
-        merge = partial(_merged, list(readable), word)
-        gold = each(merge, *readable.values(), odd=conflicts)
-        # A slip in a large file is rarer than the errors of any model whose answers a column holds.
-        if 100 * len(conflicts) > len(gold):
-            raise table.error(min(conflicts), conflicts[min(conflicts)])
-        own |= conflicts
-    odd.update({row: problem for row, problem in own.items() if gold[row] is None})
+        gold = each(partial(_merged, list(readable), word), *readable.values(), odd=conflicts)
+    # A slip in a large file is rarer than the errors of any model whose answers a column holds.
+    if 100 * len(conflicts) > len(gold):
+        raise table.error(min(conflicts), conflicts[min(conflicts)])
+    odd |= {row: problem for row, problem in (faults | conflicts).items() if gold[row] is None}
     gold[list(odd)] = None
     return gold
 

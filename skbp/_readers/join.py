@@ -1,6 +1,7 @@
 """The one join: which rows of all the sources are one item, and what they agree on about it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -8,26 +9,29 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from .._data.arrays import AnyArray, Bools, Ints
+from .._data.arrays import AnyArray, Ints
 from .._data.fields import object_column
 from .._data.questions import plain_text
 from .._storage import limits
 from .._storage.errors import ReadError, brief
-from .cells import Columns, distinct, each, squeezed, stacked
-from .source import Source
+from .cells import Columns, distinct, each, n_distinct, only, squeezed, stacked
+from .source import Settings, Source
 from .table import one_spelling, warn
-from .vocabulary import ASIDE, DESCRIPTIVE, name_it
+from .vocabulary import describes_a_call, has_judges, name_it
+
+# Under these names, the column "model" may hold the system that was judged.
+_VERDICTS = ("verdict", "judgment", "judgement", "rating", "score", "grade", "decision", "winner")
 
 
 class Joined:
     """One long table of responses, beside the rows that describe their items."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[Source], settings: Settings) -> None:
         self.sources, self.name = sources, sources[0].table.name
         sizes = [len(source.table) for source in sources]
         self.starts = np.cumsum([0, *sizes])
         self.source = np.arange(len(sources)).repeat(sizes)  # Of each row
-        self.rows = stacked([{"id": ids, **x.items} for x, ids in _with_ids(sources)])
+        self.rows = stacked(list(_with_ids(sources)))
         if "domain" in self.rows:
             self.rows["domain"] = one_spelling(self.rows["domain"], "domains", self.name)
 
@@ -45,18 +49,17 @@ class Joined:
         self.ids = self.rows["id"][self.firsts]
         limits.check_shape(self.name, len(self.ids), len(self.models), 1)
         self.options, self.moved = self._options()
-        self._check_models()
+        self._check_models(settings)
 
     def place(self, row: int) -> str:
         at = int(self.source[row])
         return self.sources[at].table.place(row - self.starts[at])
 
-    @property
+    @cached_property
     def cell(self) -> Ints:
         """Each response's item times the number of models, plus its model."""
-        return np.asarray(
-            self.item[self.responses["row"]] * len(self.models) + self.responses["model"]
-        )
+        item: Ints = self.item[self.responses["row"]]
+        return item * len(self.models) + self.responses["model"]
 
     def fact(
         self, column: AnyArray | None, what: str | None, key: Callable[[Any], Any] | None = None
@@ -78,7 +81,7 @@ class Joined:
                     f"fused. Run every model on the same items, and tell items apart with "
                     f"{name_it('id')}, which may list several columns."
                 )
-        return np.where(first >= 0, column[first], np.array(None))
+        return only(first >= 0, column[first])
 
     def questions(self) -> AnyArray | None:
         texts = self.rows.get("question")
@@ -86,7 +89,7 @@ class Joined:
             # Prompts differ from model to model, and a log may not hold the question alone.
             asked = [squeezed("".join(x.layout.get("question", ()))) for x in self.sources]
             is_own = np.array([name == "prompt" for name in asked])[self.source]
-            self.fact(np.where(is_own | (texts == ""), np.array(None), texts), "text", plain_text)
+            self.fact(only(~is_own & (texts != ""), texts), "text", plain_text)
         return self.fact(texts, None)
 
     def _items(self) -> tuple[Ints, Ints]:
@@ -124,8 +127,10 @@ class Joined:
         moved = {}
         if options is not None and len(options) < len(texts):
             for row in np.flatnonzero(pd.notna(texts) & (texts != options[self.item])).tolist():
-                free = dict(enumerate(options[self.item[row]]))
-                moved[row] = [_popped(free, text) for text in texts[row]]
+                places = np.empty(len(texts[row]), int)
+                order = np.argsort(options[self.item[row]], kind="stable")
+                places[np.argsort(texts[row], kind="stable")] = order
+                moved[row] = places.tolist()
         return options, moved
 
     def in_first_order(self, positions: AnyArray, rows: Ints) -> AnyArray:
@@ -137,17 +142,20 @@ class Joined:
                 positions[k] = places[positions[k]]
         return positions
 
-    def _check_models(self) -> None:
+    def _check_models(self, settings: Settings) -> None:
         """Refuse a model that seems renamed between two files, and warn of one that is missing."""
-        pools = {
-            frozenset(own.tolist()): x for x, own in zip(self.sources, self.owned, strict=True)
-        }
+        named = set(map(squeezed, self.models))
+        if lacking := [x for x in settings.columns.get("models", ()) if squeezed(x) not in named]:
+            raise ReadError(f"{self.name}: no file has the column {brief(lacking[0])}.")
+        pools = {frozenset(own): x for x, own in zip(self.sources, self.owned, strict=True)}
         if len(pools) == 1 and self.sources[0].is_wide:
             return
         has = np.zeros((len(self.ids), len(self.models)), np.float32)
         has.reshape(-1)[self.cell] = 1
         together = has.T @ has
         panels = [(pool, x) for pool, x in pools.items() if len(pool) > 1 and _is_panel(x)]
+        if {"model", "models"} & settings.columns.keys():
+            panels = []
         for (one, first), (other, second) in combinations(panels[:50], 2):
             lost, gained = sorted(one - other), sorted(other - one)
             names = [[self.models[k] for k in own] for own in (lost, gained)]
@@ -155,8 +163,8 @@ class Joined:
                 raise ReadError(
                     f"{second.table.name}: has {brief(names[1])} where {first.table.name} has "
                     f"{brief(names[0])}, and none answers what the others do. If a model was "
-                    f"renamed, give it one name. If not, keep the others with {name_it('models')}, "
-                    "or put all the rows in one file."
+                    f"renamed, give it one name. If not, say so by naming the columns, with "
+                    f"{name_it('models' if first.is_wide else 'model')}."
                 )
         _, part = connected_components(together)
         if part.any():
@@ -166,33 +174,44 @@ class Joined:
                 "the ids and names."
             )
 
-    def check_samples(self) -> None:
+    def check_samples(self, settings: Settings) -> None:
         """Refuse repeated answers that are not plainly samples of one item."""
-        responses, cell = self.responses, self.cell
-        heads = np.flatnonzero(~responses.get("listed", cell * 0).astype(bool))
-        keys = [cell[heads], *(responses[name][heads] for name in ["sample"] if name in responses)]
-        repeats: Bools = np.ones(len(heads), bool)
-        repeats[distinct(*keys)[1]] = False
-        rows = responses["row"][heads]
-        for at in np.unique(self.source[rows[repeats]]).tolist():
-            source, own = self.sources[at], self.source[rows] == at
-            k = heads[(repeats & own).argmax()]
-            row, model = responses["row"][k], brief(self.models[responses["model"][k]])
-            key = brief(self.rows["id"][row])
-            if "sample" in responses and responses["sample"][k] is not None:
-                problem = f"sample {brief(responses['sample'][k])} of {model} on {key} is repeated"
-                names: Any = ...
+        responses = self.responses
+        if np.bincount(self.cell).max(initial=0) < 2:
+            return
+        # The samples in one cell's list are no repeats.
+        heads = np.flatnonzero(~responses.get("listed", 0 * self.cell).astype(bool))
+        numbers = responses.get("sample", np.full(len(self.cell), None))
+        repeats = np.delete(heads, distinct(self.cell[heads], numbers[heads])[1])
+        origin = self.source[responses["row"]]
+        for k in repeats[distinct(origin[repeats])[1]]:
+            source, row = self.sources[origin[k]], responses["row"][k]
+            own = heads[origin[heads] == origin[k]]
+            cells, rows = self.cell[own], responses["row"][own] - self.starts[origin[k]]
+            model, key = brief(self.models[responses["model"][k]]), brief(self.rows["id"][row])
+            names = source.layout.get("id") or source.layout.get("question", [])
+            if numbers[k] is not None:
+                problem = f"sample {brief(numbers[k])} of {model} on {key} is repeated"
+            elif settings.columns.get("sample") == []:
+                continue
             elif source.is_wide:
-                problem, names = f"the id {key} is repeated", ...
-            elif name := _telling_apart(source, cell[heads][own], rows[own] - self.starts[at]):
+                problem = f"the id {key} is repeated"
+            elif name := _telling_apart(source, cells, rows):
                 problem = f"{model} answers {key} again, in a row that differs in {brief(name)}"
-                names = [*(source.layout.get("id") or source.layout.get("question", ())), name]
+                names = [*names, name]
+            elif n_distinct(cells) == len(cells) and _may_be_judged(source):
+                problem = (
+                    f"another file has a verdict of {model} on {key} too. If each file is a "
+                    f"judge's, say {name_it('system', source.layout['model'])}"
+                )
             else:
                 continue
             raise ReadError(
                 f"{self.place(row)}: {problem}. If these are different items, list all the columns "
-                f"that tell them apart with {name_it('id', names)}. If they are samples of one, "
-                f"number them in a column, and name it with {name_it('sample')}."
+                f"that tell them apart with {name_it('id', names if names[1:] else ...)}; an empty "
+                f"list numbers the rows. If others gave them, say who with {name_it('model')}. If "
+                f"they are samples, name the column that counts them with {name_it('sample')}, or "
+                "give an empty list there."
             )
 
 
@@ -211,54 +230,54 @@ def _extended(key: str, part: Any) -> str:
 
 def _varies(column: AnyArray, within: AnyArray) -> bool:
     filled = pd.notna(column)
-    return len(distinct(within[filled], column[filled])[1]) > len(distinct(within[filled])[1])
+    return n_distinct(within[filled], column[filled]) > n_distinct(within[filled])
 
 
 def _telling_apart(source: Source, cells: Ints, rows: Ints) -> str | None:
-    """Return an unused column that takes few values, and differs among a model's repeats."""
-    n_cells = len(distinct(cells)[1])
+    """Return an unused column that differs among a model's repeats, and whose values recur."""
+    n_cells = n_distinct(cells)
     for name in source.ignored:
         codes, first = distinct(source.table.columns[name])
-        about_a_call = ASIDE.fullmatch(squeezed(name)) or DESCRIPTIVE.fullmatch(squeezed(name))
-        repeats = 2 * len(first) <= len(codes) or len(source.models) == 1
-        if repeats and not about_a_call and len(distinct(cells, codes[rows])[1]) > n_cells:
+        recur = len(first) <= 0.8 * len(codes) or len(source.models) == 1
+        if recur and not describes_a_call(name) and n_distinct(cells, codes[rows]) > n_cells:
             return name
     return None
 
 
+def _may_be_judged(source: Source) -> bool:
+    has_verdicts = any(squeezed(name) in _VERDICTS for name in source.layout.get("answer", ()))
+    return has_verdicts and "model" in source.layout and not has_judges(source.layout)
+
+
 def _is_panel(source: Source) -> bool:
     """Tell a table in which every model has about every item from one of a crowd."""
-    counts = np.bincount(source.responses["model"])
-    n_items = len(set(source.items.get("id", ())))
-    return source.is_wide or (not source.table.is_log and counts.min() >= max(0.9 * n_items, 10))
+    if source.is_wide or source.table.is_log:
+        return source.is_wide
+    n_items = len(set(source.items.get("id", source.items.get("question", ()))))
+    fewest = 10 if has_judges(source.layout) else 2
+    return bool(np.bincount(source.responses["model"]).min() >= max(0.9 * n_items, fewest))
 
 
-def _popped(free: dict[int, str], text: str) -> int:
-    position = next(k for k, option in free.items() if option == text)
-    del free[position]
-    return position
-
-
-def _with_ids(sources: Sequence[Source]) -> list[tuple[Source, AnyArray]]:
+def _with_ids(sources: Sequence[Source]) -> Iterator[Columns]:
     """Give each source ids: its own; or its texts; or its rows' numbers among its models' rows."""
-    counted: dict[frozenset[str], int] = {}
-    found = []
+
+    def as_id(question: str | None, options: Any) -> str:
+        return " | ".join([question or "", *sorted(options.texts if options else ())])
+
+    counted: dict[str, int] = {}
     for source in sources:
         items, n = source.items, len(source.table)
         if "id" in items:
             ids = items["id"]
         elif "question" in items and not source.is_wide:
-            options = items.get("options", np.full(n, None))
-            ids = each(
-                lambda x, own: " | ".join([x or "", *sorted(own.texts if own else ())]),
-                items["question"],
-                options,
-            )
+            ids = each(as_id, items["question"], items.get("options", np.full(n, None)))
         elif source.is_wide or "model" not in source.layout:
-            start = counted.get(pool := frozenset(source.models), source.table.offset)
-            counted[pool] = start + n
+            start = max(counted.get(model, source.table.offset) for model in source.models)
+            counted |= dict.fromkeys(source.models, start + n)
             ids = np.fromiter(map(str, range(start, start + n)), object)
         else:
-            raise source.table.error(0, "nothing says which item this is. Add a column named id.")
-        found.append((source, ids))
-    return found
+            raise source.table.error(
+                0,
+                f"nothing says which item this is. Add a column named id, or say {name_it('id')}.",
+            )
+        yield {"id": ids, **items}

@@ -19,7 +19,6 @@ from .inline import lettered
 _QUOTED = re.compile(r"""\s*('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*,?""", re.DOTALL)
 _LETTER_PREFIX = re.compile(r"\s*(?:\(([A-Za-z])\)|([A-Za-z])(?:\)|[.:](?=\s)))\s*(?=\S)")
 _TEXT_FIELD = re.compile(r"text$|^(?:content|value|option|choice|answer)$")
-_RIGHT_FLAGS = ("iscorrect", "correct", "isright")
 _FLAGS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 
 
@@ -39,7 +38,8 @@ def parse_options(value: Any, marked: bool = False, fewest: int = 2) -> Options:
         value = [value]
     if type(value) is list and value and type(value[0]) is str:  # The usual case, decided cheaply.
         return Options(checked_texts(list(value), fewest))
-    labels, flags = None, []
+    labels: Any = None
+    flags: Any = []
     if isinstance(value, Mapping):
         fields = {squeezed(str(key)): item for key, item in value.items()}
         if isinstance(fields.get("text"), list | np.ndarray):
@@ -56,15 +56,10 @@ def parse_options(value: Any, marked: bool = False, fewest: int = 2) -> Options:
     if len(value) and all(isinstance(item, Mapping) for item in value):
         items = [{squeezed(str(key)): part for key, part in item.items()} for item in value]
         value = list(map(_own_text, items))
-        for name in _RIGHT_FLAGS:
-            if any(name in item for item in items):
-                flags = [item.get(name) or False for item in items]
-        labels = (
-            [item["label"] for item in items] if all("label" in item for item in items) else None
-        )
-        marks = [str(mark).lower() for mark in labels or ()]
-        if len(set(marks)) < len(marks) and _FLAGS.keys() >= set(marks):
-            labels, flags = None, marks  # Labels that repeat say which option is right.
+        flags = [item.get("iscorrect", item.get("correct")) or False for item in items]
+        labels = [item["label"] for item in items if "label" in item] or None
+        if labels and _FLAGS.keys() >= {str(label).lower() for label in labels} and labels[2:]:
+            labels, flags = None, labels  # Three or more of 0 and 1 say which option is right.
     texts = checked_texts(list(value), fewest)
     labels = None if labels is None else tuple(map(as_text, labels))[: len(texts)]
     return Options(texts, labels, flagged(flags, len(texts)))

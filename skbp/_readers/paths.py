@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from .._storage.errors import ReadError, brief
 from .cells import constant, each
 from .files import stem
@@ -19,27 +21,23 @@ _Naming = list[tuple[str, str]]  # Each file's model and task
 def name_by_path(sources: Sequence[Source], model_from: str | None) -> None:
     """Name each unnamed model after the step of the paths under which the files agree."""
     unnamed = [source for source in sources if source.models == [UNNAMED]]
-    named = [x for x in sources if len(x.models) == 1 and not x.table.is_log and not x.is_wide]
     if unnamed:
-        namings = zip(unnamed, _naming(unnamed, model_from), strict=True)
-    elif len({x.models[0] for x in named}) < len(named) == len(sources):
-        paths = _steps(named)
-        tasks = [
-            _task([p[k] for k in _varying(paths)], x.models[0])
-            for p, x in zip(paths, named, strict=True)
-        ]
-        naming = [(source.models[0], task) for source, task in zip(named, tasks, strict=True)]
-        namings = zip(named, naming if _is_grid(naming) else [], strict=False)
+        sources, naming = unnamed, _naming(unnamed, model_from)
+    elif all(len(x.models) == 1 and not (x.table.is_log or x.is_wide) for x in sources):
+        # A column names each file's model, but its path may still name the task.
+        paths, models = _steps(sources), [source.models[0] for source in sources]
+        varying = _varying(paths)
+        parts = [[path[k] for k in varying] for path in paths]
+        naming = list(zip(models, map(_task, parts, models), strict=False))
+        if len(naming) < 2 or not _is_grid(naming):
+            return
     else:
         return
-    for source, (model, task) in namings:
-        source.models, items = [model], source.items
-        if task and "id" in items:
-            items["id"] = each(f"{task}/".__add__, items["id"])
-        elif task:
-            items["id"] = each(f"{task}/{{}}".format, source.table.numbers.argsort(kind="stable"))
+    for source, (model, task) in zip(sources, naming, strict=True):
+        source.models, items, n = [model], source.items, len(source.table)
         if task:
-            items.setdefault("domain", constant(task, len(source.table)))
+            items["id"] = each("{}/{}".format, constant(task, n), items.get("id", np.arange(n)))
+            items.setdefault("domain", constant(task, n))
 
 
 def _steps(sources: Sequence[Source]) -> list[tuple[str, ...]]:
@@ -70,7 +68,8 @@ def _naming(sources: list[Source], model_from: str | None) -> _Naming:
     ]
     grids = list(filter(_is_grid, namings))
     # Where every file has a model of its own, the rest of its path is no task.
-    flat = [[(m, "") for m, _ in x] for x in namings[::-1] if len(dict(x)) == len(x)]
+    own = [naming for naming in reversed(namings) if len(dict(naming)) == len(naming)]
+    flat = [[(model, "") for model, _ in naming] for naming in own]
     candidates = grids + flat or [x for x in namings if model_from and len(set(x)) == len(x)]
     if not candidates:
         raise ReadError(

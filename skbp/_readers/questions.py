@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,19 @@ import pandas as pd
 from .._data.arrays import AnyArray
 from .._storage.errors import ReadError, brief
 from .answer_keys import answers_beside
-from .cells import LISTS, OddRows, constant, each, folded, is_blank, is_null, sample, squeezed
+from .cells import (
+    LISTS,
+    Columns,
+    OddRows,
+    constant,
+    each,
+    folded,
+    is_blank,
+    is_null,
+    or_else,
+    sample,
+    squeezed,
+)
 from .gold import NO_ANSWER, class_finder
 from .inline import split_inline
 from .items import (
@@ -45,7 +56,8 @@ _CLOSED_SETS = [
         "not enough info,refutes,supports", "negative,positive", "negative,neutral,positive",
     )
 ]  # fmt: skip
-_UNREADABLE = Options(("",))
+_MOST_IMPLIED = 26
+_PREDICTED = ("suggest", "pred", "model")
 
 
 def question_source(table: Table, settings: Settings, beside: list[Path]) -> tuple[Source, str]:
@@ -65,38 +77,36 @@ def question_source(table: Table, settings: Settings, beside: list[Path]) -> tup
 
     questions, options, origin = questions_and_options(table, layout, settings, odd)
     refuse_many(odd, len(table), table.place)
-    may_have_options = settings.classes is None and "options" not in settings.columns
-    if (
-        options is None
-        and may_have_options
-        and not settings.match
-        and (implied := _implied(table, layout))
-    ):
+    is_open = settings.classes is None and "options" not in settings.columns
+    if options is None and is_open and not settings.match and (implied := _implied(table, layout)):
         origin, options = "implied", constant(implied, len(table))
-    as_classes = _options_as_classes(table, options, settings.classes)
-
-    reading = settings._replace(classes=None) if as_classes is not None else settings
-    if any(name in table.label_names for name in layout.get("gold", ())) and origin == "implied":
-        reading = reading._replace(answer_format="text")
-    resolve = resolver(table, reading, options)
-    gold = None if options is None else each(lambda own: own and own.right, options)
-    if gold is None or "distractors" not in layout:
-        gold = agreed_gold(table, layout, resolve, odd, "answer", gold)
-    gold[list(odd)] = None
+        if table.label_names.keys() & set(layout["gold"]):
+            settings = settings._replace(answer_format="text")
+    items |= {"question": questions, **_gold_and_options(table, layout, settings, options, odd)}
     warn_of_odd_rows(odd, table.place)
-
-    if as_classes is not None:
-        gold = each(lambda own, k: None if k is None else own[k], as_classes, gold)
-        options, origin = None, "none"
-    elif options is not None:
-        items["options"] = each(lambda own: own or _UNREADABLE, options)
-    if resolve is None:
-        gold = each(lambda texts: None if not texts or is_null(texts[0]) else texts, gold)
-    source = Source(table, layout, {**items, "question": questions, "gold": gold})
-    if resolve is None and may_have_options:
+    source = Source(table, layout, items)
+    if options is None and is_open:
         check_free_form(source)
-    warn_of_unused(source, settings, None if as_classes is not None else resolve)
-    return source, origin
+    warn_of_unused(source, settings)
+    return source, origin if "options" in items else "none"
+
+
+def _gold_and_options(
+    table: Table, layout: Layout, settings: Settings, options: AnyArray | None, odd: OddRows
+) -> Columns:
+    if options is None:
+        gold = agreed_gold(table, layout, resolver(table, settings, None), odd, "answer")
+        return {"gold": each(lambda x: None if isinstance(x, tuple) and is_null(x[0]) else x, gold)}
+    as_classes = _options_as_classes(table, options, settings.classes)
+    if as_classes is not None:
+        settings = settings._replace(classes=None)
+    gold = each(lambda own: own and own.right, options)
+    if "distractors" not in layout:
+        gold = agreed_gold(table, layout, resolver(table, settings, options), odd, "answer", gold)
+    gold[list(odd)] = None
+    if as_classes is not None:
+        return {"gold": each(lambda own, k: None if k is None else own[k], as_classes, gold)}
+    return {"gold": gold, "options": each(lambda own: own or Options(("",)), options)}
 
 
 def question_layout(table: Table, settings: Settings) -> Layout:
@@ -120,16 +130,10 @@ def question_layout(table: Table, settings: Settings) -> Layout:
     asked = layout["question"][0]
     if "question" not in declared and is_numbering(asked) and sample(table.columns[asked]):
         warn(f"{table.name}: every question is just a number. If it is an id, head it so.")
-    if settings.classes is not None and "gold" not in declared:
-        named = [x for x in layout.get("gold", ()) if holds_classes(table.columns[x], settings)]
-        others = [
-            name
-            for key, name in header.free.items()
-            if not key.startswith(("suggest", "pred", "model"))
-            and holds_classes(table.columns[name], settings)
-        ]
-        if named or (len(others) == 1 and "gold" not in layout):
-            layout["gold"] = named or others
+    if "gold" not in {*declared, *layout}:  # The only column that holds the classes is the gold.
+        free = [x for key, x in header.free.items() if not key.startswith(_PREDICTED)]
+        labels = [name for name in free if holds_classes(table.columns[name], settings)]
+        layout |= {"gold": labels} if len(labels) == 1 else {}
     return layout
 
 
@@ -152,10 +156,10 @@ def questions_and_options(
     table: Table, layout: Layout, settings: Settings, odd: OddRows
 ) -> tuple[AnyArray, AnyArray | None, str]:
     """Return the whole texts, the options if there are any, and where those came from."""
-    texts = each(lambda text: text or "", own_texts(table, layout, odd))
+    texts = or_else(own_texts(table, layout, odd), "")
     for row in np.flatnonzero(texts == "").tolist():
         odd.setdefault(row, "the question is empty. Fill it in, or remove the row.")
-    options, origin, probed = None, "columns", sample(texts)
+    options, origin = None, "columns"
     if "options" in layout:
         options = listed_options(table, layout, odd)
         for row in np.flatnonzero(pd.isna(options)).tolist():
@@ -164,23 +168,21 @@ def questions_and_options(
             texts, options = _unzipped(each(_with_texts_for_letters, texts, options), texts)
     elif "distractors" in layout:
         options = _among_distractors(table, layout, texts, odd)
-    elif settings.classes is not None or "options" in settings.columns:
-        origin = "none"
-    elif 2 * sum(split_inline(text) is not None for text in probed) > len(probed):
-        texts, options = _unzipped(each(_inline, texts, odd=odd), texts)
-        options, origin = _without_closing_stop(options), "inline"
-    else:
-        origin = "none"
-    return each(lambda text: text or "", with_context(texts, table, layout, odd)), options, origin
+    elif settings.classes is None and "options" not in settings.columns:
+        probed = sample(texts)
+        if 2 * sum(split_inline(text) is not None for text in probed) > len(probed):
+            texts, options = _unzipped(each(_inline, texts, odd=odd), texts)
+            options, origin = _without_closing_stop(options), "inline"
+    return or_else(with_context(texts, table, layout, odd), ""), options, origin
 
 
 def _unzipped(pairs: AnyArray, texts: AnyArray) -> tuple[AnyArray, AnyArray]:
-    stems = each(lambda pair, text: pair[0] if pair else text, pairs, texts)
-    return stems, each(lambda pair: pair and pair[1], pairs)
+    stems, options = (each(lambda pair, k=k: pair and pair[k], pairs) for k in (0, 1))
+    return or_else(stems, texts), options
 
 
 def _inline(question: str) -> tuple[str, Options]:
-    if (found := split_inline(question, numbered=True)) is None:
+    if (found := split_inline(question)) is None:
         raise ValueError(
             "no options were found, in a column or as (A) ... (B) ... after the question. Name "
             f"their columns with {name_it('options')}."
@@ -254,12 +256,12 @@ def _few_words(table: Table, name: str) -> list[str] | None:
                 style = str.upper if usual.isupper() else str.capitalize if usual.istitle() else str
                 return [spelling.get(word) or style(word) for word in names]
     are_words = all(len(key) > 1 and not re.match(r"\W*\d|\W*\w\W*$", key) for key in counts)
-    if not (are_words and 2 <= len(counts) <= min(len(ascii_uppercase), n / 3)):
+    if not (are_words and 2 <= len(counts) <= min(_MOST_IMPLIED, n / 3)):
         return None
     warn(
         f"{table.name}: no options are listed, so the {len(counts)} answers that occur serve as "
         f"such: {brief(sorted(spelling.values()))}. Declare labels with classes= (--classes); for "
-        "free-form answers, say columns={'options': []} (--column options=)."
+        f"free-form answers, say {name_it('options', [])}."
     )
     return sorted(spelling.values())
 
@@ -277,6 +279,6 @@ def _options_as_classes(
     if len(classes) < 2 or any(len(own) != 2 for own in found if own):
         raise ReadError(
             f"{table.name}: its questions have options of their own, which are not the classes. "
-            "Leave out classes, or say columns={'options': []} (--column options=)."
+            f"Leave out classes, or say {name_it('options', [])}."
         )
     return None

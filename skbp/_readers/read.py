@@ -232,8 +232,6 @@ def read_answers(
         encoding=encoding, reader=reader,
     )  # fmt: skip
     read = Inputs(paths, settings).responses(settings, "answers")
-    return (
-        (read.X, read.y, read.votes.replies())
-        if return_replies and read.votes
-        else (read.X, read.y)
-    )
+    if return_replies and read.votes:
+        return read.X, read.y, read.votes.replies()
+    return read.X, read.y

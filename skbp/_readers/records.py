@@ -60,7 +60,7 @@ def _chunks(path: Path, encoding: str | None, named: Collection[str]) -> Iterato
             with as_text_stream(path, stream, encoding) as text:
                 head = list(islice(text, 20 * HEAD))
                 if _JSON_START.match("".join(line[:1000] for line in head)):
-                    yield from json_tables(str(path), chain(head, text), ROWS_AT_ONCE)
+                    yield from json_tables(str(path), chain(head, text), named, ROWS_AT_ONCE)
                 else:
                     lines = _csv_rows(str(path), head, text, named)
                     yield from grid_tables(str(path), "line", lines, named, ROWS_AT_ONCE)
@@ -172,20 +172,18 @@ def _cell_text(cell: Any) -> str:
 
 
 def _arrow_tables(name: str, stream: IO[bytes], start: bytes) -> Iterator[Table]:
-    import pyarrow
-
     with reading(name, "Parquet or Arrow"):
         size, done, held = 0, 0, []
-        for batch in chain(_batches(name, stream, start), [None]):
-            if batch is not None:
-                size += batch.nbytes  # Counted as they come, since an encoded column can swell.
-                limits.check_size(name, size)
-                batch.validate(full=True)
-                held.append(batch)
-            if held and (batch is None or sum(map(len, held)) >= ROWS_AT_ONCE):
-                rows, held = pyarrow.Table.from_batches(held), []
-                yield _arrow_table(name, rows, np.arange(len(rows)) + done + 1)
-                done += len(rows)
+        for batch in _batches(name, stream, start):
+            size += batch.nbytes  # Counted as they come, since an encoded column can swell.
+            limits.check_size(name, size)
+            batch.validate(full=True)
+            held.append(batch)
+            if (n := sum(map(len, held))) >= ROWS_AT_ONCE:
+                yield _arrow_table(name, held, done)
+                done, held = done + n, []
+        if held:
+            yield _arrow_table(name, held, done)
 
 
 def _batches(name: str, stream: IO[bytes], start: bytes) -> Iterator[Any]:
@@ -205,7 +203,11 @@ def _batches(name: str, stream: IO[bytes], start: bytes) -> Iterator[Any]:
         yield from pyarrow.ipc.open_stream(stream)
 
 
-def _arrow_table(name: str, rows: Any, numbers: Any) -> Table:
+def _arrow_table(name: str, batches: list[Any], done: int) -> Table:
+    import pyarrow
+
+    rows = pyarrow.Table.from_batches(batches)
+    numbers: Any = np.arange(len(rows)) + done + 1
     if any(field.type.num_fields for field in rows.schema):
         table = nested_table(name, "row", numbers, rows.to_pylist())
     else:

@@ -1,8 +1,8 @@
 """What the readers return: a table of questions, or beliefs with their gold answers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +11,13 @@ import pandas as pd
 from .._data.arrays import AnyArray
 from .._data.fields import object_column
 from .._data.labels import TEXT, UNLABELLED, answer_labels
-from .._data.logits import model_names, replaced
+from .._data.logits import Logits, model_names, replaced
 from .._data.questions import text_hash
 from .._storage.errors import ReadError, brief
 from .._storage.logits_file import Scores
-from .answer_keys import Pairs, matched
+from .answer_keys import AnswerKey
 from .beliefs import scored_beliefs
-from .cells import OddRows, constant, each, stacked
+from .cells import OddRows, constant, each, only, or_else, stacked
 from .gold import accepted_texts, class_labels, option_positions
 from .join import Joined, tell_apart
 from .options import are_letters, letters
@@ -25,64 +25,50 @@ from .paths import name_by_path
 from .scores import warn_if_own_picks
 from .source import Settings, Source
 from .table import one_spelling, warn, warn_of_odd_rows
-from .vocabulary import name_it
+from .vocabulary import ITEM_NAMES, Layout, name_it, used_columns
 from .votes import Votes
-
-_QUESTION_MEANINGS = (
-    "question",
-    "context",
-    "options",
-    "gold",
-    "distractors",
-    "domain",
-    "id",
-    "group",
-)
 
 
 def question_table(read: Sequence[tuple[Source, str]], settings: Settings) -> pd.DataFrame:
     """Stack the questions of all sources, and note how they were understood."""
     sources, origin = [source for source, _ in read], read[0][1]
-    lacking = [source.table.name for source in sources if "options" not in source.items]
-    if 0 < len(lacking) < len(sources):
-        having = next(source.table.name for source in sources if "options" in source.items)
+    names = {"options" in source.items: source.table.name for source in sources}
+    if len(names) > 1:
         raise ReadError(
-            f"{lacking[0]}: no options were found, though {having} has some. Read the two "
+            f"{names[False]}: no options were found, though {names[True]} has some. Read the two "
             f"separately, or name them with {name_it('options')}."
         )
     items = stacked([source.items for source in sources])
     nothing = np.full(len(items["gold"]), None)
     if "id" in items:
         tell_apart(items)
-    ids = items.get("id", nothing)
     columns: dict[str, Any] = {"question": pd.Series(items["question"], dtype=str)}
-    if not lacking:
+    if "options" in items:
         columns["options"] = object_column([list(own.texts) for own in items["options"]])
-    columns["answer"] = as_y(items["gold"], settings.classes)
-    if settings.classes is None and not lacking:
+    if "options" in items and settings.classes is None:
         columns["answer"] = pd.array(items["gold"], dtype="Int64")
+    else:
+        columns["answer"] = as_y(items["gold"], settings.classes)
     columns["domain"] = one_spelling(items.get("domain", nothing), "domains", sources[0].table.name)
-    columns["id"] = pd.Series([key or str(row) for row, key in enumerate(ids)], dtype=str)
+    ids = [key or str(row) for row, key in enumerate(items.get("id", nothing))]
+    columns["id"] = pd.Series(ids, dtype=str)
     columns |= {name: items[name] for name in ("group", "key", "system") if name in items}
     table = pd.DataFrame({name: pd.Series(x, dtype=x.dtype) for name, x in columns.items()})
-    used, ignored = columns_read(sources, (*_QUESTION_MEANINGS, "key", "system"))
+    used, ignored = columns_read(sources)
+    used = {"answer" if key == "gold" else key: used[key] for key in ITEM_NAMES if key in used}
     table.attrs = {"columns": used, "ignored": ignored, "options": origin}
     return table
 
 
-def columns_read(
-    sources: Sequence[Source], meanings: Sequence[str] | None = None
-) -> tuple[dict[str, list[str]], list[str]]:
+def columns_read(sources: Sequence[Source]) -> tuple[Layout, list[str]]:
     """Return the columns of each meaning, and those that were ignored."""
-    used: dict[str, dict[str, None]] = {}
+    used: Layout = {}
     for source in sources:
-        for meaning in meanings or source.layout:
-            if names := source.layout.get(meaning):
-                word = "answer" if meanings and meaning == "gold" else meaning
-                used.setdefault(word, {}).update(dict.fromkeys(names))
-    taken = {name for names in used.values() for name in names}
+        for meaning, names in source.layout.items():
+            used[meaning] = list(dict.fromkeys(used.get(meaning, []) + names))
+    taken = used_columns(used)
     ignored = dict.fromkeys(x for source in sources for x in source.table.columns if x not in taken)
-    return {meaning: list(names) for meaning, names in used.items()}, list(ignored)
+    return {meaning: names for meaning, names in used.items() if names}, list(ignored)
 
 
 def as_y(gold: AnyArray, classes: list[Any] | None) -> Any:
@@ -96,151 +82,157 @@ def as_y(gold: AnyArray, classes: list[Any] | None) -> Any:
     return pd.Categorical.from_codes(codes, pd.Index(classes, dtype=kind))
 
 
+@dataclass(eq=False)
 class Reading:
-    """The models' beliefs ``X``, the gold answers ``y`` or None, and how they were read."""
+    """The models' beliefs ``X``, their gold answers, and how they were read."""
 
-    def __init__(
-        self,
-        name: str,
-        sources: list[Source],
-        archives: list[Scores],
-        key: tuple[Path, Pairs] | None,
-        settings: Settings,
-    ) -> None:
-        self.name, self.sources = name, sources
-        self.votes: Votes | None = None
-        self._joined: Joined | None = None
-        if not sources:  # One logits file is returned as it was stored.
-            self.X, gold, as_text = archives[0]
-            self.X = (
-                replaced(self.X, ranks=np.arange(self.X.shape[2])) if settings.ordered else self.X
-            )
-            gold = gold if self.X.free_form else np.where(gold == UNLABELLED, np.array(None), gold)
-            if self.X.classes is not None:
-                gold = each(dict(enumerate(self.X.classes)).get, gold)
-            self.y = self._as_y(self._with_key(gold, key, settings), as_text)
-            return
+    X: Logits
+    gold: AnyArray | None  # Positions, letters, classes or accepted texts
+    as_text: bool = False  # Whether positions go back as the texts that were stored
+    joined: Joined | None = None
+    votes: Votes | None = None
+
+    @classmethod
+    def of_archive(cls, stored: Scores, settings: Settings) -> "Reading":
+        """Return one logits file as it was stored."""
+        X, gold, as_text = stored
+        if settings.ordered:
+            X = replaced(X, ranks=np.arange(X.shape[2]))
+        if X.classes is not None:
+            gold = each(dict(enumerate(X.classes)).get, gold)
+        elif not X.free_form:
+            gold = only(gold != UNLABELLED, gold)
+        return cls(X, gold, as_text)
+
+    @classmethod
+    def of_sources(
+        cls, sources: list[Source], stored: list[Scores], settings: Settings
+    ) -> "Reading":
+        """Join tables, logs and the logits files that are ``stored``."""
         name_by_path(sources, settings.model_from)
-        self._joined = joined = Joined(sources)
-        fields = {"domain": joined.fact(joined.rows.get("domain"), "domain" if archives else None)}
-        fields |= {"groups": joined.fact(joined.rows.get("group"), "group")}
-        fields |= {"picked": joined.fact(joined.rows.get("picked"), None)}
+        joined = Joined(sources, settings)
+        fields = {
+            "domain": joined.fact(joined.rows.get("domain"), "domain" if stored else None),
+            "groups": joined.fact(joined.rows.get("group"), "group"),
+            "picked": joined.fact(joined.rows.get("picked"), None),
+        }
         if "position" in joined.responses:
-            classes = next((x.X.classes for x in archives if x.X.classes), None)
-            settings = settings._replace(classes=settings.classes or classes)
             fields["ids"] = joined.ids if any("id" in x.items for x in sources) else None
-            self.X, found = scored_beliefs(joined, settings, [x.X for x in archives], **fields)
+            X, gold = scored_beliefs(joined, settings, [x.X for x in stored], **fields)
+            as_text = len(stored) == len(sources) and all(x.as_text for x in stored)
+            read = cls(X, gold, as_text, joined)
+            warn_if_own_picks(sources[0], settings, X, gold)
         else:
-            self.votes = Votes(joined, settings)
-            self.X, found = self.votes.beliefs(**fields), self.votes.gold()
-            self.X.ids = joined.ids
-        self._add_texts(joined)
-        gold = self._with_key(np.full(len(self.X), None) if found is None else found, key, settings)
-        self.y = self._as_y(
-            gold, len(archives) == len(sources) and all(x.as_text for x in archives)
-        )
-        is_named = "gold" in sources[0].layout and not settings.columns.keys() & {"gold", "answer"}
-        if is_named and not (self.votes or self.X.classes or sources[0].table.is_log):
-            warn_if_own_picks(
-                sources[0], self.X.values, np.where(pd.isna(gold), -1, gold).astype(int)
-            )
+            votes = Votes(joined, settings)
+            read = cls(votes.beliefs(**fields), votes.gold(), False, joined, votes)
+            read.X.ids = joined.ids
+        read._add_texts(joined)
+        return read
+
+    @cached_property
+    def y(self) -> Any:
+        """The gold answers as users get them, or None if there are none."""
+        X, gold = self.X, self.gold
+        if gold is None or (unlabelled := pd.isna(gold)).all():
+            return None
+        if X.free_form or X.classes is not None or self.votes:
+            return as_y(gold, X.classes)
+        positions = np.where(unlabelled, UNLABELLED, gold).astype(np.int64)
+        if self.as_text and X.options is not None:
+            return answer_labels(X, positions, TEXT)
+        return pd.arrays.IntegerArray(positions, unlabelled) if unlabelled.any() else positions
 
     @cached_property
     def items(self) -> pd.DataFrame | None:
         """Each item's ``question`` and any ``options``; None if the files lack the questions."""
-        questions = self.X.texts if self._joined is None else self._questions
-        if questions is None:
+        if self._questions is None:
             return None
-        columns = {"question": each(lambda text: text or "", questions)}
-        options = self.X.options if self._joined is None else self._options
-        is_pair = self.votes is not None and self.votes.kind.name == "pairs"
-        if options is not None and not self.X.free_form and (is_pair or not self.X.classes):
-            columns["options"] = each(list, options)
-        if self._joined is not None and "key" in self._joined.rows:
-            columns["key"] = self._joined.rows["key"][self._joined.firsts]
+        columns = {"question": or_else(self._questions, "")}
+        if self._options is not None:
+            columns["options"] = each(list, self._options)
+        if self.joined and "key" in self.joined.rows:
+            columns["key"] = self.joined.rows["key"][self.joined.firsts]
         return pd.DataFrame(columns, dtype=object)
 
     @property
     def systems(self) -> AnyArray | None:
         """The system, or the two, whose output each item holds."""
-        return self._joined.fact(self._joined.rows.get("system"), None) if self._joined else None
+        return self.joined.fact(self.joined.rows.get("system"), None) if self.joined else None
 
     @property
-    def columns(self) -> tuple[dict[str, list[str]], list[str]]:
+    def sources(self) -> Sequence[Source]:
+        return self.joined.sources if self.joined else []
+
+    @property
+    def columns(self) -> tuple[Layout, list[str]]:
         """The columns of each meaning, and those that were ignored."""
-        return columns_read([source for source in self.sources if not source.table.is_log])
+        used, ignored = columns_read([x for x in self.sources if not x.table.is_log])
+        if self.votes and "models" in used:
+            strays = set(self.votes.joined.models) - set(model_names(self.X))
+            used["models"] = [name for name in used["models"] if name not in strays]
+            ignored += sorted(strays)
+        return used, ignored
 
     def summary(self, y: Any) -> "Summary":
         used, ignored = self.columns
         what = f"{self.X.shape[1]} models ({', '.join(model_names(self.X))})"
         return Summary.of(len(self.X), what, y, used.get("gold", []), ignored)
 
+    def label(self, key: AnswerKey, settings: Settings) -> None:
+        """Take the gold answers from a file of their own, unless the responses came with some."""
+        if self.gold is not None and pd.notna(self.gold).any():
+            warn(f"{key.name}: not used, since the other files say the gold answers.")
+            return
+        X, odd = self.X, OddRows()
+        ids = np.full(len(X), None) if X.ids is None else each(str, X.ids)
+        cells = key.matched(ids)
+
+        def place(row: int) -> str:
+            return f"{key.name}, id {brief(ids[row])}"
+
+        if X.free_form:
+            self.gold = each(lambda cell: accepted_texts(cell) or None, cells)
+        elif X.classes is not None:
+            self.gold = class_labels(settings._replace(classes=X.classes), False, place, cells, odd)
+        elif self.votes:
+            positions = option_positions(self.votes.options, settings.formats, place, cells, odd)
+            self.gold = each(dict(enumerate(letters(26).texts)).get, positions)
+        else:
+            options = each(letters, X.has_option.sum(axis=1))
+            self.gold = option_positions(options, settings.formats, place, cells, odd)
+        warn_of_odd_rows(odd, place)
+
+    @cached_property
+    def _questions(self) -> AnyArray | None:
+        return self.joined.questions() if self.joined else self.X.texts
+
+    @cached_property
+    def _options(self) -> AnyArray | None:
+        """The texts of each item's own options, or of the pair that was judged."""
+        is_pair = self.votes and self.votes.kind.name == "pairs"
+        if self.X.free_form or (self.X.classes and not is_pair):
+            return None
+        if self.joined is None:
+            return self.X.options
+        listed = self.joined.options
+        return None if listed is None or pd.isna(listed).any() or are_letters(listed[0]) else listed
+
     def _add_texts(self, joined: Joined) -> None:
-        X, self._questions = self.X, joined.questions()
-        listed = joined.options
-        has_texts = listed is not None and pd.notna(listed).all() and not are_letters(listed[0])
-        self._options = listed if has_texts else None
-        is_pair = self.votes is not None and self.votes.kind.name == "pairs"
-        hashes = [joined.fact(joined.rows.get(x), "text") for x in ("whole hash", "hash")]
-        if self._questions is not None:
-            X.texts = self._questions
-            if is_pair and self.votes and self.items is not None:
+        X, questions = self.X, self._questions
+        hashes = [joined.fact(joined.rows.get(name), "text") for name in ("whole hash", "hash")]
+        if questions is not None:
+            X.texts = questions
+            if self.votes and self.votes.kind.name == "pairs" and self.items is not None:
                 X.texts = object_column(self.votes.kind.texts_of(self.items))
-            shown: Any = (
-                listed if has_texts and (is_pair or not X.classes) else constant((), len(X))
-            )
-            hashed = [
-                text_hash(x, own) if x else None
-                for x, own in zip(self._questions, shown, strict=True)
-            ]
-            hashes.append(object_column(hashed))
-        for column in (x for x in hashes if x is not None):
-            X.text_hashes = (
-                column
-                if X.text_hashes is None
-                else np.where(pd.isna(X.text_hashes), column, X.text_hashes)
-            )
+            shown = constant((), len(X)) if self._options is None else self._options
+            rows = zip(questions, shown, strict=True)
+            hashes.append(object_column([text_hash(x, own) if x else None for x, own in rows]))
+        for column in hashes:
+            if column is not None:
+                X.text_hashes = or_else(X.text_hashes, column)
         if (features := joined.fact(joined.rows.get("features"), None)) is not None:
             unknown = np.nan * next(row for row in features if row is not None)
             X.features = np.stack([unknown if row is None else row for row in features])
-
-    def _with_key(
-        self, gold: AnyArray, key: tuple[Path, Pairs] | None, settings: Settings
-    ) -> AnyArray:
-        """Take the gold answers from a file of their own, unless the responses came with some."""
-        if key is None:
-            return gold
-        X, (file, pairs), odd = self.X, key, OddRows()
-        if pd.notna(gold).any():
-            warn(f"{file}: not used, since the other files say the gold answers.")
-            return gold
-        ids = np.full(len(X), None) if X.ids is None else each(str, X.ids)
-        cells = matched(file, pairs, ids)
-
-        def place(row: int) -> str:
-            return f"{file}, id {brief(ids[row])}"
-
-        if X.free_form:
-            return each(lambda cell: accepted_texts(cell) or None, cells)
-        if X.classes is not None:
-            gold = class_labels(cells, settings._replace(classes=X.classes), False, place, odd)
-        else:
-            options = self.votes.options if self.votes else each(letters, X.has_option.sum(axis=1))
-            gold = option_positions(cells, options, settings.formats, place, odd)
-            gold = each(lambda k: k if k is None or not self.votes else chr(ord("A") + k), gold)
-        warn_of_odd_rows(odd, place)
-        return gold
-
-    def _as_y(self, gold: AnyArray, as_text: bool) -> Any:
-        X, unlabelled = self.X, pd.isna(gold)
-        if unlabelled.all():
-            return None
-        if X.free_form or X.classes is not None or self.votes:
-            return as_y(gold, X.classes)
-        positions = np.where(unlabelled, UNLABELLED, gold).astype(np.int64)
-        if as_text and X.options is not None:
-            return answer_labels(X, positions, TEXT)
-        return pd.arrays.IntegerArray(positions, unlabelled) if unlabelled.any() else positions
 
 
 class Summary(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._data.fields import spelling_key
 from .._storage.errors import ReadError, brief
-from .cells import squeezed
+from .cells import number_or_nan, sample, squeezed
 from .gold import class_finder
 from .items import header_of
 from .source import Settings
@@ -47,6 +47,37 @@ class ScoreColumns(NamedTuple):
     owners: _Owners  # The model and the option that each column stands for, where it does
     scale: str | None  # "logits" or "probabilities", where the header says which
     is_wide: bool  # Whether the columns name the models
+
+
+def holds_scores(table: Table, settings: Settings) -> bool:
+    """Tell scores from votes. The names decide, unless both could stand under them."""
+    declared = settings.columns.keys()
+    if settings.scale or declared & {"score", "option"}:
+        return True
+    if declared & {"models", "reply", "sample", "confidence", "finish_reason"}:
+        return False
+    try:
+        found = score_columns(table, settings)
+    except ReadError as error:  # Reading it as scores will say what is wrong.
+        return "score" in str(error).partition(". It has")[0].removeprefix(table.name)
+    if found is None or not set(settings.known_models).isdisjoint(found.owners):
+        return False
+    cells = [cell for name in found.owners for cell in sample(table.columns[name], 20)]
+    if any(str(cell).startswith(("[", "{")) for cell in cells):
+        return found.scale is not None or len(found.owners) == 1
+    numbers = [x for x in map(number_or_nan, cells) if x == x]
+    if 2 * len(numbers) <= len(cells) or (len(found.owners) == 1 and "option" not in found.layout):
+        return False
+    if found.scale or "option" in found.layout:
+        return True
+    n_models = len({model for model, _ in found.owners.values()})
+    if settings.match or (
+        settings.classes and len(found.owners) != n_models * len(settings.classes)
+    ):
+        return False
+    # Under judge_1, judge_2, ..., whole numbers and ratings are votes.
+    are_votes = all(map(float.is_integer, numbers)) or (settings.ordered and max(numbers) > 1)
+    return not (are_votes and n_models == 1 and min(numbers) >= -1)
 
 
 def score_columns(table: Table, settings: Settings) -> ScoreColumns | None:
@@ -162,7 +193,7 @@ def _by_model(families: dict[str, _Family]) -> tuple[_Owners, str]:
             owners[name] = (model if len(measures) > 1 else start, mark)
     scales = set(map(_scale, best.values()))
     if {"logits", "probabilities"} <= scales:
-        raise ValueError("some models have logits and others probabilities. Put them in two files.")
+        raise ValueError("some models have logits and others probabilities. Split their scores.")
     return owners, next(iter(best.values())) if len(scales) == 1 else ""
 
 

@@ -1,7 +1,9 @@
 """Tables of scores or probabilities, as responses."""
 
 import re
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from string import ascii_lowercase
 from typing import Any
@@ -11,17 +13,30 @@ import pandas as pd
 
 from .._data.arrays import AnyArray, Floats, Ints
 from .._data.fields import object_column
+from .._data.logits import Logits
 from .._storage import limits
 from .._storage.errors import ReadError, brief
-from .cells import LISTS, Columns, OddRows, as_name, as_number, constant, distinct, each, where
+from .cells import (
+    LISTS,
+    Columns,
+    OddRows,
+    as_name,
+    as_number,
+    constant,
+    distinct,
+    each,
+    only,
+    or_else,
+    where,
+)
 from .gold import class_finder
 from .items import (
-    FLAGS,
     agreed_gold,
+    are_flags,
     checked_layout,
+    drop_verdicts,
     header_of,
     is_true,
-    is_verdict,
     resolver,
     stored_items,
     whole_rows,
@@ -38,11 +53,12 @@ _TOO_MANY_FOR_LUCK = 30
 
 
 def score_source(table: Table, settings: Settings) -> Source:
-    declared = {} if table.is_log else answer_as_gold(settings.columns)
-    settings = settings._replace(columns=declared)
+    if table.is_log:
+        return _log_source(table)
+    settings = settings._replace(columns=answer_as_gold(settings.columns))
     if (found := score_columns(table, settings)) is None:
         raise OtherContent(f"{table.name}: no scores among {brief(list(table.columns))}. {WANTED}")
-    table = _without_units(whole_rows(table), found)
+    table = whole_rows(replace(table, columns=dict(table.columns)))
     layout = _layout(table, found, settings)
     items = stored_items(table, layout, {})  # Scores can be fused without the options' texts.
     rows, models, marks, cells = _entries(table, layout, found)
@@ -56,8 +72,9 @@ def score_source(table: Table, settings: Settings) -> Source:
     faults = OddRows()
     values = _numbers(cells, faults)
     positions = _positions(table, settings, items, item, rows, marks)
-    scale = "logits" if table.is_log else settings.scale or found.scale
-    values = _as_logits(table, values, distinct(item[rows], model)[0], scale)
+    values = _as_logits(
+        table, values, distinct(item[rows], model)[0], settings.scale or found.scale
+    )
     responses: Columns = {"row": rows, "model": model, "position": positions, "value": values}
     responses["fault"] = np.full(len(rows), None)
     responses["fault"][list(faults)] = list(faults.values())
@@ -75,12 +92,24 @@ def score_source(table: Table, settings: Settings) -> Source:
     return source
 
 
+def _log_source(table: Table) -> Source:
+    if "logits" not in table.columns:
+        raise OtherContent(
+            f"{table.name}: a generative task's log holds no scores of options. Run a task whose "
+            "output_type is multiple_choice, or read its replies with read_answers."
+        )
+    layout, scores = {name: [name] for name in table.columns}, table.columns["logits"]
+    items = stored_items(table, layout, {}) | {"gold": table.columns["gold"]}
+    rows = np.arange(len(table)).repeat(list(map(len, scores)))
+    responses = {"row": rows, "model": np.zeros_like(rows), "value": np.concatenate(list(scores))}
+    responses["position"] = np.concatenate([np.arange(len(own)) for own in scores])
+    return Source(table, layout, items, responses, [table.columns["model"][0]])
+
+
 def _layout(table: Table, found: ScoreColumns, settings: Settings) -> Layout:
     with header_of(table, {**settings.columns, **found.layout}) as header:
-        flags = [key for key, name in header.free.items() if is_verdict(table, name)]
-        header.take("flag", flags if "option" in found.layout else [])
-        header.free = {key: name for key, name in header.free.items() if key not in flags}
-        header.take_options(strict=False)
+        header.layout["flag"] = drop_verdicts(table, header)
+        header.take_options_if_whole()
         header.take_item()
         if "question" not in header.layout:
             header.take("id", [*FALLBACKS["id"], "unnamed0", "column1"])
@@ -92,20 +121,6 @@ def _layout(table: Table, found: ScoreColumns, settings: Settings) -> Layout:
             "An empty list there joins each model's file by the order of its rows."
         )
     return layout
-
-
-def _without_units(table: Table, found: ScoreColumns) -> Table:
-    """Leave out a first row of units, as spreadsheets have it."""
-    first = [table.columns[name][0] for name in found.owners]
-    has_no_id = next(iter(table.columns.values()))[0] is None
-    if (
-        len(table) > 2
-        and has_no_id
-        and all(re.fullmatch(r"\D+", x or "0") for x in map(str, first))
-    ) and None not in first:
-        warn(f"{table.place(0)}: skipped, as it holds units and is no question.")
-        return table.rows(slice(1, None))
-    return table
 
 
 def _entries(
@@ -229,54 +244,50 @@ def _as_logits(table: Table, values: Floats, answer: Ints, scale: str | None) ->
 
 def _add_gold(source: Source, settings: Settings, item: Ints, widths: Ints) -> None:
     table, layout, items, odd = source.table, source.layout, source.items, OddRows()
-    listed = items.get("options", np.full(len(table), None))
+    _read_flags_as_gold(table, layout, item)
     if "options" in items:  # Texts that do not match the scores in number say nothing of them.
-        items["options"] = each(lambda x, n: x if x and len(x.texts) == n else None, listed, widths)
-    if names := _flag_of_the_right_option(table, layout, item):
-        flagged = where(is_true, table.columns[names[0]])
-        column = np.where(flagged, table.columns[layout["option"][0]], np.array(None))
-        source.table = table = replace(table, columns={**table.columns, names[0]: column})
-        layout["gold"] = names
-    layout.pop("flag", None)
-    bare = each(letters, widths)
-    shown = np.where(pd.isna(items.get("options", listed)), bare, items.get("options", listed))
-    # Beside scores, a number is a position if it can be: the options' texts are only a last resort.
-    classes_listed = settings.classes is not None and "options" in items and table.is_log
-    reading = settings._replace(classes=None) if classes_listed else settings
-    if table.is_log:
-        reading = reading._replace(answer_format="zero-based")
-    for options in (bare, shown):
-        resolve = resolver(table, reading, options if reading.classes is None else None)
-        try:
-            odd.clear()
-            items["gold"] = agreed_gold(table, layout, resolve, odd, "answer")
-        except ReadError:
-            if options is shown or "options" not in items:
-                raise
-        else:
-            if (not odd and pd.notna(items["gold"]).any()) or "options" not in items:
-                break
-    if reading.classes is not None:
-        items["gold"] = each(lambda name: name if name is None else (name,), items["gold"])
+        fit = where(lambda own, n: own and len(own.texts) == n, items["options"], widths)
+        items["options"] = only(fit, items["options"])
+    options = None if settings.classes else each(letters, widths)
+    resolve = resolver(table, settings, options)
+    if options is not None and "options" in items:
+        # Beside scores, a number is a position if it can be. The texts are a last resort.
+        are_positions = False
+        with suppress(ReadError), warnings.catch_warnings(action="ignore"):
+            slips = OddRows()
+            gold = agreed_gold(table, dict(layout), resolve, slips, "answer")
+            are_positions = not slips and bool(pd.notna(gold).any())
+        if not are_positions:
+            resolve = resolver(table, settings, or_else(items["options"], options))
+    items["gold"] = agreed_gold(table, layout, resolve, odd, "answer")
     warn_of_odd_rows(odd, table.place)
-    warn_of_rival_gold(source, settings, resolve)
+    warn_of_rival_gold(source, settings)
 
 
-def _flag_of_the_right_option(table: Table, layout: Layout, item: Ints) -> list[str]:
-    """Where a row is one option, return the column that marks the right one, if any does."""
-    names = (layout.get("gold") or layout.get("flag", []))[:1] if "option" in layout else []
-    if not names or not set(each(lambda x: str(x).lower(), table.columns[names[0]])) <= FLAGS:
-        return []
-    right = where(is_true, table.columns[names[0]])
-    marked = distinct(item[right], table.columns[layout["option"][0]][right])[1]
+def _read_flags_as_gold(table: Table, layout: Layout, item: Ints) -> None:
+    """Where a row is one option, and a column marks the right one, name that option instead."""
+    flags = layout.pop("flag", [])
+    names = layout.get("gold", flags)[:1]
+    if (
+        "option" not in layout
+        or not names
+        or not are_flags(set(each(str, table.columns[names[0]])))
+    ):
+        return
+    right, marks = where(is_true, table.columns[names[0]]), table.columns[layout["option"][0]]
+    marked = item[right][distinct(item[right], marks[right])[1]]
     # Otherwise it says the same on all of a question's rows, as a position or a verdict.
-    return names if np.bincount(item[right][marked]).max(initial=0) == 1 else []
+    if np.bincount(marked).max(initial=0) == 1:
+        table.columns[names[0]], layout["gold"] = only(right, marks), names
 
 
-def warn_if_own_picks(source: Source, values: Floats, gold: Ints) -> None:
+def warn_if_own_picks(source: Source, settings: Settings, X: Logits, gold: AnyArray | None) -> None:
     """Warn of gold answers that are always what the models chose."""
-    scored = ~np.isnan(values).any(axis=2) & (gold >= 0)[:, None]
-    picks = np.nan_to_num(values, nan=-np.inf).argmax(axis=2)
+    is_told = settings.columns.keys() & {"gold", "answer"} or source.table.is_log
+    if gold is None or is_told or X.classes or not source.layout.get("gold"):
+        return
+    scored = X.answered & pd.notna(gold)[:, None]
+    picks = np.nan_to_num(X.values, nan=-np.inf).argmax(axis=2)
     if scored.sum() >= _TOO_MANY_FOR_LUCK and (picks == gold[:, None])[scored].all():
         warn(
             f"{source.table.name}: {brief(source.layout['gold'][0])} always names the option with "

@@ -59,6 +59,11 @@ class Settings(NamedTuple):
         return settings
 
     @property
+    def named(self) -> set[str]:
+        """The columns that the user, or the ensemble, has named."""
+        return used_columns(self.columns) | set(self.known_models)
+
+    @property
     def formats(self) -> tuple[str, ...]:
         """The ways in which an answer may name an option."""
         return (self.answer_format,) if self.answer_format else FORMATS

@@ -50,16 +50,14 @@ class Table:
     @classmethod
     def grouped(cls, chunks: Iterable["Table"]) -> list["Table"]:
         """Put the pieces of each table together again."""
-        return [
-            replace(
-                pieces[0],
-                numbers=np.concatenate([piece.numbers for piece in pieces]),
-                columns=stacked([x.columns or {"": x.numbers} for x in pieces]),
-                ragged={x.offset + row: fault for x in pieces for row, fault in x.ragged.items()},
-            )
-            for _, group in groupby(chunks, lambda table: table.name)
-            for pieces in [list(group)]
-        ]
+        tables = []
+        for _, group in groupby(chunks, lambda table: table.name):
+            pieces = list(group)
+            numbers = np.concatenate([piece.numbers for piece in pieces])
+            columns = stacked([piece.columns or {"": piece.numbers} for piece in pieces])
+            ragged = {x.offset + row: fault for x in pieces for row, fault in x.ragged.items()}
+            tables.append(replace(pieces[0], numbers=numbers, columns=columns, ragged=ragged))
+        return tables
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -118,12 +116,10 @@ def warn_of_odd_rows(odd: OddRows, place: Place, fate: str = "left unlabelled") 
 def one_spelling(names: AnyArray, what: str, source: object) -> AnyArray:
     """Return the names, each in its commonest spelling, and warn if that changed any."""
     usual: dict[str, str] = {}
-    changes = {
-        name: spelling
-        for name, _ in Counter(names.tolist()).most_common()
-        if isinstance(name, str)
-        and (spelling := usual.setdefault(spelling_key(name).rstrip("."), name)) != name
-    }
+    changes = {}
+    for name, _ in Counter(filter(None, names.tolist())).most_common():
+        if (spelling := usual.setdefault(spelling_key(str(name)).rstrip("."), name)) != name:
+            changes[name] = spelling
     if not changes:
         return names
     listed = ", ".join(f"{brief(old)} as {brief(new)}" for old, new in list(changes.items())[:3])

@@ -1,7 +1,7 @@
 """What a column's name means, for every reader. Case, spaces and punctuation do not count."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from string import ascii_lowercase
 
@@ -34,7 +34,7 @@ ITEM_NAMES = _words({
     "correctoption correctchoice correctindex correctletter answerletter goldindex goldlabel "
     "correctans correctanswernum correctanswerid correctanswerindex correctidx answernumber "
     "correctlabel multiplechoicescores gold correct label target groundtruth key solution ans y "
-    "humanlabel",
+    "humanlabel goldenresult",
     "domain": "domain subject subjectname category highleveldomain discipline topic field task "
     "criterion tag listname",
     "group": "group groupid groups",
@@ -43,11 +43,14 @@ ITEM_NAMES = _words({
     "system": "system systemname systemid generator systema systemb modela modelb generator1 "
     "generator2 system1 system2",
 })  # fmt: skip
-JUDGES = "judge judgemodel judgename grader evaluator annotator annotatorid worker workerid rater"
+_ROLES = "judge grader evaluator annotator worker rater reviewer labeler labeller coder"
+JUDGES = [role + end for role in _ROLES.split() for end in ("", "model", "name", "id")]
+JUDGES += ["evalmodel", "participant", "participantid", "prolificpid", "assignmentworkerid"]
 RESPONSE_NAMES = _words({
-    "model": f"{JUDGES} raterid labeler labeller coder model modelname modelid llm checkpoint",
+    "model": f"{' '.join(JUDGES)} model modelname modelid llm checkpoint",
     "answer": "modelanswer predictedanswer extractedanswer parsedanswer finalanswer "
-    "generatedanswer predictedlabel prediction predicted pred vote verdict judgment judgement",
+    "generatedanswer predictedlabel predlabel prediction predicted pred vote verdict judgment "
+    "judgement outputresult",
     "reply": "reply response completion modeloutput modelresponse generation generatedtext "
     "rawoutput output replies responses completions",
     "sample": "sample sampleindex epoch repeat run seed trial",
@@ -59,9 +62,9 @@ RESPONSE_NAMES = _words({
 NAMES = ITEM_NAMES | RESPONSE_NAMES
 # These count only where no column has one of the names above.
 FALLBACKS = _words({
-    "id": "customid taskid problemid exampleid instanceid sampleid item",
+    "id": "customid taskid problemid exampleid instanceid sampleid unitid item",
     "question": "review reviewtext comment commenttext tweet message sms email utterance post "
-    "headline content qtext",
+    "headline content qtext stimulus",
     "options": "choice option optionlist choicelist",
     "gold": "answers answerstext answeraliases answervalue labeltext labelname finalanswer "
     "finaldecision answerrightending bestanswer chosen winner preference preferred labels human "
@@ -70,17 +73,20 @@ FALLBACKS = _words({
 KNOWN = {name for table in (NAMES, FALLBACKS) for names in table.values() for name in names} - {"y"}
 MEANINGS = (*NAMES, "score", "models")
 
-# Beside a model's name, these hold its answer. Anywhere else they hold the gold.
-EITHER = ("answer", "label", "answers", "rating", "preference", "winner")
 # Of the names for options, those that map each option's text to whether it is right.
 MARKED = ("mc1targets", "targetscores")
-# These describe a row or a call, and are never a model's answers.
-ASIDE = re.compile(r"split|source|notes?|date|url|column\d+|unnamed\d+|indexlevel\d+")
-DESCRIPTIVE = re.compile(
-    r".*(?:correct|tokens|latency|latencyms|seconds|cost|explanation|rationale|reasoning|reason"
-    r"|difficulty|time|timestamp|date|length|count|status)|(?:created|updated)(?:at|by)?|level|year"
-    r"|title|author|language|lang|batch|fold|weight|version|dataset|file|filename|path|row|rownumber"
-    r"|rowid|no|nr|number|remarks?|comments|temperature|uuid|hash|priority|checkedby|meta.*"
+# These describe a call or an item, and are no models. Only the first may differ between samples.
+_OF_A_CALL = re.compile(
+    r"(.*[_.])?(correct|tokens|latency|ms|seconds|cost|time|timestamp|tstamp|date|length|count"
+    r"|status|confidence|temperature|explanation|rationale|reasoning|reason|feedback|critique"
+    r"|justification|notes?|remarks?|comments?)|(created|updated)(_at|_by)?|uuid|hash|score|value"
+    r"|.*_per_example|probability|row(_number)?|(column|unnamed|index_level)_\d+"
+)
+_OF_AN_ITEM = re.compile(
+    r"(.*[_.])?(difficulty|id|url)|(is|has|n|num)_.*|meta(data)?(\..*)?|split|source|level|year"
+    r"|title|author|language|lang|batch|fold|weight|version|dataset|file|file_?name|path|no|nr"
+    r"|number|index|priority|checked_by"
+    r"|(majority|consensus|agreement|mean|average|avg|median|std)(_.*)?"
 )
 LOGS = "logit|logprob|logprobability|logprobabilitie|logp|loglikelihood|loglik|ll"
 PROBABILITIES = "probability|probabilitie|prob|proba|p"
@@ -102,6 +108,7 @@ _OPTION = re.compile(
 )
 _PAIR = re.compile(r"(response|output|completion|summary|hyp|hypothesis|\w*quiz)" + _MARK)
 _PART = re.compile(r"((?:input)?sentence|sent|text|question|obs|observation|statement)([ab]|\d)")
+_CLAIMS = ("hypothesis", "claim", "statement", "conclusion")
 _DISTRACTOR = re.compile(r"(incorrect|wrong|distractor)(answer|option)?\d{1,3}")
 _SOLE_DISTRACTOR = re.compile(
     r"(incorrect|wrong|hallucinated)(answer|option|response|summary)?|distractor|rejected"
@@ -152,12 +159,7 @@ class Header:
             self.layout[meaning] = [self.free.pop(key) for key in dict.fromkeys(found)]
         return self.layout.get(meaning, [])
 
-    def take_options(self, strict: bool = True) -> None:
-        """Find the options. Unless ``strict``, a broken run such as a, b, d names models."""
-        if not strict:
-            with suppress(ValueError):
-                self.take_options()
-            return
+    def take_options(self) -> None:
         if self.layout.keys() & {"options", "distractors"}:
             return
         self.take("options", NAMES["options"])
@@ -168,6 +170,11 @@ class Header:
             self.take("distractors", sorted(filter(_SOLE_DISTRACTOR.fullmatch, self.free)), None)
             self.take("options", FALLBACKS["options"])
             self.take("options", run_of(self.free, _PAIR), None)
+
+    def take_options_if_whole(self) -> None:
+        """Beside responses, a broken run such as a, b, d is no error, since it may name models."""
+        with suppress(ValueError):
+            self.take_options()
 
     def take_item(self) -> None:
         """Find all that describes an item, but for its options."""
@@ -191,7 +198,9 @@ class Header:
         self.take("domain", NAMES["domain"], None)
         self.take("key", NAMES["key"], None)
         self.layout |= {"key": list(dict.fromkeys([*self.layout.get("key", ()), *keys]))}
-        self.take("system", NAMES["system"], None)
+        # Beside a judge, the model is the system that it judged.
+        judged = [x for x in NAMES["model"] if x not in JUDGES and self.layout.get("model")]
+        self.take("system", judged + NAMES["system"], None)
 
 
 def used_columns(layout: Layout) -> set[str]:
@@ -204,19 +213,30 @@ def is_tentative(name: str) -> bool:
     return key not in NAMES["gold"] and bool(key in FALLBACKS["gold"] or _GOLD.fullmatch(key))
 
 
-def heading(name: str, among: Collection[str]) -> str:
+def has_judges(layout: Layout) -> bool:
+    return any(squeezed(name) in JUDGES for name in layout.get("model", ()))
+
+
+def describes_a_call(name: str) -> bool:
+    return bool(_OF_A_CALL.fullmatch(_snake_case(name)))
+
+
+def is_description(name: str) -> bool:
+    return describes_a_call(name) or bool(_OF_AN_ITEM.fullmatch(_snake_case(name)))
+
+
+def _snake_case(name: str) -> str:
+    """Hyphens stay, so that grok-4-reasoning is a model, and grok_reasoning is not."""
+    return re.sub(r"[^\w.-]+|(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_")
+
+
+def headings(names: Sequence[str]) -> list[str]:
     """Return "Premise: " and the like, for texts that could not be told apart without."""
-
-    def is_part(key: str) -> bool:
-        return key in ("hypothesis", "claim", "statement", "conclusion") or bool(
-            _PART.fullmatch(key)
-        )
-
-    key = squeezed(name)
-    if not (is_part(key) or (key == "premise" and any(is_part(squeezed(x)) for x in among))):
-        return ""
+    keys = list(map(squeezed, names))
+    parts = [key for key in keys if key in _CLAIMS or _PART.fullmatch(key)]
+    parts += ["premise"] if parts else []
     gap = r"(?<=\D)(?=\d)|(?<=^Text)(?=.$)|(?<=^Sentence)(?=.$)|(?<=^Input)"
-    return re.sub(gap, " ", key.title()) + ": "
+    return [re.sub(gap, " ", key.title()) + ": " if key in parts else "" for key in keys]
 
 
 def run_of(keys: Iterable[str], pattern: re.Pattern[str] = _OPTION) -> list[str]:

@@ -21,12 +21,23 @@ from .._data.kinds import TaskKind
 from .._data.logits import Logits
 from .._storage.errors import ReadError, brief
 from .._warnings import MissingAnswerWarning
-from .cells import OddRows, distinct, each, is_blank, is_null, number_or_nan, sample, where
-from .gold import TAGS, class_finder, option_positions
+from .cells import (
+    OddRows,
+    distinct,
+    each,
+    is_blank,
+    is_null,
+    number_or_nan,
+    only,
+    or_else,
+    sample,
+    where,
+)
+from .gold import TAGS, class_finder, option_positions, refuse_tags, tags_in
 from .join import Joined
 from .options import Options, letters
 from .source import Settings
-from .table import are_few, refuse_many, warn, warn_of_odd_rows
+from .table import OtherContent, are_few, refuse_many, warn, warn_of_odd_rows
 from .vocabulary import name_it
 
 _STOPS = {
@@ -42,7 +53,7 @@ class Votes:
     """The answer in each response. ``beliefs`` and ``gold`` are for ``Logits`` and ``y``."""
 
     def __init__(self, joined: Joined, settings: Settings) -> None:
-        joined.check_samples()
+        joined.check_samples(settings)
         self.joined, self.settings, self.responses = joined, settings, joined.responses
         if not len(self.responses["row"]):
             raise ReadError(f"{joined.name}: every request failed. Run them again.")
@@ -51,6 +62,7 @@ class Votes:
         if "finish_reason" in self.responses:
             self.problems = each(lambda x: _STOPS.get(str(x)), self.responses["finish_reason"])
         self.answers = self._answers()
+        self._refuse_tags()
         self.kept = self._models_that_fit()
         self._warn_of_missing()
 
@@ -77,20 +89,21 @@ class Votes:
         """Return each item's class, letter, or accepted texts."""
         joined, gold = self.joined, self.joined.rows["gold"]
         if self.kind.name == "free-form":
-            self._refuse_tags(gold)
             gold = each(lambda x: tuple(filter(None, map(self._gold_text, x or ()))) or None, gold)
             return joined.fact(gold, "gold answer", lambda x: {text.casefold() for text in x})
         if self.kind.classes:
             return joined.fact(gold, "gold answer")
-        gold, odd = joined.in_first_order(_only(int, gold), np.arange(len(gold))), OddRows()
-        texts = _only(tuple, joined.rows["gold"])
+        # A table that lists the options has given positions. Any other has left texts.
+        is_text, odd = where(lambda cell: isinstance(cell, tuple), gold), OddRows()
+        texts = only(is_text, gold)
         for row in np.flatnonzero(where(lambda x: x and x[1:], texts)).tolist():
             odd[row], texts[row] = "several options are right. Keep one, or drop the row.", None
         refuse_many(odd, len(gold), joined.place)
         shown, formats = self.options[joined.item], self.settings.formats
-        found = option_positions(texts, shown, formats, joined.place, odd)
+        found = option_positions(shown, formats, joined.place, texts, odd)
         warn_of_odd_rows(odd, joined.place)
-        return joined.fact(each(_as_letter, np.where(pd.isna(gold), found, gold)), "gold answer")
+        gold = or_else(joined.in_first_order(only(~is_text, gold), np.arange(len(gold))), found)
+        return joined.fact(each(_as_letter, gold), "gold answer")
 
     def replies(self) -> pd.DataFrame:
         joined, cell = self.joined, self.joined.cell
@@ -153,18 +166,16 @@ class Votes:
     def _letters(self, values: AnyArray, are_replies: Bools) -> AnyArray:
         """Return letters, for the order of options that each item first came with."""
         joined, rows = self.joined, self.responses["row"]
-        own = joined.rows.get("options", np.full(len(joined.item), None))
-        own = np.where(pd.isna(own), self.options[joined.item], own)
+        own = or_else(joined.rows.get("options"), self.options[joined.item])
         codes, first = distinct(own)
         shown = own[first].tolist()
         positions = each(lambda x, k: _choice(x, shown[k]), values, codes[rows])
-        bare = np.flatnonzero(~are_replies & ~where(is_blank, values))
-        are_digits = where(lambda x: as_text(x).strip().isdecimal(), values[bare]).all()
-        if self.settings.parser is None and bare.size and are_digits:
+        bare = np.flatnonzero(~are_replies & ~where(_is_failure, values))
+        if not self.settings.parser and where(lambda x: as_text(x).isdecimal(), values[bare]).all():
             # They may count from 0 or from 1, or be the options' texts.
             texts, formats = each(as_text, values[bare]), self.settings.formats
             positions[bare] = option_positions(
-                texts, own[rows[bare]], formats, lambda k: joined.place(rows[bare[k]]), {}
+                own[rows[bare]], formats, lambda k: joined.place(rows[bare[k]]), texts, {}
             )
         return each(_as_letter, joined.in_first_order(positions, rows))
 
@@ -175,21 +186,22 @@ class Votes:
         if self.kind.name == "free-form" and self.kind.match == "number":
             fits &= where(lambda text: re.search(r"\d", str(text)), self.answers)
         misfits = np.flatnonzero(~fits & pd.notna(values))
-        misfits = misfits[~where(lambda x: is_null(x) or number_or_nan(x) == -1, values[misfits])]
-        n_fit, n_misfit = (
-            np.bincount(model[x], minlength=len(joined.models)) for x in (fits, misfits)
-        )
+        misfits = misfits[~where(_is_failure, values[misfits])]
+        n_fit = np.bincount(model[fits], minlength=len(joined.models))
+        n_misfit = np.bincount(model[misfits], minlength=len(joined.models))
         is_guess = np.zeros(len(joined.models), bool)
         for source, own in zip(joined.sources, joined.owned, strict=True):
-            is_guess[own] |= source.is_wide and "models" not in self.settings.columns
-        is_guess &= ~np.isin(joined.models, self.settings.known_models)
+            is_guess[own] |= source.is_wide
+        is_guess &= ~np.isin(joined.models, list(self.settings.named))
         strays = is_guess & (n_fit == 0) & (n_misfit > 0)
         doubtful = is_guess & ~strays & (n_misfit > np.maximum(n_fit, _FEWEST_TO_JUDGE))
-        if doubtful.any() or strays.all():
-            name = joined.models[k := int((doubtful | strays.all()).argmax())]
+        if strays.any() and (~strays).sum() < 2:  # One column is no panel.
+            doubtful, strays = strays, doubtful
+        if doubtful.any():
+            name = joined.models[k := int(doubtful.argmax())]
             example = values[misfits[model[misfits] == k][0]]
             others = object_column(joined.models)[~doubtful & ~strays].tolist()
-            raise ReadError(
+            raise OtherContent(
                 f"{joined.name}: most cells of {brief(name)}, such as {brief(example)}, are no "
                 f"answers to this task. Name the models with {name_it('models', others or ...)}, "
                 "or correct the classes. Ratings between two classes need ordered=True (--ordered)."
@@ -201,16 +213,28 @@ class Votes:
             )
         return np.asarray(~strays)
 
-    def _refuse_tags(self, gold: AnyArray) -> None:
-        """Refuse lists that are sets of labels. Samples repeat, or are all of one number."""
-        listed, cell = self.responses.get("listed"), self.joined.cell
-        if listed is None or "sample" in self.responses or self.responses["is_reply"].any():
-            return
-        has_sets = where(lambda texts: texts and texts[1:], gold).any() and (listed == 1).any()
-        if has_sets and len(distinct(cell, self.answers)[1]) == len(cell):
-            raise ReadError(
-                f"{self.joined.name}: the gold and the answers list several labels. {TAGS}"
-            )
+    def _refuse_tags(self) -> None:
+        """Refuse sets of labels, whether they are written out or stand in lists as samples do."""
+        joined, responses, settings = self.joined, self.responses, self.settings
+        gold = sample(joined.rows["gold"]) if self.kind.name == "free-form" else []
+        written = [] if responses["is_reply"].all() else sample(responses["value"])
+        if self.kind.classes:
+            find = class_finder(self.kind.classes)
+            sets = [x for x in written if find(x) is None and None not in map(find, tags_in(x))]
+            if not are_few(len(sets), 2 * len(written)) or len(sets) > len(written) / 4:
+                raise ReadError(f"{joined.name}: {brief(sets[0])} lists several labels. {TAGS}")
+        elif self.kind.name == "free-form" and settings.match is None and written:
+            texts = [own[0] for own in gold] + written
+            refuse_tags(texts, joined.name, "If each cell is one answer, give match (--match).")
+        if "listed" in responses and written and "sample" not in settings.columns:
+            n_lists = (responses["listed"] == 1).sum()
+            is_telling = n_lists > _FEWEST_TO_JUDGE or (n_lists and any(own[1:] for own in gold))
+            # Samples repeat, and tags never do.
+            if is_telling and len(distinct(joined.cell, self.answers)[1]) == len(self.answers):
+                raise ReadError(
+                    f"{joined.name}: the answers list several labels. {TAGS} If they are samples, "
+                    f"say {name_it('sample', [])}."
+                )
 
     def _warn_of_missing(self) -> None:
         joined, responses = self.joined, self.responses
@@ -230,15 +254,15 @@ class Votes:
             )
 
 
-def _only(kind: type, column: AnyArray) -> AnyArray:
-    return each(lambda cell: cell if isinstance(cell, kind) else None, column)
+def _is_failure(cell: Any) -> bool:
+    return is_null(cell) or number_or_nan(cell) == -1
 
 
 def _as_letter(position: int | None) -> str | None:
     return None if position is None else ascii_uppercase[position]
 
 
-def letter_position(answer: Any) -> int | None:
+def _letter_position(answer: Any) -> int | None:
     letter = re.fullmatch(r"\(?([A-Za-z])\)?", answer.strip()) if isinstance(answer, str) else None
     return ord(letter[1].upper()) - ord("A") if letter else None
 
@@ -262,7 +286,7 @@ def _choice(value: Any, options: Options) -> int | None:
     numbers = [int(label) for label in labels or () if label.isdecimal()]  # As the model saw them
     if numbers and (number := parse_answer(text, classes=numbers)) is not None:
         return numbers.index(number)
-    position = value if type(value) is int else letter_position(text) if text.isupper() else None
+    position = value if type(value) is int else _letter_position(text) if text.isupper() else None
     if position is None or (type(value) is str and position >= len(options.texts)):
         position = find_choice(text, list(options.texts))
     return position if position is not None and 0 <= position < len(options.texts) else None
@@ -277,6 +301,8 @@ def holds_replies(column: AnyArray, settings: Settings) -> bool:
         except NoAnswer:
             return True
 
+    if settings.parser:
+        return True
     cells = [next(iter(x), None) if isinstance(x, list) else x for x in sample(column)]
     texts = Counter(cell for cell in cells if isinstance(cell, str))
     return 2 * sum(n for text, n in texts.items() if states_answer(text)) > texts.total()
@@ -284,15 +310,13 @@ def holds_replies(column: AnyArray, settings: Settings) -> bool:
 
 def _kind(joined: Joined, settings: Settings) -> tuple[TaskKind, Any]:
     """Return the kind of task, and each item's options if it has any."""
-    listed: Any = (
-        None if joined.options is None else each(lambda x: x and Options(x), joined.options)
-    )
+    texts = or_else(joined.options, np.full(len(joined.ids), None))
+    options = each(lambda own: own and Options(own), texts)
     if settings.classes is not None:
-        is_pair = listed is not None and all(x and len(x.texts) == 2 for x in listed)
-        is_pair = is_pair and None in map(class_finder(settings.classes), listed[0].texts)
+        are_two = all(own and len(own) == 2 for own in texts)
+        is_pair = are_two and None in map(class_finder(settings.classes), texts[0])
         name: Any = "pairs" if is_pair else "classes"
-        return TaskKind(name, settings.classes, [], settings.ordered, "text"), listed
-    options = np.full(len(joined.ids), None) if listed is None else listed
+        return TaskKind(name, settings.classes, [], settings.ordered, "text"), options
     unlisted = pd.isna(options)
     rows = unlisted[joined.item]
     golds = [text for texts in sample(joined.rows["gold"][rows], 10**5) for text in texts]
@@ -307,7 +331,7 @@ def _kind(joined: Joined, settings: Settings) -> tuple[TaskKind, Any]:
                 f"{joined.name}: {most} options are too many for letters. Pass classes=."
             )
         return TaskKind("options", [], [], False, "text"), options
-    if listed is not None:
+    if joined.options is not None:
         raise ReadError(
             f"{joined.place(int(rows.argmax()))}: this question has no options, but others have. "
             "Read multiple-choice and free-form tasks one at a time."
@@ -318,12 +342,12 @@ def _kind(joined: Joined, settings: Settings) -> tuple[TaskKind, Any]:
 
 def _n_letters(golds: list[str], values: AnyArray, are_replies: Bools) -> int:
     """Return how many lettered options there are, or 0 if the answers are no letters."""
-    right = list(map(letter_position, golds))
+    right = list(map(_letter_position, golds))
     if not are_few(right.count(None), len(right)):
         return 0
     usual, written = list(ascii_uppercase[:_USUAL_LETTERS]), ~where(is_null, values)
     given = each(
-        lambda x, is_reply: find_choice(str(x), usual) if is_reply else letter_position(x),
+        lambda x, is_reply: find_choice(str(x), usual) if is_reply else _letter_position(x),
         values[written],
         are_replies[written],
     )

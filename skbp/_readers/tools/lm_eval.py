@@ -3,7 +3,7 @@
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from string import ascii_uppercase
@@ -107,43 +107,44 @@ def _records(
     if any(len(own) < 2 or not all(isinstance(x[1], str) for x in own) for own in requests):
         rows = zip(samples, requests, questions, domains, strict=True)
         return [_written(x, own[0][0]) | {"question": q, "domain": d} for x, own, q, d in rows]
-    records, continuations = [], []
+    records, continuations, picks = [], [], []
     for sample, own, question, listed, domain in zip(
         samples, requests, questions, options, domains, strict=True
     ):
         replies = [x[0] for x in sample["resps"]] if "resps" in sample else sample["filtered_resps"]
-        pairs = list(zip(own, replies, strict=True))
+        scored = [(*request, float(reply[0])) for request, reply in zip(own, replies, strict=True)]
         # Mutual-information tasks score every option a second time, with no context.
-        pairs = [pair for pair in pairs if pair[0][0]] or pairs
-        shown = [request[1].removeprefix(" ") for request, _ in pairs]
-        texts = [text.strip() for text in shown]
-        marks = [text.strip("().") for text in texts]
-        if (
-            listed
-            and listed.right is None
-            and sorted(marks) == [*ascii_uppercase[: len(listed.texts)]]
-        ):
-            texts = [listed.texts[ascii_uppercase.index(mark)].strip() for mark in marks]
-        elif len(set(texts)) == 1:  # As in WinoGrande, where the options are in the context.
-            texts = [str(request[0]).rpartition("\n")[2] for request, _ in pairs]
+        contexts, endings, scores = zip(*[x for x in scored if x[0]] or scored, strict=True)
+        shown = tuple(text.removeprefix(" ") for text in endings)
         sizes = [max(len(text), 1) if per_character else 1 for text in shown]
-        continuations.append(Options(tuple(shown)))
+        continuations.append(Options(shown))
+        picks.append(int(np.argmax(scores)))
         records.append({
             "question": question or _doc(sample),
-            "options": None if are_letters(texts) else texts,
+            "options": _option_texts(contexts, shown, listed),
             "domain": domain,
-            "logits": [float(reply[0]) / n for (_, reply), n in zip(pairs, sizes, strict=True)],
-            "raw": [float(reply[0]) for _, reply in pairs],
+            "logits": np.divide(scores, sizes),
         })  # fmt: skip
-    picks = [int(np.argmax(record.pop("raw"))) for record in records]
     golds = _golds(path, lines, samples, object_column(continuations), picks)
     return [record | {"gold": gold} for record, gold in zip(records, golds, strict=True)]
+
+
+def _option_texts(
+    contexts: Sequence[Any], shown: Sequence[str], listed: Options | None
+) -> list[str] | None:
+    texts = [text.strip() for text in shown]
+    marks = [text.strip("().") for text in texts]
+    if listed and listed.right is None and sorted(marks) == [*ascii_uppercase[: len(listed.texts)]]:
+        texts = [listed.texts[ascii_uppercase.index(mark)].strip() for mark in marks]
+    elif len(set(texts)) == 1:  # As in WinoGrande, where the options are in the context.
+        texts = [str(context).rpartition("\n")[2] for context in contexts]
+    return None if are_letters(texts) else texts
 
 
 def _requests(sample: Record) -> list[Any]:
     requests = sample["arguments"]
     if isinstance(requests, list):
-        return requests
+        return [request[:2] for request in requests]
     numbered = sorted(requests, key=lambda name: int(name.rpartition("_")[2]))
     return [(requests[name]["arg_0"], requests[name].get("arg_1")) for name in numbered]
 
@@ -186,25 +187,21 @@ def _golds(
     if all(len(set(own.texts)) == 1 for own in shown):  # The target is their common ending.
         answers = ((x["doc"][name] for name in NAMES["gold"] if name in x["doc"]) for x in samples)
         targets = object_column([next(own, None) for own in answers])
-        readings = [
-            FORMATS,
-            *([("zero-based",), ("one-based",)] if set(verdicts) != {None} else []),
-        ]
+        has_verdicts = any(verdict is not None for verdict in verdicts)
+        readings = [FORMATS, ("zero-based",), ("one-based",)] if has_verdicts else [FORMATS]
     elif all(_POSITIONS.fullmatch(str(target)) for target in targets if target is not None):
         readings = [("zero-based",), ("text",)]  # Positions are logged as text, as options are.
     fits = []
     for formats in [] if several else readings:
         odd = OddRows()
         with suppress(ReadError):
-            gold = option_positions(targets, shown, formats, place, odd)
+            gold = option_positions(shown, formats, place, targets, odd)
             agreed = sum(x == (pick == k) for x, pick, k in zip(verdicts, picks, gold, strict=True))
             fits.append(((-len(odd), agreed), gold, odd))
     _, gold, odd = max(fits, key=lambda fit: fit[0], default=(0, np.full(len(samples), None), {}))
     warn_of_odd_rows(odd, place)
     if all(k is None for k in gold):
-        why = (
-            "its questions have several right options" if several else "its targets name no option"
-        )
+        why = "it has several right options" if several else "its targets name no option"
         warn(f"{path}: {why}, so it has no gold answers.")
     return gold
 

@@ -26,20 +26,17 @@ def read(paths: list[Path], settings: Settings) -> Iterator[Table]:
     predicted = {(runs[path].model, parts[path][0]) for path in set(paths) - results}
     kept = [x for x in paths if x not in results or (runs[x].model, parts[x][0]) not in predicted]
     counts = Counter[tuple[str, str]]()
-    for model, _, _, path in sorted(
-        latest_runs(map(runs.__getitem__, kept)), key=lambda x: parts[x.path]
-    ):
+    latest = latest_runs(runs[path] for path in kept)
+    for model, _, _, path in sorted(latest, key=lambda run: parts[run.path]):
         task = parts[path][0]
         with reading(path, "OpenCompass predictions"):
             document = json_document(path)
-            found = {
-                int(k): x for k, x in document.get("details", document).items() if k.isdecimal()
-            }
+            details = document.get("details", document)
+            found = {int(key): record for key, record in details.items() if key.isdecimal()}
             start = counts[model, task] if min(found) < counts[model, task] else 0
             counts[model, task] = start + max(found) + 1
-            yield log_table(
-                path, [_record(found[k], task, start + k, model) for k in sorted(found)]
-            )
+            records = [_record(found[k], task, start + k, model) for k in sorted(found)]
+        yield log_table(path, records)
 
 
 def _record(record: Record, task: str, number: int, model: str) -> Record:
