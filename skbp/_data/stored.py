@@ -4,7 +4,7 @@ from typing import Any, SupportsIndex
 
 from .._pickles import blank
 
-STATE_FORMAT = 2
+STATE_FORMAT = 3
 
 
 def is_public(cls: type) -> bool:

@@ -29,6 +29,7 @@ class TaskSummary(NamedTuple):
     n_unlabelled: float = 0.0
     fixed_layout: Bools | None = None  # The domains in which position gives the answer away
     split_votes: bool = False  # Whether some vote is shared between two ordered classes
+    features: bool = False  # Whether the rows' features were found to tell of the class
 
     @classmethod
     def of(cls, X: Logits, n_domains: int) -> "TaskSummary":
@@ -42,13 +43,16 @@ class TaskSummary(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Arrays with a row per question; the last three only where the data has them."""
+    """Arrays with a row per question; all but the first two only where the data has them."""
 
     values: Floats
     domain: Ints
     present: Bools | None
     n_samples: Ints | None
     confidence: Floats | None
+    features: Floats | None = None  # Centred and of about unit length; 0 on a row that has none
+    neighbours: Ints | None = None  # Similar rows of the fit, as positions among its landmarks
+    closeness: Floats | None = None  # The weight of each of those
 
     @classmethod
     def of(cls, X: Logits, domain: Any) -> "Rows":

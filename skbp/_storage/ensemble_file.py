@@ -18,13 +18,14 @@ from .contents import FilePath, reading
 from .errors import ReadError, brief
 from .trust import check_trusted
 
-ENSEMBLE_FORMAT = 2
+ENSEMBLE_FORMAT = 3
 
 
 def save_ensemble(path: FilePath, estimator: Any) -> None:
     """Save any skbp estimator, or a Pipeline of them, in a format that holds only data.
 
-    The file is replaced only once it is whole. It never holds code, model weights or keys.
+    The file is replaced only once it is whole. It never holds code, a language model's weights,
+    keys or the text of a row that it was fitted on.
 
     Parameters
     ----------
@@ -161,7 +162,7 @@ def _decode(node: Any, arrays: dict[str, AnyArray], untrusted: Path | None) -> A
             return splitter(**inner(settings))
         case {"class": name, "state": state}:
             restored = _restore(name, inner(state))
-            if untrusted and name == "LogitExtractor":
+            if untrusted and name in ("LogitExtractor", "TextEmbedder"):
                 check_trusted(untrusted, vars(restored))
             return restored
         case dict():

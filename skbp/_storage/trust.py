@@ -20,7 +20,7 @@ _HARMLESS = frozenset(
 
 
 def check_trusted(file: object, attributes: Mapping[str, Any]) -> None:
-    """Refuse an extractor whose models have settings that would act on the world."""
+    """Refuse an extractor or embedder whose models have settings that would act on the world."""
     for spec in _specs(list(attributes.values())):
         if risky := list(dict.fromkeys(_risky(spec))):
             raise ReadError(

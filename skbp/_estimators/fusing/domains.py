@@ -2,11 +2,13 @@
 
 import warnings
 from collections import Counter
+from typing import Any
 
 import numpy as np
+from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 
 from ..._data.arrays import AnyArray, Floats, Ints
 from ..._method.paper.beliefs import LOG_BELIEF_FLOOR
@@ -16,6 +18,7 @@ from ..._warnings import DomainWarning
 
 _FEWEST_ROWS = 5
 _MOST_TINY_DOMAINS = 200
+_QUESTIONS_PER_CLUSTER = 20  # A smaller domain teaches the ensemble nothing.
 
 
 def distinct_domains(domain: AnyArray | None) -> list[str]:
@@ -53,6 +56,15 @@ def domain_rows(domain: AnyArray, index: dict[str, int]) -> Ints:
     labels = domain.tolist()
     row = {x: unseen if x is None else index.get(str(x), unseen) for x in set(labels)}
     return np.fromiter(map(row.__getitem__, labels), np.int64, len(labels))
+
+
+def cluster_centres(points: Floats, most: int, random_state: Any) -> Floats:
+    """Return unit vectors. A point belongs to the one with which it has the largest cosine."""
+    points = normalize(points)
+    distinct = len(np.unique(points.round(6), axis=0))
+    count = min(most, max(len(points) // _QUESTIONS_PER_CLUSTER, 1), distinct)
+    kmeans = KMeans(count, n_init=3, random_state=random_state).fit(points)
+    return np.asarray(normalize(kmeans.cluster_centers_))
 
 
 def learn_domain_guesser(questions: Diagnosis, weight: Floats, task: TaskSummary) -> Floats:

@@ -7,14 +7,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.lib.recfunctions import require_fields
+from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from ..._data.arrays import Floats, Ints
+from ..._data.arrays import AnyArray, Floats, Ints
 from ..._data.folds import linked_rows, question_groups
-from ..._data.logits import Logits
+from ..._data.logits import Logits, replaced
 from ..._data.outcomes import UNLABELLED, n_outcomes
 from ..._method.learned.correction import Correction
-from ..._method.learned.fitting import guess_correction, guess_gold, learn_correction
+from ..._method.learned.fitting import guess_beliefs, guess_correction, learn_correction
 from ..._method.learned.sample import Sample
 from ..._method.learned.term import Term
 from ..._method.learned.terms import TERMS
@@ -25,7 +27,7 @@ from ..._method.paper.method import PaperMethod, blocks
 from ..._method.paper.settings import PAPER_NODES, Settings
 from ..._method.paper.tables import Tables, table_shapes
 from ..._method.rows import Rows, TaskSummary
-from ..._warnings import DomainWarning
+from ..._warnings import DomainWarning, SkbpWarning
 from ..base import OptionClassifier, all_or_nothing, warn_unanswered
 from ..parameters import check_number
 from ..threads import one_blas_thread
@@ -34,10 +36,17 @@ from .checked_settings import checked_settings, checked_terms, class_weights
 from .domains import domain_rows, guess_domains, learn_domain_guesser, useful_domains
 from .drift import Habits, changes, watched_rows
 from .explanation import explain_block
+from .features import FEWEST_ROWS, cluster_names, learn_clusters, link_rows, with_neighbours
 from .groups import worth
 from .label_checks import fixed_layout, warn_if_unrelated
 from .migrations import from_format_1
 from .model_table import as_table, measure_models, with_table
+from .similar_rows import has_features
+
+_NEEDED_TO_PREDICT = (
+    "classes_", "n_models_", "domains_", "tables_", "_arrays", "_task", "_settings", "_extra_terms",
+    "_domain_guesser", "_class_weights",
+)  # fmt: skip
 
 
 class BPEnsembleClassifier(OptionClassifier):
@@ -104,6 +113,8 @@ class BPEnsembleClassifier(OptionClassifier):
         The reliability tables, by the names and axes in :ref:`tables`.
     correction_ : dict of ndarray or None
         The learned correction, as laid out in :ref:`correction`.
+    uses_features_ : bool
+        Whether the fit found the ``features`` of ``X`` of use. If not, new rows need none.
 
     See Also
     --------
@@ -132,6 +143,9 @@ class BPEnsembleClassifier(OptionClassifier):
     _extra_terms: Sequence[Term] = ()
     _class_weights: Floats | None = None
     _measures: dict[str, Any] | None = None
+    # Where features are used: what places new rows among the fit's, and the fit without them.
+    _places: dict[str, AnyArray] | None = None
+    _plain: "BPEnsembleClassifier | None" = None
 
     def __init__(
         self,
@@ -202,18 +216,11 @@ class BPEnsembleClassifier(OptionClassifier):
 
         with one_blas_thread():
             sample = self._sample(data, settings)
-            terms, correction = self._terms(sample.task), None
-            if not data.labelled.any():
-                correction = guess_correction(sample, terms)
-                # The tables then count agreement with the pool's own best guess.
-                sample = sample.with_gold(guess_gold(sample, correction, settings))
-            elif self.fusion == "learned":
-                correction = learn_correction(sample, terms, settings, linked_rows(data.X))
-
-        self.tables_ = sample.tables(settings)._asdict()
-        self._arrays = correction.arrays() if correction and self.fusion == "learned" else None
-        self._measures = measure_models(sample, data.weight, self._influence(sample))
-        self._habits = _habits_at_fit(data.X, sample)._asdict()
+            self._learn(data, sample, linked_rows(data.X))
+            # Only labels can show how far the features may overrule the models.
+            enough = data.labelled.any() and has_features(data.X).sum() >= FEWEST_ROWS
+            if self.fusion == "learned" and enough:
+                self._learn_from_features(data, sample)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -223,15 +230,11 @@ class BPEnsembleClassifier(OptionClassifier):
         probability that none of them is right.
         """
         X = self._check_predict(X)
-        method, correction = self._method, self._correction
+        if self._plain is None:
+            return self._weighted(self._probabilities(X))
         probabilities = np.empty((len(X), n_outcomes(X)))
-        for block, rows, questions in self._batches(X):
-            answer = method.answer(questions)
-            if correction is None:
-                probabilities[block] = answer.fused
-            else:
-                evidence = correction.evidence(rows, questions, answer)
-                probabilities[block] = correction.probabilities(evidence)
+        for ensemble, rows in self._by_features(X):
+            probabilities[rows] = ensemble._probabilities(X[rows])
         return self._weighted(probabilities)
 
     def predict_rating(self, X: Any) -> Floats:
@@ -265,19 +268,16 @@ class BPEnsembleClassifier(OptionClassifier):
         X = self._check_predict(X)
         if len(X) == 0:
             raise ValueError("X has no questions, so there is nothing to explain.")
-        parts = []
-        for _, rows, questions in self._batches(X):
-            parts.append(explain_block(rows, questions, self._method, self._correction))
-            if self._class_weights is not None:
-                self._weighted(parts[-1].probabilities)
-                parts[-1].position_bias += np.log(self._class_weights)
-            if history:
-                parts[-1]["history"] = self._method.history(questions).swapaxes(0, 1)
+        shares = self._by_features(X)
+        parts = [part for own, rows in shares for part in own._explained(X[rows], history)]
+        for part in parts:  # The features' terms add nothing on a row that has none.
+            part["terms"] = require_fields(part.terms, parts[0].terms.dtype)
         if history:  # Blocks that settled sooner hold still for the remaining rounds.
             steps = np.arange(max(part.history.shape[1] for part in parts))
             for part in parts:
                 part["history"] = part.history.take(steps, axis=1, mode="clip")
-        return Bunch(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+        order = np.concatenate([rows for _, rows in shares]).argsort()
+        return Bunch(**{k: np.concatenate([part[k] for part in parts])[order] for k in parts[0]})
 
     def model_table(self) -> pd.DataFrame:
         """Return what the fit learned about each model. A notebook shows it under the ensemble.
@@ -326,6 +326,11 @@ class BPEnsembleClassifier(OptionClassifier):
         self._check_fitted()
         return None if self._arrays is None else dict(self._arrays)
 
+    @property
+    def uses_features_(self) -> bool:
+        self._check_fitted()
+        return self._plain is not None
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] == 1:
             state = {**state, "attributes": from_format_1(state["attributes"])}
@@ -341,8 +346,74 @@ class BPEnsembleClassifier(OptionClassifier):
         return {"text/plain": repr(self), **html}
 
     def _forget(self) -> None:
-        for name in (*self._transient, "_measures"):
+        for name in (*self._transient, "_measures", "_places", "_plain"):
             self.__dict__.pop(name, None)
+
+    def _learn(self, data: Training, sample: Sample, groups: Ints) -> None:
+        settings, terms, correction = Settings(**self._settings), self._terms(sample.task), None
+        if not data.labelled.any():
+            correction = guess_correction(sample, terms)
+            # The tables then count agreement with the pool's own best guess.
+            sample = sample.with_gold(guess_beliefs(sample, correction, settings).argmax(axis=1))
+        elif self.fusion == "learned":
+            correction = learn_correction(sample, terms, settings, groups)
+        self._task, self.tables_ = sample.task._asdict(), sample.tables(settings)._asdict()
+        self._arrays = correction.arrays() if correction and self.fusion == "learned" else None
+        self._measures = measure_models(sample, data.weight, self._influence(sample))
+        self._habits = _habits_at_fit(data.X, sample)._asdict()
+
+    def _learn_from_features(self, data: Training, sample: Sample) -> None:
+        """Fit again with the features, if they tell anything, and keep the first fit beside."""
+        X, plain, settings = data.X, clone(self), Settings(**self._settings)
+        vars(plain).update({name: getattr(self, name) for name in _NEEDED_TO_PREDICT})
+        lacks_domains = not (X.classes or X.free_form or self.domains_ or self.domains == "ignore")
+        if X.classes and (linked := link_rows(X, sample, settings)):
+            self._forget()
+            self._learn(data, linked.sample, linked.groups)
+            self._plain, self._places = plain, linked.arrays
+        elif lacks_domains and (clusters := learn_clusters(X, sample)):
+            self._forget()
+            data = data._replace(X=replaced(X, domain=cluster_names(clusters, X)))
+            with warnings.catch_warnings(action="ignore", category=SkbpWarning):  # Said already
+                self._learn(data, self._sample(data, settings), linked_rows(X))
+            self._plain, self._places = plain, clusters
+
+    def _by_features(self, X: Logits) -> list[tuple["BPEnsembleClassifier", Ints]]:
+        """Share the rows out: one that has no features gets the answer of the votes alone."""
+        if self._plain is None:
+            return [(self, np.arange(len(X)))]
+        if X.features is None and X.texts is not None and any(X.texts):
+            warnings.warn(
+                "This ensemble learned from features, but X has none, so the votes alone decide. "
+                "Predict with the Pipeline that holds the TextEmbedder, or give features=.",
+                SkbpWarning,
+                stacklevel=3,
+            )
+        known = has_features(X)
+        shares = (self, np.flatnonzero(known)), (self._plain, np.flatnonzero(~known))
+        return [(ensemble, rows) for ensemble, rows in shares if len(rows)]
+
+    def _probabilities(self, X: Logits) -> Floats:
+        method, correction = self._method, self._correction
+        probabilities = np.empty((len(X), n_outcomes(X)))
+        for block, rows, questions in self._batches(X):
+            answer = method.answer(questions)
+            if correction is None:
+                probabilities[block] = answer.fused
+            else:
+                evidence = correction.evidence(rows, questions, answer)
+                probabilities[block] = correction.probabilities(evidence)
+        return probabilities
+
+    def _explained(self, X: Logits, history: bool) -> Iterator[Bunch]:
+        for _, rows, questions in self._batches(X):
+            part = explain_block(rows, questions, self._method, self._correction)
+            if self._class_weights is not None:
+                self._weighted(part.probabilities)
+                part.position_bias += np.log(self._class_weights)
+            if history:
+                part["history"] = self._method.history(questions).swapaxes(0, 1)
+            yield part
 
     def _influence(self, sample: Sample) -> Floats:
         """Return how far each model moves the fitted ensemble's answers."""
@@ -372,7 +443,7 @@ class BPEnsembleClassifier(OptionClassifier):
             n_unlabelled=float(data.weight @ ~data.labelled),
             fixed_layout=fixed_layout(data, domain, n_domains),
         )
-        self._task, rows, self._domain_guesser = task._asdict(), Rows.of(data.X, domain), None
+        rows, self._domain_guesser = Rows.of(data.X, domain), None
         if self.domains == "infer" and n_domains > 1:
             questions = rows.diagnosis(settings)
             self._domain_guesser = learn_domain_guesser(questions, data.weight, task)
@@ -399,6 +470,8 @@ class BPEnsembleClassifier(OptionClassifier):
         labels, guesser = self._domain_labels(X), self._domain_guesser
         unseen, unanswered, recognised = len(self.domains_), 0, False
         whole = Rows.of(X, None)
+        if self._places and self._classes:
+            whole = with_neighbours(self._places, X, whole)
         for block in blocks(X.shape):
             if labels is None:
                 domain = np.full(len(X.values[block]), unseen)
@@ -426,6 +499,8 @@ class BPEnsembleClassifier(OptionClassifier):
     def _domain_labels(self, X: Logits) -> Any:
         if not self.domains_ or self.domains == "ignore":
             return None
+        if self._places and not self._classes:
+            return cluster_names(self._places, X)
         if X.domain is None and self.domains == "given":
             raise ValueError(
                 "This ensemble was fitted with domains, but X has none. Pass Logits(values, "

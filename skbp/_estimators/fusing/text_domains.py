@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
@@ -18,11 +17,10 @@ from ..._data.questions import as_questions
 from ..._data.stored import Stored
 from ..base import all_or_nothing
 from ..parameters import check_number
-from .domains import distinct_domains, domain_rows, linear_scores
+from .domains import cluster_centres, distinct_domains, domain_rows, linear_scores
 
 _MOST_WORDS = 20_000
 _TOPICS = 100
-_QUESTIONS_PER_CLUSTER = 20  # A smaller domain teaches the ensemble nothing.
 
 
 class DomainInferrer(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -107,13 +105,8 @@ class DomainInferrer(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
     def _clusters(self, words: Any) -> Floats:
         """Return weights under which a question scores its cosine with each cluster's centre."""
         _, _, topics = randomized_svd(words, _TOPICS, random_state=self.random_state)
-        points = normalize(words @ topics.T)
-        distinct = len(np.unique(points.round(6), axis=0))
-        count = min(self.n_clusters, max(len(points) // _QUESTIONS_PER_CLUSTER, 1), distinct)
-        centres = (
-            KMeans(count, n_init=3, random_state=self.random_state).fit(points).cluster_centers_
-        )
-        return np.vstack([topics.T @ normalize(centres).T, np.zeros(count)])
+        centres = cluster_centres(words @ topics.T, self.n_clusters, self.random_state)
+        return np.vstack([topics.T @ centres.T, np.zeros(len(centres))])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -15,7 +15,7 @@ from .problem import Problem
 from .profile import Profile
 from .sample import Sample, products
 from .term import Term, check_values
-from .terms import LogBelief, Mixture, Position
+from .terms import TERMS, LogBelief, Mixture, Position
 from .unlabelled import unlabelled_profile
 
 _FOLDS = 5
@@ -104,13 +104,21 @@ def guess_correction(sample: Sample, terms: Sequence[Term]) -> Correction:
     return Correction(task, profile, pool)
 
 
-def guess_gold(sample: Sample, correction: Correction, settings: Settings) -> Ints:
-    """Return the answers of a correction that does not use the paper's, which has no tables yet."""
+def beliefs_without_labels(sample: Sample, settings: Settings) -> Floats:
+    """Return what the models alone say of each row, so that no held-out label can come back."""
+    blind = sample.hiding(sample.labelled)
+    blind.task = sample.task._replace(n_labelled=0.0, n_unlabelled=float(sample.weight.sum()))
+    terms = [term for term in TERMS if term.applies(blind.task)]
+    return guess_beliefs(blind, guess_correction(blind, terms), settings)
+
+
+def guess_beliefs(sample: Sample, correction: Correction, settings: Settings) -> Floats:
+    """Apply a correction that does not use the paper's answer, which has no tables yet."""
     guesses, no_answer = [], cast(Answer, None)
     for block in blocks(sample.centred.shape, pairs=False):
         rows = sample.rows.take(block)
         evidence = correction.evidence(rows, rows.diagnosis(settings), no_answer)
-        guesses.append(correction.probabilities(evidence).argmax(axis=1))
+        guesses.append(correction.probabilities(evidence))
     return np.concatenate(guesses)
 
 

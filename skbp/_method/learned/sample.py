@@ -41,7 +41,15 @@ class Sample:
         The log-beliefs less their mean; 0 for a silent model or an absent option.
     ballots : ndarray of shape (questions, models, options)
         The initial beliefs, which for a voter are its samples' shares. Votes and classes only.
+    held_out : ndarray of shape (questions,)
+        The rows that stand for new ones just now. Their labels are hidden.
+    beliefs, landmarks : ndarray of shapes (questions, options) and (landmarks,)
+        Where ``task.features`` holds: what the models alone say of each row, and the rows that
+        can be neighbours.
     """
+
+    beliefs: Floats
+    landmarks: Ints
 
     def __init__(
         self,
@@ -58,6 +66,7 @@ class Sample:
         self.right, self.at_random = right, at_random
         self._shares, self._shared = shares, gold >= 0
         n, N, K = rows.values.shape
+        self.held_out = np.zeros(n, bool)
         self.centred, self.present = np.empty((n, N, K)), np.empty((n, K), bool)
         self.confidence = np.empty((n, N))
         self.floor, self.no_offset = np.zeros(N), np.zeros((1, N, K))
@@ -117,6 +126,14 @@ class Sample:
         """Return the same questions, without the labels of some."""
         other = copy(self)
         other.gold, other.right = np.where(rows, -1, self.gold), self.right & ~rows[:, None]
+        other.held_out = self.held_out | rows
+        return other
+
+    def with_features(self, rows: Rows, beliefs: Floats, landmarks: Ints) -> "Sample":
+        """Return the same questions, given as ``rows`` that know their features and neighbours."""
+        other = copy(self)
+        other.rows, other.beliefs, other.landmarks = rows, beliefs, landmarks
+        other.task = self.task._replace(features=True)
         return other
 
     def tables(self, settings: Settings) -> Tables:

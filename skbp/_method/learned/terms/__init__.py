@@ -5,6 +5,7 @@ from .confusion import Confusion
 from .likelihood import Likelihood
 from .log_belief import LogBelief
 from .mixture import Mixture
+from .neighbours import Neighbours
 from .none_of_them import NoneOfThem
 from .popularity import Popularity
 from .position import Position
@@ -12,6 +13,7 @@ from .propagated import Propagated
 from .rating import Rating
 from .self_agreement import SelfAgreement
 from .stated_confidence import StatedConfidence
+from .student import Student
 from .support import Support
 from .vote_share import VoteShare
 
@@ -31,4 +33,6 @@ TERMS: list[Term] = [
     Confusion(),
     Popularity(),
     Rating(),
+    Neighbours(),
+    Student(),
 ]

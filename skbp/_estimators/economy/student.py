@@ -1,0 +1,224 @@
+"""A small classifier of texts, taught by an ensemble."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from ..._data.arrays import AnyArray, Floats
+from ..._data.fields import check_texts
+from ..._data.folds import question_groups
+from ..._data.labels import check_weights
+from ..._data.logits import Logits
+from ..._data.questions import as_questions
+from ..._data.stored import Stored
+from ..base import all_or_nothing
+from ..fusing.embedder import TextEmbedder
+from ..pipelines import embedder_of, last_input
+from ..refitting import expected_gaps, fit_copy, predictions
+from ..training import Training, all_rows
+from ..validation import cross_validation
+
+_PENALTY = 0.1
+_LABEL_WEIGHT = 3.0  # Against 1 for a row that only the ensemble labelled
+_FOLDS, _FEWEST_TO_SCORE = 5, 20
+
+
+class StudentClassifier(Stored, ClassifierMixin, BaseEstimator):
+    """Logistic regression on the vectors of texts. :func:`distill` teaches one.
+
+    Parameters
+    ----------
+    embedder : TextEmbedder, optional
+        What turns texts into vectors. By default ``TextEmbedder()``, which runs no model.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, sorted.
+    embedder_ : TextEmbedder
+        The fitted embedder.
+    weights_ : ndarray of shape (n_features + 1, n_classes)
+        The linear map from a vector to the scores, with intercepts in the last row.
+    accuracy_, ensemble_accuracy_ : float
+        Set by :func:`distill`: its accuracy and its teacher's, both cross-validated on the rows
+        that were labelled at random. NaN if there are fewer than 20.
+    n_scored_ : int
+        Set by :func:`distill`: the number of those rows.
+
+    See Also
+    --------
+    distill : Teaches it all that an ensemble knows.
+    CascadeClassifier : Can ask it first, for free.
+
+    Examples
+    --------
+    >>> from skbp import StudentClassifier
+    >>> texts = ["my card is lost", "lost card", "what is this fee", "a fee again"]
+    >>> student = StudentClassifier().fit(texts, ["card", "card", "fee", "fee"])
+    >>> student.predict(["Where is my card?"]).tolist()
+    ['card']
+    """
+
+    def __init__(self, embedder: TextEmbedder | None = None) -> None:
+        self.embedder = embedder
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from texts and their labels alone. A row whose label is NA is left out."""
+        texts, (gold, classes) = _texts(X), pd.factorize(pd.Series(y), sort=True)
+        if len(gold) != len(texts) or not len(classes):
+            raise ValueError(
+                f"y has {(gold >= 0).sum()} labels for {len(texts)} texts. Give each one."
+            )
+        embedder = TextEmbedder() if self.embedder is None else clone(self.embedder)
+        self.embedder_, self.classes_ = embedder._learn(texts), np.array(classes.tolist())
+        weight = check_weights(sample_weight, len(texts)) * (gold >= 0)
+        self.weights_ = learn_weights(_vectors(embedder, texts), np.eye(len(classes))[gold], weight)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each class's probability, for texts, a table of questions or ``Logits``."""
+        check_is_fitted(self)
+        texts = _texts(X)
+        vectors = self.embedder_._vectors(texts)
+        if vectors is None:
+            vectors = np.zeros((len(texts), len(self.weights_) - 1))
+        return probabilities(self.weights_, vectors)
+
+    def predict(self, X: Any) -> AnyArray:
+        """Return each text's likeliest class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string = False, True
+        return tags
+
+
+def distill(estimator: Any, X: Any, y: Any = None) -> StudentClassifier:
+    """Teach a small classifier of texts what an ensemble knows, so that new rows need no model.
+
+    It learns from the labels and, on every other row, from the ensemble's probabilities.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted ensemble on fixed classes, or a Pipeline that ends in one. The student uses the
+        Pipeline's :class:`TextEmbedder` if there is one, and otherwise the default.
+    X : Logits
+        Rows with ``texts``. The more there are, the better the student.
+    y : array-like of shape (n_rows,), optional
+        The labels, with NA elsewhere.
+
+    Returns
+    -------
+    StudentClassifier
+        Fitted. Its ``accuracy_`` stands beside ``ensemble_accuracy_``. :func:`save_ensemble` saves
+        it without code, and without any row's text.
+
+    See Also
+    --------
+    choose_rows : Chooses the labels that teach most.
+
+    References
+    ----------
+    Hinton, Vinyals and Dean (2015). Distilling the knowledge in a neural network.
+
+    Examples
+    --------
+    >>> from skbp import BPEnsembleClassifier, Logits, distill
+    >>> texts = ["my card is lost", "lost card", "what is this fee", "a fee again"]
+    >>> votes = [["card"] * 3, ["card", "card", "fee"], ["fee"] * 3, ["fee"] * 3]
+    >>> X = Logits.from_answers(votes, classes=["card", "fee"], texts=texts)
+    >>> distill(BPEnsembleClassifier().fit(X), X).predict(["Where is my card?"]).tolist()
+    ['card']
+    """
+    ensemble, scores = last_input(estimator, X)
+    data, _ = all_rows(scores, y)
+    texts, embedder = texts_to_learn(data.X), embedder_of(estimator)
+    student = StudentClassifier(None if embedder is None else clone(embedder))
+    if embedder is None or data.X.features is None:
+        embedder = clone(student.embedder or TextEmbedder())._learn(texts)
+        vectors = _vectors(embedder, texts)
+    else:
+        vectors = data.X.features
+    student.embedder_, student.classes_ = embedder, np.array(data.X.classes)
+    student.weights_ = taught_weights(ensemble, data, vectors)
+    right = _held_out_hits(ensemble, data, vectors)
+    student.n_scored_ = len(right)
+    student.accuracy_, student.ensemble_accuracy_ = (
+        right.mean(axis=0).tolist() if len(right) else (np.nan, np.nan)
+    )
+    return student
+
+
+def texts_to_learn(X: Logits) -> AnyArray:
+    if X.classes is None:
+        raise ValueError("A student needs the same classes on every row. Declare them by classes=.")
+    return _texts(X)
+
+
+def taught_weights(ensemble: Any, data: Training, vectors: Floats) -> Floats:
+    """Fit to the labels and, on the other rows that some model answered, to the ensemble."""
+    with expected_gaps():
+        targets = np.where(data.labelled[:, None], data.shares, predictions(ensemble, data.X))
+    weight = data.weight * np.where(data.labelled, _LABEL_WEIGHT, data.X.answered.any(axis=1))
+    return learn_weights(vectors, targets, weight)
+
+
+def learn_weights(vectors: Floats, targets: Floats, weight: Floats) -> Floats:
+    """Minimise the cross-entropy. scikit-learn's LogisticRegression takes no soft targets."""
+    rows = ~np.isnan(vectors).any(axis=1) & (weight > 0)
+    inputs = np.column_stack([vectors[rows], np.ones(rows.sum())]).astype(np.float32)
+    targets, weight = targets[rows], weight[rows, None]
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        weights = flat.reshape(inputs.shape[1], -1)
+        log_p = log_softmax(inputs @ weights.astype(np.float32), axis=1)
+        errors = (weight * (np.exp(log_p) - targets)).astype(np.float32)
+        misfit = _PENALTY * flat @ flat / 2 - (weight * targets * log_p).sum()
+        return float(misfit), (inputs.T @ errors + _PENALTY * weights).ravel()
+
+    start = np.zeros(inputs.shape[1] * targets.shape[1])
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-5})
+    return np.asarray(found.x.reshape(inputs.shape[1], -1))
+
+
+def probabilities(weights: Floats, vectors: Floats) -> Floats:
+    return np.asarray(softmax(np.nan_to_num(vectors) @ weights[:-1] + weights[-1], axis=1))
+
+
+def _held_out_hits(ensemble: Any, data: Training, vectors: Floats) -> Floats:
+    """Mark where the student and the ensemble are right, on rows that neither has seen."""
+    if len(set(question_groups(data.X)[data.labelled & data.X.at_random])) < _FEWEST_TO_SCORE:
+        return np.empty((0, 2))
+    hits, answered = [], data.X.answered.any(axis=1)
+    for fit_rows, rows in cross_validation(data, _FOLDS, 0).folds:
+        with expected_gaps():
+            teacher = fit_copy(ensemble, data.rows(fit_rows[answered[fit_rows]]))
+            weights = taught_weights(teacher, data.rows(fit_rows), vectors[fit_rows])
+            both = probabilities(weights, vectors[rows]), predictions(teacher, data.X[rows])
+        hits.append(np.column_stack([p.argmax(axis=1) == data.gold[rows] for p in both]))
+    return np.concatenate(hits, dtype=float)
+
+
+def _texts(X: Any) -> AnyArray:
+    if isinstance(X, Logits):
+        if X.texts is None:
+            raise ValueError("X has no texts, and a student reads nothing else. Give texts=.")
+        return X.texts
+    if isinstance(X, pd.DataFrame) or (len(X) and isinstance(next(iter(X)), dict)):
+        X = as_questions(X)["question"]
+    return check_texts(X, len(X))
+
+
+def _vectors(embedder: TextEmbedder, texts: AnyArray) -> Floats:
+    if (vectors := embedder._vectors(texts)) is None:
+        raise ValueError("Every text is blank, so a student has nothing to learn from. Give texts.")
+    return vectors
