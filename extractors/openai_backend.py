@@ -89,9 +89,8 @@ class OpenAIBackend:
             raise ValueError("system must be text, and needs chat. Without chat, use instruction.")
         self.model, self.base_url, self.revision = model, base_url.rstrip("/"), revision
         self.is_openai = (url.scheme, url.netloc) == ("https", "api.openai.com")
-        self.owns_key = setting != "base_url" or (
-            self.is_openai and urlsplit(key_url)[:2] == url[:2]
-        )
+        is_key_host = urlsplit(key_url)[:2] == url[:2]
+        self.owns_key = is_key_host and (self.is_openai or setting == variable)
         if self.is_openai and not (self.owns_key or api_key_env):
             raise ValueError(
                 f"base_url is OpenAI's, but {variable} says that OPENAI_API_KEY is for another "

@@ -72,6 +72,14 @@ def test_classes_and_written_replies(request, server):
     assert (writer.report_[["tokens", "new_tokens"]] > 0).all(axis=None)
 
 
+@pytest.mark.parametrize("server", ["llama", "ollama"])
+def test_a_schema_makes_a_reply_readable_even_if_it_is_cut_off(request, server):
+    spec = request.getfixturevalue(server) | {"score": "generate", "max_tokens": 12}
+    writer = LogitExtractor([spec], classes=["ham", "spam"], progress=False)
+    assert writer.transform(["Win a prize!"]).answered.all()
+    assert '"reasoning"' in writer.replies_["reply"][0]
+
+
 def test_llama_cpp_refuses_a_long_prompt(llama):
     with pytest.raises(ExtractionError, match="row 0: the server refused the prompt"):
         LogitExtractor([llama]).transform([{**ROWS[0], "question": "long " * 5000}])
