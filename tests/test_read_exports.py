@@ -69,7 +69,7 @@ SETTLED = {
     },
     "the judged model in a file per judge": (
         per_model(lambda x: f"id,model,verdict\n1,bot,{x.iloc[0]}\n2,bot,{x.iloc[1]}"),
-        "--column system=model",
+        "--column system=",
         {"system": "model"},
     ),
     "a label that every model shares": (
@@ -162,22 +162,60 @@ def test_a_comma_in_an_answer_makes_no_tags(tmp_path):
         assert Task(folder(tmp_path, {"t.csv": text}), classes=classes).scores()[1][0] == cells[0]
 
 
-@pytest.mark.parametrize(
-    ("texts", "columns"),
-    [
-        (["m,old\nup,up", "m,new\nup,up"], {"models": ["m", "old", "new"]}),
-        (
-            [f"id,model,answer\n{k},m,up\n{k},{x},up\n{k}b,m,up\n{k}b,{x},up" for k, x in
-             enumerate(["old", "new"])],
-            {"model": "model"},
-        ),
-    ],
-)  # fmt: skip
-def test_a_renamed_model_is_refused_until_the_columns_are_named(tmp_path, texts, columns):
-    files = dict(zip(["a.csv", "b.csv"], texts, strict=True))
-    with pytest.raises(ReadError, match=rf"'new'.*'old'.*--column {next(iter(columns))}="):
+RENAMED = {
+    "wide": ({f"{x}.csv": f"m,{x}\nup,up" for x in ("old", "new")}, []),
+    "long": (
+        {f"{x}.csv": f"id,judge,label\n{x},m,up\n{x},{x},up" for x in ("old", "new")},
+        ["judge"],
+    ),
+    "a file each": (
+        dict.fromkeys(["m/art.csv", "m/law.csv", "old/art.csv", "new/law.csv"], "id,vote\n1,up"),
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", RENAMED)
+def test_a_renamed_model_is_refused_until_the_user_says_otherwise(tmp_path, shape):
+    files, column = RENAMED[shape]
+    with pytest.raises(ReadError, match=rf"'old'.*'new'.*--column model={''.join(column)}\)"):
         read(tmp_path, files)
-    assert read(tmp_path, files, columns=columns)[0].models == ["m", "old", "new"]
+    assert read(tmp_path, files, columns={"model": column})[0].models == ["m", "new", "old"]
+
+
+@pytest.mark.parametrize("header", ["id,model,answer", "id,judge,score"])
+def test_files_that_may_be_other_tasks_are_no_samples(tmp_path, header):
+    files = {"art.csv": f"{header}\n1,m,up", "law.csv": f"{header}\n1,m,down"}
+    with pytest.raises(ReadError, match=r"another task.*--column sample"):
+        read(tmp_path, files)
+    assert read(tmp_path, files, columns={"sample": []})[0].n_samples.tolist() == [[2]]
+
+
+def test_a_blank_turn_is_another_item(tmp_path):
+    X, _ = read(tmp_path, "id,turn,judge,vote\n1,,m,up\n1,2,m,down")
+    assert (X.ids.tolist(), X.answers.tolist()) == (["1", "1/2"], [["up"], ["down"]])
+
+
+@pytest.mark.parametrize("classes", [CLASSES, "auto"])
+@pytest.mark.parametrize(
+    "about",
+    [
+        {"sentiment": CLASSES},
+        {"category": CLASSES},
+        {"label": CLASSES, "model": ["x", "y"], "output": ["Hi", "Yo"]},
+        {"label": CLASSES, "question": ["Who?", "Why?"], "answer": ["Bo", "So"]},
+    ],
+)
+def test_the_gold_is_found_among_what_was_judged(tmp_path, about, classes):
+    X, y = Task(
+        folder(tmp_path, {"t.csv": WIDE.assign(**about).to_csv()}), classes=classes
+    ).scores()
+    assert (X.models, X.answers.tolist(), list(y)) == (["m", "n"], VOTES, CLASSES)
+
+
+def test_a_file_of_ids_and_gold_may_have_any_name(tmp_path):
+    files = {"votes.csv": WIDE.to_csv(), "checked.csv": "id,gold\nq2,down\nq1,up"}
+    assert list(read(tmp_path, files)[1]) == CLASSES
 
 
 def test_repeats_are_samples_if_the_user_says_so(tmp_path):

@@ -23,6 +23,7 @@ _WRITTEN = {"answer", "reply"}
 # Beside a model's name, these hold its answer. Anywhere else they hold the gold.
 _EITHER = ("answer", "label", "answers", "rating", "preference", "winner")
 _GRADE = re.compile(r"(?i)answer\..+|score|grade|decision|choice")  # As in MTurk's Answer.tone
+_LABELS = ("sentiment", "intent", "emotion", "stance", "class", "expert")
 _SAME_AS_ANSWER = ("answerindex", "answeridx", "answerletter", "answernumber", "solution")
 _EXPECTED = re.compile(r"split|source|notes?|date|url|(column|unnamed|indexlevel)\d+|.*confidence")
 
@@ -32,7 +33,7 @@ def answer_layout(table: Table, settings: Settings, alone: bool) -> Layout:
     if table.is_log:
         return {name: [name] for name in table.columns}
     declared = settings.columns
-    layout, spare = _by_name(table, settings, alone)
+    layout, spare = named_layout(table, settings, alone)
     # With classes, the cells tell which of the spare columns could be models.
     voters = [name for name in spare if holds_classes(table.columns[name], settings)]
     fitted = layout.pop("fitted", [])
@@ -58,7 +59,7 @@ def answer_layout(table: Table, settings: Settings, alone: bool) -> Layout:
     return _wide(table, layout, spare, alone)
 
 
-def _by_name(table: Table, settings: Settings, alone: bool) -> tuple[Layout, list[str]]:
+def named_layout(table: Table, settings: Settings, alone: bool) -> tuple[Layout, list[str]]:
     """Return what the names say, and the spare columns, which could be models."""
     declared, present = dict(settings.columns), set(map(squeezed, table.columns))
     for meaning in {"gold", "models"} & declared.keys() if not alone else ():
@@ -78,6 +79,7 @@ def _by_name(table: Table, settings: Settings, alone: bool) -> tuple[Layout, lis
         _take_runs(table, header, settings)
         header.take_item()
         header.take("id", FALLBACKS["id"])
+        header.take("gold", () if "model" in header.layout else _LABELS)
     layout = checked_layout(table, header, settings)
     if "model" in layout and not layout.keys() & {"id", "question"}:
         _rename(layout, "domain", "id")  # Crowdsourcing tools call an item a task.
@@ -206,15 +208,16 @@ def _long(table: Table, layout: Layout, settings: Settings, spare: list[str]) ->
 
 
 def _check_not_gold(table: Table, layout: Layout, settings: Settings) -> None:
-    """Refuse a label that is the same for every model, beside a column that may hold theirs."""
+    """Refuse a label that may be the gold, beside a column that may hold the models' answers."""
     name, used = layout["answer"][0], used_columns(layout)
     unused = [x for x in table.columns if x not in used and not is_description(x)]
-    rivals = [x for x in unused if squeezed(x) in NAMES["answer"]]
+    rivals = [x for x in unused if "answer" in settings.columns and squeezed(x) in NAMES["answer"]]
     if squeezed(name) in ("answer", "label") and "answer" not in settings.columns:
         rivals = [x for x in unused if holds_classes(table.columns[x], settings)]
         if settings.classes is None and n_distinct(*table.cells(layout["model"])) > 1:
             rivals = unused
-    if rivals and _is_shared(table, layout, name):
+    vary = [x for x in rivals if settings.classes and not _is_shared(table, layout, x)]
+    if rivals and (_is_shared(table, layout, name) or (vary and "answer" not in settings.columns)):
         raise _either_error(table, name, rivals)
 
 

@@ -21,6 +21,7 @@ from .vocabulary import KNOWN, Layout
 
 _WORD = r"(?:answer[-_ ]?key|labels?|answers?|gold|key|solutions?|ground[-_ ]?truth)"
 _ANSWERS = re.compile(rf"(?i)(?<![^-_. ]){_WORD}(?![^-_. ])")
+_GOLD = re.compile("gold|truth|groundtruth")
 _QUESTIONS = re.compile(r"(?i)(?<![^-_. ])(?:questions?|data|inputs?)(?![^-_. ])")
 _KEYED = re.compile(r"\"?([^\s,;\"]+?)\"?(?:[.):] +|[\t,;] *)\"?(\S.*?)\"?")
 _WANTED = "Give one answer a line, or the columns id and answer."
@@ -49,7 +50,8 @@ class AnswerKey(NamedTuple):
 
 def is_key(file: Path, table: Table) -> bool:
     """Tell a file such as gold.csv, with just ids and answers."""
-    return bool(_ANSWERS.fullmatch(stem(file))) and len(table.columns) == 2
+    names = list(map(squeezed, table.columns))
+    return len(names) == 2 and bool(_ANSWERS.fullmatch(stem(file)) or _GOLD.match(names[1]))
 
 
 def answer_files(files: Iterable[Path]) -> dict[Path, list[Path]]:

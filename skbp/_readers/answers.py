@@ -22,7 +22,7 @@ from .cells import (
     number_or_nan,
     squeezed,
 )
-from .items import agreed_gold, resolver, stored_items, tidied, whole_rows
+from .items import agreed_gold, as_key, resolver, stored_items, tidied, whole_rows
 from .options import letters
 from .source import UNNAMED, Settings, Source
 from .table import OtherContent, Table, refuse_many, warn_of_odd_rows
@@ -119,7 +119,7 @@ def _one_sample_each(table: Table, layout: Layout, responses: Columns) -> Column
     """Give each item of a list in a cell its own response."""
     values, kinds = responses["value"], set(map(type, responses["value"]))
     if "sample" in layout:
-        responses["sample"] = table.parsed(as_name, layout["sample"][:1])[responses["row"]]
+        responses["sample"] = table.parsed(as_key, layout["sample"])[responses["row"]]
     if kinds.intersection(LISTS):
         values, sizes = _unlisted(values)
         responses = {name: column.repeat(sizes) for name, column in responses.items()}

@@ -14,7 +14,7 @@ from .._data.arrays import AnyArray
 from .._data.fields import object_column
 from .._storage.contents import FilePath
 from .._storage.errors import ReadError, brief
-from .answer_columns import answer_layout
+from .answer_columns import answer_layout, named_layout
 from .cells import LISTS, as_name, distinct, each, folded, is_null, number_or_nan, sample, where
 from .files import read_text
 from .gold import NO_ANSWER, TAGS, class_finder, refuse_tags
@@ -68,11 +68,10 @@ def classes_in(inputs: Inputs, settings: Settings, has_votes: bool) -> list[Any]
         tables = [tidied(table, None) for table in inputs.found.tables]
         columns = [x.gold for x in stored if x.X.free_form]
         columns += [object_column(key.answers) for key in [inputs.found.key] if key]
-        columns += [
-            x.columns[own["gold"][0]] for x, own in _layouts(tables, settings) if own.get("gold")
-        ]
+        layouts = _layouts(tables, settings)
+        columns += [x.columns[layout["gold"][0]] for x, layout in layouts if layout.get("gold")]
         labels = _names(columns, inputs.name)
-        labels += _agreed(_layouts(tables, settings._replace(classes=labels or None)), labels)
+        labels += _agreed(layouts, labels)
     else:
         labels = _names([_labels(x, settings) for x, _ in inputs.question_tables()], inputs.name)
     refuse_tags(labels, inputs.name, "If it is one class, list the classes (--classes).")
@@ -106,11 +105,28 @@ def _labels(table: Table, settings: Settings) -> AnyArray:
 
 
 def _layouts(tables: list[Table], settings: Settings) -> list[tuple[Table, Layout]]:
-    found = []
+    """Lay the tables out as if their likeliest labels were the classes."""
+    found, alone = [], len(tables) == 1
     for table in tables:
         with suppress(OtherContent), warnings.catch_warnings(action="ignore"):
-            found.append((table, answer_layout(table, settings, len(tables) == 1)))
+            guess = settings._replace(classes=_likely_labels(table, settings, alone) or None)
+            found.append((table, answer_layout(table, guess, alone)))
     return found
+
+
+def _likely_labels(table: Table, settings: Settings, alone: bool) -> list[str]:
+    """Return those of the gold column, or of the domain, that most of the votes repeat."""
+    layout, spare = named_layout(table, settings, alone)
+    golds, domains, votes = (
+        [set(map(str, sample(cells, 2000))) for cells in table.cells(names)]
+        for names in (layout.get("gold", ()), layout.get("domain", ()), spare)
+    )
+
+    def n_voting(labels: set[str]) -> int:
+        return sum(not labels.isdisjoint(own) for own in votes)
+
+    candidates = list(filter(None, golds)) or [x for x in domains if n_voting(x) > 1]
+    return sorted(max(sorted(candidates, key=len), key=n_voting, default=()))
 
 
 def _names(columns: list[AnyArray], source: str) -> list[str]:

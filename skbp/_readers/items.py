@@ -12,8 +12,20 @@ import pandas as pd
 
 from .._answers.numbers import number_key
 from .._data.arrays import AnyArray
+from .._data.fields import object_column
 from .._storage.errors import ReadError, brief
-from .cells import LISTS, Columns, OddRows, as_name, as_text, each, is_blank, sample, squeezed
+from .cells import (
+    LISTS,
+    Columns,
+    OddRows,
+    as_name,
+    as_text,
+    each,
+    is_blank,
+    or_else,
+    sample,
+    squeezed,
+)
 from .gold import AmbiguousAnswers, accepted_texts, class_finder, class_labels, option_positions
 from .options import Options, parse_options
 from .source import Settings
@@ -88,9 +100,11 @@ def are_flags(cells: Iterable[Any]) -> bool:
 
 
 def holds_classes(column: AnyArray, settings: Settings) -> bool:
-    cells, find = sample(column), class_finder(settings.classes or (), settings.ordered)
-    cells = [next(iter(x), None) if isinstance(x, LISTS) else x for x in cells]
-    return 2 * sum(find(cell) is not None for cell in cells) > len(cells)
+    if settings.classes is None:
+        return False
+    cells = [next(iter(x), None) if isinstance(x, LISTS) else x for x in sample(column, 100)]
+    found = each(class_finder(settings.classes, settings.ordered), object_column(cells))
+    return 2 * int(pd.notna(found).sum()) > len(cells)
 
 
 def checked_layout(table: Table, header: Header, settings: Settings) -> Layout:
@@ -122,28 +136,31 @@ def checked_layout(table: Table, header: Header, settings: Settings) -> Layout:
 def item_names(table: Table, layout: Layout) -> Columns:
     """Return the items' ids, domains and groups, and what tells apart those that share an id."""
 
-    def joined(*cells: Any) -> str | None:
-        return "/".join(filter(None, map(as_name, cells))) or None
-
     def first(*cells: Any) -> str | None:
         return next(filter(None, map(as_name, cells)), None)
 
     def several(*cells: Any) -> tuple[str | None, ...]:
         return tuple(map(as_name, cells))
 
-    parsers = {"id": joined, "key": joined, "system": several, "group": joined, "domain": first}
-    return {
-        meaning: table.parsed(parse if len(names) > 1 or parse is several else as_name, names)
-        for meaning, parse in parsers.items()
-        if (names := layout.get(meaning))
-    }
+    parsers = {"id": as_key, "key": as_key, "system": several, "group": as_key, "domain": first}
+    return {x: table.parsed(parse, layout[x]) for x, parse in parsers.items() if x in layout}
+
+
+def as_key(*cells: Any) -> str | None:
+    """Return the cells of one column, or of several, as one name."""
+    if len(cells) == 1:
+        return as_name(cells[0])
+    return "/".join(filter(None, map(as_name, cells))) or None
 
 
 def stored_items(table: Table, layout: Layout, odd: OddRows) -> Columns:
     """Return all but the gold of items that stand beside their responses."""
     items = item_names(table, layout)
     if "id" in items and (empty := pd.isna(items["id"])).any():
-        raise table.error(empty.argmax(), f"{brief(layout['id'][0])} is empty. Fill it in.")
+        problem = f"{brief(layout['id'][0])} is empty. Fill it in, or remove the row."
+        raise table.error(empty.argmax(), problem)
+    if "key" in items and not table.is_log:  # A blank turn is not the same as turn 2.
+        items["key"] = or_else(items["key"], "")
     if "question" in layout or "judged" in layout:
         asked = {**layout, "question": [*layout.get("question", ()), *layout.get("judged", ())]}
         items["question"] = with_context(own_texts(table, asked, odd), table, asked, odd)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,13 @@ from scipy.sparse.csgraph import connected_components
 
 from .._data.arrays import AnyArray, Ints
 from .._data.fields import object_column
-from .._data.questions import plain_text
 from .._storage import limits
 from .._storage.errors import ReadError, brief
-from .cells import Columns, distinct, each, n_distinct, only, squeezed, stacked
+from .cells import Columns, distinct, each, folded, n_distinct, only, squeezed, stacked
 from .source import Settings, Source
 from .table import one_spelling, warn
 from .vocabulary import describes_a_call, has_judges, name_it
 
-# Under these names, the column "model" may hold the system that was judged.
 _VERDICTS = ("verdict", "judgment", "judgement", "rating", "score", "grade", "decision", "winner")
 
 
@@ -89,7 +86,7 @@ class Joined:
             # Prompts differ from model to model, and a log may not hold the question alone.
             asked = [squeezed("".join(x.layout.get("question", ()))) for x in self.sources]
             is_own = np.array([name == "prompt" for name in asked])[self.source]
-            self.fact(only(~is_own & (texts != ""), texts), "text", plain_text)
+            self.fact(only(~is_own & (texts != ""), texts), "text", folded)
         return self.fact(texts, None)
 
     def _items(self) -> tuple[Ints, Ints]:
@@ -147,26 +144,29 @@ class Joined:
         named = set(map(squeezed, self.models))
         if lacking := [x for x in settings.columns.get("models", ()) if squeezed(x) not in named]:
             raise ReadError(f"{self.name}: no file has the column {brief(lacking[0])}.")
-        pools = {frozenset(own): x for x, own in zip(self.sources, self.owned, strict=True)}
-        if len(pools) == 1 and self.sources[0].is_wide:
+        if self.sources[0].is_wide and len(set(map(frozenset, self.owned))) == 1:
             return
         has = np.zeros((len(self.ids), len(self.models)), np.float32)
         has.reshape(-1)[self.cell] = 1
         together = has.T @ has
-        panels = [(pool, x) for pool, x in pools.items() if len(pool) > 1 and _is_panel(x)]
-        if {"model", "models"} & settings.columns.keys():
-            panels = []
-        for (one, first), (other, second) in combinations(panels[:50], 2):
-            lost, gained = sorted(one - other), sorted(other - one)
-            names = [[self.models[k] for k in own] for own in (lost, gained)]
-            if lost and gained and not together[np.ix_(lost, gained)].any():
-                raise ReadError(
-                    f"{second.table.name}: has {brief(names[1])} where {first.table.name} has "
-                    f"{brief(names[0])}, and none answers what the others do. If a model was "
-                    f"renamed, give it one name. If not, say so by naming the columns, with "
-                    f"{name_it('models' if first.is_wide else 'model')}."
-                )
         _, part = connected_components(together)
+        in_file = np.zeros((len(self.sources), len(self.models)), np.float32)
+        for k, (source, own) in enumerate(zip(self.sources, self.owned, strict=True)):
+            in_file[k, own] = not source.table.is_log
+        in_table, in_panel = in_file.any(axis=0), in_file[list(map(_is_panel, self.sources))].any(0)
+        counts = np.where(in_table, together.diagonal(), np.nan)
+        # Two models that never meet are suspect in full panels, or if they share out all the items.
+        share_out = (counts[:, None] + counts >= 0.9 * len(self.ids)) & (part[:, None] == part)
+        never_meet = (together == 0) & (in_file.T @ in_file == 0)
+        suspects = np.argwhere(never_meet & (np.outer(in_panel, in_panel) | share_out))
+        if len(suspects) and not {"model", "models"} & settings.columns.keys():
+            first, second = (self.sources[in_file[:, k].argmax()] for k in suspects[0])
+            old, new = ([self.models[k]] for k in suspects[0])
+            raise ReadError(
+                f"{second.table.name}: has {brief(new)} where {first.table.name} has {brief(old)}, "
+                "and neither answers what the other does. If a model was renamed, give it one "
+                f"name. If not, say {name_it('model', first.layout.get('model', []))}."
+            )
         if part.any():
             warn(
                 f"{self.name}: {brief(self.models[0])} and {brief(self.models[part.argmax()])} "
@@ -199,10 +199,11 @@ class Joined:
             elif name := _telling_apart(source, cells, rows):
                 problem = f"{model} answers {key} again, in a row that differs in {brief(name)}"
                 names = [*names, name]
-            elif n_distinct(cells) == len(cells) and _may_be_judged(source):
+            elif n_distinct(cells) == len(cells) and _may_be_other_items(source):
                 problem = (
-                    f"another file has a verdict of {model} on {key} too. If each file is a "
-                    f"judge's, say {name_it('system', source.layout['model'])}"
+                    f"{model} answers {key} in another file too. If each file is another task or "
+                    "criterion, add a column that says which. If each is another judge's, name the "
+                    f"column of what was judged with {name_it('system')}"
                 )
             else:
                 continue
@@ -225,7 +226,7 @@ def tell_apart(rows: Columns) -> None:
 
 
 def _extended(key: str, part: Any) -> str:
-    return "/".join(map(str, [key, *part] if isinstance(part, tuple) else [key, part]))
+    return "/".join(filter(None, [key, *part] if isinstance(part, tuple) else [key, part]))
 
 
 def _varies(column: AnyArray, within: AnyArray) -> bool:
@@ -244,18 +245,20 @@ def _telling_apart(source: Source, cells: Ints, rows: Ints) -> str | None:
     return None
 
 
-def _may_be_judged(source: Source) -> bool:
-    has_verdicts = any(squeezed(name) in _VERDICTS for name in source.layout.get("answer", ()))
-    return has_verdicts and "model" in source.layout and not has_judges(source.layout)
+def _may_be_other_items(source: Source) -> bool:
+    """Tell a long table with no text or gold to show that its ids mean what another's do."""
+    layout = source.layout
+    are_verdicts = has_judges(layout) or squeezed("".join(layout.get("answer", ()))) in _VERDICTS
+    is_confirmed = "question" in layout or pd.notna(source.items["gold"]).any()
+    return "model" in layout and not source.table.is_log and (are_verdicts or not is_confirmed)
 
 
 def _is_panel(source: Source) -> bool:
     """Tell a table in which every model has about every item from one of a crowd."""
-    if source.is_wide or source.table.is_log:
-        return source.is_wide
+    if len(source.models) < 2 or source.is_wide:
+        return len(source.models) > 1
     n_items = len(set(source.items.get("id", source.items.get("question", ()))))
-    fewest = 10 if has_judges(source.layout) else 2
-    return bool(np.bincount(source.responses["model"]).min() >= max(0.9 * n_items, fewest))
+    return bool(np.bincount(source.responses["model"]).min() >= max(0.9 * n_items, 10))
 
 
 def _with_ids(sources: Sequence[Source]) -> Iterator[Columns]:

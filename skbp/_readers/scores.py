@@ -82,6 +82,8 @@ def score_source(table: Table, settings: Settings) -> Source:
 
     widths = np.zeros(len(table), int)
     np.maximum.at(widths, item[rows], np.where(np.isnan(values), 0, positions + 1))
+    if widths.max() < 2 and faults:
+        raise table.error(rows[min(faults)], faults[min(faults)])
     if widths.max() < 2:
         raise ReadError(f"{table.name}: each question has only one score, or none. {WANTED}")
     limits.check_shape(table.name, item.max() + 1, len(first), widths.max())

@@ -39,7 +39,8 @@ ITEM_NAMES = _words({
     "criterion tag listname",
     "group": "group groupid groups",
     # Rows that share an id but differ in one of these are different items.
-    "key": "turn turnid round criterion criteria aspect dimension attribute field tag",
+    "key": "turn turnid turnindex turnidx turnnumber criterion criteria aspect dimension "
+    "attribute field tag",
     "system": "system systemname systemid generator systema systemb modela modelb generator1 "
     "generator2 system1 system2",
 })  # fmt: skip
@@ -62,7 +63,7 @@ RESPONSE_NAMES = _words({
 NAMES = ITEM_NAMES | RESPONSE_NAMES
 # These count only where no column has one of the names above.
 FALLBACKS = _words({
-    "id": "customid taskid problemid exampleid instanceid sampleid unitid item",
+    "id": "customid taskid problemid exampleid instanceid sampleid unitid conversationid item",
     "question": "review reviewtext comment commenttext tweet message sms email utterance post "
     "headline content qtext stimulus",
     "options": "choice option optionlist choicelist",
@@ -83,9 +84,9 @@ _OF_A_CALL = re.compile(
     r"|.*_per_example|probability|row(_number)?|(column|unnamed|index_level)_\d+"
 )
 _OF_AN_ITEM = re.compile(
-    r"(.*[_.])?(difficulty|id|url)|(is|has|n|num)_.*|meta(data)?(\..*)?|split|source|level|year"
-    r"|title|author|language|lang|batch|fold|weight|version|dataset|file|file_?name|path|no|nr"
-    r"|number|index|priority|checked_by"
+    r"(.*[_.])?(id|url|level|index|idx|no|nr|number)|(is|has|n|num)_.*|meta(data)?(\..*)?"
+    r"|(.*[_.])?(difficulty|hardness|complexity)(_.*)?|split|source|year|title|author|language|lang"
+    r"|batch|fold|weight|version|dataset|file|file_?name|path|priority|checked_by|part|step|round"
     r"|(majority|consensus|agreement|mean|average|avg|median|std)(_.*)?"
 )
 LOGS = "logit|logprob|logprobability|logprobabilitie|logp|loglikelihood|loglik|ll"

@@ -13,7 +13,7 @@ from .logs import Record, Run, json_document, latest_runs, listed_options, log_t
 
 
 def is_log(path: Path, head: bytes) -> bool:
-    is_keyed = re.search(rb'"\d+"\s*:\s*\{\s*"', head[:1000])
+    is_keyed = re.search(rb'"\d+"\s*:\s*\{\s*"', head)
     has_replies = b'"origin_prompt"' in head or b'"origin_prediction"' in head
     return bool(is_keyed) and has_replies and not path.name.startswith("tmp_")  # An unfinished one
 
