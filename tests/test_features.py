@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 import skbp
 from skbp import BPEnsembleClassifier, TextEmbedder
 from skbp._data.logits import replaced
+from skbp._evaluation.advice import on_fusing
 
 from .texts import first, messages
 
@@ -105,3 +106,17 @@ def test_any_text_can_be_embedded(texts):
     X = skbp.Logits(np.zeros((len(texts), 1, 2)), texts=texts)
     features = TextEmbedder().fit_transform(X).features
     assert (features is None) == (texts[0] == "")
+
+
+def test_a_comparison_says_what_the_text_earned():
+    X, y = messages(300)
+    result = skbp.compare(TextEmbedder().fit_transform(X), y, cv=2)
+    plain = skbp.compare(X, y, cv=2)
+    assert "text" not in repr(plain)
+    np.testing.assert_allclose(
+        result.probabilities["ensemble without text"], plain.probabilities["ensemble"]
+    )
+    assert "the text earned +" in result.verdict
+    assert "the text earned +" in on_fusing(result._marks, suspect_labels=False).reason
+    noise = replaced(X, features=np.random.RandomState(0).rand(300, 5))
+    assert "earned nothing" in skbp.compare(noise, y, cv=2).verdict

@@ -1,6 +1,7 @@
 """Choosing rows, measuring the finished file, and teaching a student."""
 
 import pickle
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -98,3 +99,51 @@ def test_a_student_says_what_it_needs(fitted, demo):
         skbp.distill(BPEnsembleClassifier(), X)
     with pytest.raises(ValueError, match="Give one for each"):
         skbp.distill(plain, X).predict("Where is my card?")
+
+
+class Voter:
+    """Votes as a model of ``messages(900)`` did, and logs what it was asked."""
+
+    asked: ClassVar = set()
+
+    def __init__(self, model):
+        X, _ = messages(900)
+        self.votes = dict(zip(X.texts, X.answers[:, int(model)], strict=True))
+
+    def identity(self):
+        return None
+
+    def classify(self, requests):
+        self.asked.update(item.text for item in requests)
+        for k, item in enumerate(requests):
+            yield {k: ([-2.0 * (name != self.votes[item.text]) for name in item.labels], 1)}
+
+
+def test_a_cascade_asks_no_model_where_the_student_is_sure(tmp_path):
+    X, y = messages(900)
+    specs = [{"model": str(k), "backend": Voter} for k in range(2)]
+    extractor = skbp.LogitExtractor(specs, classes=X.classes, cache=None, progress=False)
+    cascade = skbp.CascadeClassifier(extractor, tolerance=0.01, student=skbp.StudentClassifier())
+    cascade.fit(list(X.texts[:600]), y[:600])
+    new, truth = list(X.texts[600:]), y[600:]
+    Voter.asked.clear()
+    report = cascade.explain(new)
+    free = report.calls == 0
+    assert 0.3 < free.mean() < 1
+    assert Voter.asked == set(X.texts[600:][~free])
+    assert (report.logits.answered == report.models_used).all()
+    stored = extractor.transform(new)
+    np.testing.assert_allclose(cascade.predict_proba(stored), report.probabilities, atol=1e-5)
+    curve = cascade.curve(stored, truth)
+    assert curve["calls"].iloc[[0, -1]].tolist() == [0, 2]
+    assert cascade.score(new, truth) > curve["accuracy"].iloc[-1] - 0.02
+    assert cascade.models_used(replaced(stored, texts=None)).any(axis=1).all()
+    skbp.save_ensemble(tmp_path / "c", cascade.set_params(extractor=None))
+    assert (skbp.load_ensemble(tmp_path / "c").predict(stored) == cascade.predict(stored)).all()
+
+
+def test_a_cascade_does_not_lean_on_a_student_that_knows_nothing():
+    X, y = messages(400)
+    X = replaced(X[:, :2], texts=X.texts[::-1])
+    cascade = skbp.CascadeClassifier(student=skbp.StudentClassifier()).fit(X[:300], y[:300])
+    assert cascade.models_used(X[300:]).any(axis=1).mean() > 0.97

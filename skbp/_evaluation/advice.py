@@ -12,8 +12,8 @@ from .._estimators.guarantees.thresholds import abstention_threshold
 from .intervals import FEWEST_TO_TELL, Interval, Sample
 from .marks import Marks
 from .metrics import answer_key
-from .rivals import COMMONEST, ENSEMBLE
-from .wording import ALWAYS_COMMONEST, rare_recall
+from .rivals import COMMONEST, ENSEMBLE, WITHOUT_TEXT
+from .wording import ALWAYS_COMMONEST, rare_recall, text_earned
 
 _SLIGHT, _LARGE = 0.005, 0.02  # Changes of accuracy that nobody, and that anybody, would mind.
 _SHARES_OF_LABELS = (1 / 8, 1 / 4, 1 / 2)
@@ -43,8 +43,11 @@ def on_fusing(marks: Marks, *, suspect_labels: bool) -> Advice:
     if loss := marks.rare_class_loss:
         more = f"Its {rare_recall(loss)}."
     else:
-        others = accuracy.drop([*marks.models, marks.yardstick, ENSEMBLE])
+        others = accuracy.drop(
+            [*marks.models, marks.yardstick, ENSEMBLE, WITHOUT_TEXT], errors="ignore"
+        )
         more = f"The best other method, {others.idxmax()}, has {others.max():.1%}."
+    more = " ".join([more, *text_earned(marks)])
     yardstick = "the best model" if marks.yardstick == marks.best_model else ALWAYS_COMMONEST
     return Advice(
         f"{word}: {100 * gain.estimate:+z.1f} points",

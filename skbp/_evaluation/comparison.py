@@ -24,7 +24,7 @@ from .._warnings import LabelWarning
 from .marks import Marks, breakdown, domain_names, in_regime_order
 from .metrics import unmatched_golds
 from .rivals import ENSEMBLE as ENSEMBLE
-from .rivals import default_methods
+from .rivals import default_methods, with_text_ablation
 from .wording import readable, verdict
 
 
@@ -48,7 +48,8 @@ def compare(
     Parameters
     ----------
     X : Logits or array-like of shape (n_questions, n_models, n_options)
-        The models' scores or answers.
+        The models' scores or answers. With ``features``, the table and the verdict also say what
+        those earned.
     y : array-like of shape (n_questions,)
         Gold answers, as for :meth:`BPEnsembleClassifier.fit`.
     estimators : mapping of str to estimator, optional
@@ -91,7 +92,7 @@ def compare(
     with warned_once() as caught:
         data, _ = supervised_rows(X, y, None, groups)
         validation = cross_validation(data, cv, random_state)
-        methods = {**default_methods(data), **(estimators or {})}
+        methods = with_text_ablation({**default_methods(data), **(estimators or {})}, data.X)
         fitted = fit_copy(_plain(methods[ENSEMBLE]), data)
     scored = data.rows(validation.scored)
     fused = Parallel(n_jobs)(delayed(validation.probabilities)(m) for m in methods.values())

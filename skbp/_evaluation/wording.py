@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from string import ascii_uppercase
 
+import numpy as np
 import pandas as pd
 
 from .._data.logits import Logits
 from .intervals import FEWEST_TO_TELL, Interval
 from .marks import Marks, RareClassLoss
-from .rivals import BEST_SINGLE, ENSEMBLE, MAJORITY
+from .rivals import BEST_SINGLE, ENSEMBLE, MAJORITY, WITHOUT_TEXT
 
 ALWAYS_COMMONEST = "always giving the commonest class"
 _MEASURES = {
@@ -44,6 +45,7 @@ def verdict(marks: Marks, label_warnings: Sequence[str]) -> str:
                 f"That model scored {accuracy[best]:.1%} here; the {theirs:.1%} allows for its "
                 "luck in coming first among close rivals."
             )
+        sentences += text_earned(marks)
         if loss := marks.rare_class_loss:
             f1 = marks.table["macro_f1"]
             sentences.append(
@@ -61,6 +63,19 @@ def verdict(marks: Marks, label_warnings: Sequence[str]) -> str:
     if label_warnings:
         sentences += ["These figures may mislead.", *label_warnings]
     return " ".join(sentences)
+
+
+def text_earned(marks: Marks) -> list[str]:
+    """Return a sentence on what the features added, if there were any."""
+    if WITHOUT_TEXT not in marks.probabilities:
+        return []
+    if np.allclose(marks.probabilities[ENSEMBLE], marks.probabilities[WITHOUT_TEXT]):
+        return ["The text earned nothing, so the ensemble does not use it."]
+    ours, plain = marks.credit[[ENSEMBLE, WITHOUT_TEXT]].to_numpy().T
+    return [
+        f"Without the text the ensemble has {marks.table['accuracy'][WITHOUT_TEXT]:.1%}, so the "
+        f"text earned {marks.sample.accuracy_gain(ours, plain).in_points()}."
+    ]
 
 
 def _claim(gain: Interval) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from ..._data.arrays import Floats, Ints
 from ..._data.fields import PER_ANSWER
 from ..._data.logits import Logits, replaced
-from ..._data.questions import as_questions
+from ..._data.questions import as_questions, question_hashes
 from ..._data.values import pad_options
 from .pool import answers_from, separable
 
@@ -23,6 +23,11 @@ class StoredAnswers:
     def ask(self, rows: Ints, columns: Ints, earlier: Logits | None) -> Logits:
         """Return these columns, of which the first are those of ``earlier``."""
         return answers_from(self.X[rows], columns)
+
+    def unasked(self, classes: Any) -> Logits:
+        """Return all the rows, with no model's answer."""
+        rows: Logits = self.X[:, :0]
+        return rows
 
 
 class LiveAnswers:
@@ -49,6 +54,17 @@ class LiveAnswers:
         latest: Any = self.extractor.ask(self.table.iloc[rows], names)
         logits: Any = latest if earlier is None else np.concatenate([earlier, latest], axis=1)
         return separable(logits)
+
+    def unasked(self, classes: Any) -> Logits:
+        table, columns = self.table, {"domain": "domain", "ids": "id", "groups": "group"}
+        rows: Logits = Logits(
+            np.zeros((len(table), 1, len(classes))),
+            classes=classes,
+            texts=self.extractor._task().texts_of(table),
+            text_hashes=question_hashes(table),
+            **{name: table[column] for name, column in columns.items() if column in table},
+        )[:, :0]
+        return rows
 
 
 class Stop(NamedTuple):

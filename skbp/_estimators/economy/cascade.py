@@ -8,18 +8,25 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from ..._data.arrays import Bools, Floats
-from ..._data.logits import Logits
+from ..._data.folds import grouped_folds
+from ..._data.logits import Logits, replaced
 from ..._data.questions import is_question_table
 from ..base import OptionClassifier, all_or_nothing, warn_unanswered
+from ..fusing.embedder import row_texts
 from ..parameters import check_number
-from ..refitting import expected_gaps, outcome_probabilities, supervised_rows
+from ..refitting import expected_gaps, fit_copy, outcome_probabilities, supervised_rows
 from ..training import Training, usable_rows
 from ..validation import scorable
 from .asking import LiveAnswers, Stop, StoredAnswers, all_logits, all_probabilities, outcome_columns
 from .planning import Goal, plan_cascade, stage_calls
 from .pool import Costs, answers_from, scorers, separable
+from .soft_logistic import probabilities as student_probabilities
 from .stopping import Stages, curve, features, tabulate
+from .student import StudentClassifier, held_out, taught_weights, untaught
 from .subsets import EnsembleJudge
+
+_STUDENT = -1  # Its stage
+_STUDENT_FOLDS = 5
 
 
 class CascadeClassifier(OptionClassifier):
@@ -51,6 +58,10 @@ class CascadeClassifier(OptionClassifier):
         The number of folds, or a splitter that holds out each row once.
     random_state : int or None, default=0
         Seeds the folds.
+    student : StudentClassifier, optional
+        Adds a free first stage, for fixed classes with texts. A copy is taught as by
+        :func:`distill`, and keeps only the rows that held-out ones show it to be safe on. Its
+        embedder also gives the ensembles their features.
 
     Attributes
     ----------
@@ -65,7 +76,9 @@ class CascadeClassifier(OptionClassifier):
     curve_ : dict of ndarray
         The cross-validated trade-off on the fit rows, with the columns of :meth:`curve`.
     ensembles_ : list of estimators
-        One for each stage.
+        One for each stage that asks models.
+    student_ : StudentClassifier or None
+        The stage before those.
     costs_ : ndarray of shape (n_models,)
         The costs, in the order of ``X``. A model's views share its cost equally.
 
@@ -101,6 +114,7 @@ class CascadeClassifier(OptionClassifier):
         ensemble: Any = None,
         cv: Any = 3,
         random_state: int | None = 0,
+        student: StudentClassifier | None = None,
     ) -> None:
         self.extractor = extractor
         self.costs = costs
@@ -109,6 +123,7 @@ class CascadeClassifier(OptionClassifier):
         self.ensemble = ensemble
         self.cv = cv
         self.random_state = random_state
+        self.student = student
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -122,10 +137,18 @@ class CascadeClassifier(OptionClassifier):
         else:
             check_number("budget", self.budget, exclusive=True)
         data, alphabet = supervised_rows(self._whole_pool(X), y, sample_weight, groups)
+        self.student_ = None
+        if self.student is not None:
+            if not isinstance(self.student, StudentClassifier):
+                raise ValueError(
+                    f"student is {self.student!r:.80}; use StudentClassifier() or None."
+                )
+            self.student_, vectors = untaught(self.student.embedder, data.X)
+            data = data._replace(X=replaced(data.X, features=vectors))
         judge = EnsembleJudge.of(self, data)
         self._remember(data.X, alphabet)
         goal = Goal(self.tolerance, self.budget)
-        plan, self.ensembles_ = plan_cascade(judge, goal, self.random_state)
+        plan, self.ensembles_ = plan_cascade(judge, goal, self.random_state, self._teach(judge))
         pool, self._calls = judge.pool, stage_calls(len(plan.order))
         self.costs_, self.order_ = pool.column_costs, np.array(pool.columns(plan.order))
         self.stages_ = np.array([len(pool.columns(plan.order[:count])) for count in self._calls])
@@ -160,6 +183,9 @@ class CascadeClassifier(OptionClassifier):
             report["vote"] = np.full((n, self.n_models_), -1)
             report["contributions"] = np.zeros((n, self.n_models_, width))
             for stop in stops:
+                if stop.stage == _STUDENT:
+                    report.regime[stop.rows] = "UNANSWERED"
+                    continue
                 with expected_gaps():
                     part = self.ensembles_[stop.stage].explain(stop.logits)
                 report.regime[stop.rows] = part.regime
@@ -177,18 +203,38 @@ class CascadeClassifier(OptionClassifier):
         data, _ = usable_rows(self._check_predict(self._whole_pool(X)), y, None, needs_labels=True)
         return self._curve(self._stages(data.rows(scorable(data))))
 
+    def _teach(self, judge: EnsembleJudge) -> Floats | None:
+        """Teach the student, and return what copies of it say of the rows that they never saw."""
+        if self.student_ is None:
+            return None
+        data = judge.validation.data
+        assert data.X.features is not None
+        with expected_gaps():
+            teacher = fit_copy(self.ensemble, data)
+        self.student_.weights_, penalty = taught_weights(teacher, data, data.X.features)
+        folds = grouped_folds(data.X, _STUDENT_FOLDS, self.random_state)
+        return np.asarray(held_out(teacher, data, data.X.features, folds, penalty)[0])
+
     def _curve(self, stages: Stages) -> pd.DataFrame:
         return pd.DataFrame(curve(stages, self._rules, self.curve_["threshold"]))
 
     def _stages(self, data: Training) -> Stages:
         """Take every question through every stage."""
+        if self.student_ is not None:
+            vectors = self.student_._vectors(row_texts(data.X))
+            data = data._replace(X=replaced(data.X, features=vectors))
         X, columns = separable(data.X), [self.order_[:count] for count in self.stages_]
         with expected_gaps():
             probabilities = [
                 outcome_probabilities(ensemble, answers_from(X, asked))
                 for ensemble, asked in zip(self.ensembles_, columns, strict=True)
             ]
-        return tabulate(probabilities, columns, data, self._calls, self.costs_)
+        calls = self._calls
+        if self.student_ is not None:
+            assert X.features is not None
+            probabilities.insert(0, student_probabilities(self.student_.weights_, X.features))
+            columns, calls = [self.order_[:0], *columns], np.append(0, calls)
+        return tabulate(probabilities, columns, data, calls, self.costs_)
 
     def _answered(self, X: Any) -> tuple[Logits, Floats]:
         if not (self._free_form or is_question_table(X)):
@@ -201,21 +247,34 @@ class CascadeClassifier(OptionClassifier):
         if source.n_questions == 0:
             raise ValueError("X has no questions.")
         rows, logits, unanswered = np.arange(source.n_questions), None, 0
+        rules, vectors = self._rules, None
+        if self.student_ is not None:
+            unasked = source.unasked(self._classes)
+            vectors = self.student_._vectors(row_texts(unasked))
+            probabilities = student_probabilities(self.student_.weights_, vectors)
+            settled = features(probabilities, False) @ rules[0] <= self.threshold_
+            settled &= ~np.isnan(vectors[:, 0])
+            if settled.any():
+                none = self.order_[:0]
+                yield Stop(_STUDENT, rows[settled], none, unasked[settled], probabilities[settled])
+            rows, rules = rows[~settled], rules[1:]
         for stage, (count, ensemble) in enumerate(zip(self.stages_, self.ensembles_, strict=True)):
+            if not len(rows):
+                break
             columns = self.order_[:count]
             logits = self._as_task(source.ask(rows, columns, logits))
+            if vectors is not None:
+                logits = replaced(logits, features=vectors[rows])
             with expected_gaps(of_domains=stage > 0):  # The first stage sees every question.
                 probabilities = outcome_probabilities(ensemble, logits)
             silent = ~logits.answered.any(axis=1)
-            if stage < len(self._rules):
-                need = features(logits, probabilities) @ self._rules[stage]
+            if stage < len(rules):
+                need = features(probabilities, logits.free_form) @ rules[stage]
                 settled = ~silent & (need <= self.threshold_)
             else:
                 settled, unanswered = np.ones(len(rows), bool), int(silent.sum())
             if settled.any():
                 yield Stop(stage, rows[settled], columns, logits[settled], probabilities[settled])
-            if settled.all():
-                break
             rows, logits = rows[~settled], logits[~settled]
         warn_unanswered(unanswered, source.n_questions)
 
@@ -239,7 +298,7 @@ class CascadeClassifier(OptionClassifier):
         used, calls = np.zeros((n, self.n_models_), bool), np.zeros(n, np.int64)
         for stop in stops:
             used[np.ix_(stop.rows, stop.columns)] = True
-            calls[stop.rows] = self._calls[stop.stage]
+            calls[stop.rows] = 0 if stop.stage == _STUDENT else self._calls[stop.stage]
         return Bunch(models_used=used, calls=calls, cost=used @ self.costs_)
 
     def _whole_pool(self, X: Any) -> Any:
@@ -255,5 +314,8 @@ class CascadeClassifier(OptionClassifier):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        vars(self).setdefault("student", None)  # Formats 1 and 2 had none.
+        if "order_" in vars(self):
+            vars(self).setdefault("student_", None)
         if "order_" in vars(self) and "stages_" not in vars(self):  # Format 1: a model a stage.
             self.stages_ = self._calls = np.arange(1, len(self.order_) + 1)

@@ -58,9 +58,12 @@ class Plan(NamedTuple):
 
 
 def plan_cascade(
-    judge: EnsembleJudge, goal: Goal, random_state: int | None
+    judge: EnsembleJudge, goal: Goal, random_state: int | None, student: Floats | None = None
 ) -> tuple[Plan, list[Any]]:
-    """Return the best plan, and the fitted ensemble of each of its stages."""
+    """Return the best plan, and the fitted ensemble of each of its stages.
+
+    ``student`` holds every row's held-out probabilities from a stage that asks no model.
+    """
     searcher = judge if len(judge.candidates) <= _SMALL_POOL else QuickJudge(judge, random_state)
     orders = _orders(searcher, np.inf if goal.budget is None else goal.budget * (1 + 1e-9))
     if not orders:
@@ -72,20 +75,26 @@ def plan_cascade(
         ensembles = {count: judge.fitted(order[:count]) for count in stage_calls(len(order))[:-1]}
     ensembles[len(order)] = judge.fitted(order)  # What the whole pool warns of is real.
 
-    def as_fitted(data: Training) -> Stages:
+    def free(rows: Ints) -> Floats | None:
+        return None if student is None else student[rows]
+
+    def as_fitted(rows: Ints) -> Stages:
+        data = judge.validation.data.rows(rows)
+
         def answer(models: list[int]) -> Floats:
             X = answers_from(data.X, judge.pool.columns(models))
             return outcome_probabilities(ensembles[len(models)], X)
 
         with expected_gaps():
-            return _stages(judge, order, data, answer)
+            return _stages(judge, order, data, answer, free(rows))
 
-    held_out = _stages(judge, order, judge.data, judge.probabilities)
+    scored = judge.validation.scored
+    held_out = _stages(judge, order, judge.data, judge.probabilities, free(scored))
     # Votes give whole blocks of questions one probability, and a block may lie on one side of a
     # threshold in the folds and on the other in the end. So the final ensembles must agree.
-    samples = [held_out, as_fitted(judge.data)]
+    samples = [held_out, as_fitted(scored)]
     if len(spare_rows := _spare_rows(judge.validation, random_state)):
-        spare = as_fitted(judge.validation.data.rows(spare_rows))
+        spare = as_fitted(spare_rows)
         samples = [sample.followed_by(spare) for sample in samples]
     return min(_plans(order, goal, held_out, samples)), list(ensembles.values())
 
@@ -126,10 +135,16 @@ def _orders(judge: Judge, budget: float) -> list[list[int]]:
 
 
 def _stages(
-    judge: Judge, order: list[int], data: Training, answer: Callable[[list[int]], Floats]
+    judge: Judge,
+    order: list[int],
+    data: Training,
+    answer: Callable[[list[int]], Floats],
+    student: Floats | None = None,
 ) -> Stages:
     calls = stage_calls(len(order))
     probabilities = [answer(order[:count]) for count in calls]
+    if student is not None:
+        calls, probabilities = np.append(0, calls), [student, *probabilities]
     columns = [judge.pool.columns(order[:count]) for count in calls]
     return tabulate(probabilities, columns, data, calls, judge.pool.column_costs)
 

@@ -11,8 +11,8 @@ from sklearn.linear_model import PoissonRegressor
 
 from ..._data.arrays import Bools, Floats, Ints
 from ..._data.folds import question_groups
-from ..._data.logits import Logits
 from ..._data.outcomes import leading
+from ..fusing.similar_rows import has_features
 from ..training import Training
 
 Curve = dict[str, Floats]
@@ -51,15 +51,17 @@ def tabulate(
     calls: Ints,
     column_costs: Floats,
 ) -> Stages:
-    """Tabulate each stage from its probabilities and the columns asked by then."""
+    """Tabulate each stage from its probabilities and the columns asked by then, if any."""
     X, answered = data.X, data.X.answered
     answers = np.column_stack([leading(X, p) for p in probabilities])
     given = answers < X.shape[2]  # "None of them" is no answer.
     worth = np.take_along_axis(probabilities[-1], answers, axis=1) * given
-    group = question_groups(X)
+    group, blank = question_groups(X), ~has_features(X)
     return Stages(
-        np.stack([features(X, p) for p in probabilities], axis=1),
-        np.column_stack([~answered[:, asked].any(axis=1) for asked in columns]),
+        np.stack([features(p, X.free_form) for p in probabilities], axis=1),
+        np.column_stack(
+            [~answered[:, asked].any(axis=1) if len(asked) else blank for asked in columns]
+        ),
         np.take_along_axis(data.right, answers, axis=1) & given,
         worth[:, -1:] - worth,
         answers != answers[:, -1:],
@@ -70,11 +72,11 @@ def tabulate(
     )
 
 
-def features(X: Logits, probabilities: Floats) -> Floats:
+def features(probabilities: Floats, free_form: bool) -> Floats:
     """Return a constant, and how sure the answer is."""
-    answers = probabilities[:, :-1] if X.free_form else probabilities
+    answers = probabilities[:, :-1] if free_form else probabilities
     second, top = np.sort(np.pad(answers, [(0, 0), (1, 0)]), axis=1)[:, -2:].T
-    margin = top - (np.maximum(second, probabilities[:, -1]) if X.free_form else second)
+    margin = top - (np.maximum(second, probabilities[:, -1]) if free_form else second)
     return np.column_stack([np.ones(len(top)), np.log(1 - top + 1e-4), top, margin, margin**2])
 
 

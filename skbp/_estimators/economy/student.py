@@ -4,8 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,10 +18,10 @@ from ..base import all_or_nothing
 from ..fusing.embedder import TextEmbedder
 from ..pipelines import embedder_of, last_input
 from ..refitting import expected_gaps, fit_copy, predictions
-from ..training import Training, all_rows
+from ..training import Folds, Training, all_rows
 from ..validation import cross_validation
+from .soft_logistic import probabilities, soft_logistic
 
-_PENALTY = 0.1
 _LABEL_WEIGHT = 3.0  # Against 1 for a row that only the ensemble labelled
 _FOLDS, _FEWEST_TO_SCORE = 5, 20
 
@@ -70,7 +68,7 @@ class StudentClassifier(Stored, ClassifierMixin, BaseEstimator):
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from texts and their labels alone. A row whose label is NA is left out."""
-        texts, (gold, classes) = _texts(X), pd.factorize(pd.Series(y), sort=True)
+        texts, (gold, classes) = texts_of(X), pd.factorize(pd.Series(y), sort=True)
         if len(gold) != len(texts) or not len(classes):
             raise ValueError(
                 f"y has {(gold >= 0).sum()} labels for {len(texts)} texts. Give each one."
@@ -78,22 +76,23 @@ class StudentClassifier(Stored, ClassifierMixin, BaseEstimator):
         embedder = TextEmbedder() if self.embedder is None else clone(self.embedder)
         self.embedder_, self.classes_ = embedder._learn(texts), np.array(classes.tolist())
         weight = check_weights(sample_weight, len(texts)) * (gold >= 0)
-        self.weights_ = learn_weights(_vectors(embedder, texts), np.eye(len(classes))[gold], weight)
+        vectors, targets = _vectors(embedder, texts), np.eye(len(classes))[gold]
+        self.weights_, _ = soft_logistic(vectors, targets, weight, pd.factorize(texts)[0])
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's probability, for texts, a table of questions or ``Logits``."""
         check_is_fitted(self)
-        texts = _texts(X)
-        vectors = self.embedder_._vectors(texts)
-        if vectors is None:
-            vectors = np.zeros((len(texts), len(self.weights_) - 1))
-        return probabilities(self.weights_, vectors)
+        return probabilities(self.weights_, self._vectors(X))
 
     def predict(self, X: Any) -> AnyArray:
         """Return each text's likeliest class."""
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
+
+    def _vectors(self, X: Any) -> Floats:
+        vectors = self.embedder_._vectors(texts_of(X))
+        return np.full((len(X), len(self.weights_) - 1), np.nan) if vectors is None else vectors
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -141,74 +140,57 @@ def distill(estimator: Any, X: Any, y: Any = None) -> StudentClassifier:
     """
     ensemble, scores = last_input(estimator, X)
     data, _ = all_rows(scores, y)
-    texts, embedder = texts_to_learn(data.X), embedder_of(estimator)
-    student = StudentClassifier(None if embedder is None else clone(embedder))
-    if embedder is None or data.X.features is None:
-        embedder = clone(student.embedder or TextEmbedder())._learn(texts)
-        vectors = _vectors(embedder, texts)
-    else:
-        vectors = data.X.features
-    student.embedder_, student.classes_ = embedder, np.array(data.X.classes)
-    student.weights_ = taught_weights(ensemble, data, vectors)
-    right = _held_out_hits(ensemble, data, vectors)
-    student.n_scored_ = len(right)
-    student.accuracy_, student.ensemble_accuracy_ = (
-        right.mean(axis=0).tolist() if len(right) else (np.nan, np.nan)
-    )
+    student, vectors = untaught(embedder_of(estimator), data.X)
+    student.weights_, penalty = taught_weights(ensemble, data, vectors)
+    scored = data.labelled & data.X.at_random
+    student.n_scored_, student.accuracy_, student.ensemble_accuracy_ = 0, np.nan, np.nan
+    if len(set(question_groups(data.X)[scored])) >= _FEWEST_TO_SCORE:
+        both = held_out(ensemble, data, vectors, cross_validation(data, _FOLDS, 0).folds, penalty)
+        right = both[:, scored].argmax(axis=2) == data.gold[scored]
+        student.accuracy_, student.ensemble_accuracy_ = right.mean(axis=1).tolist()
+        student.n_scored_ = int(scored.sum())
     return student
 
 
-def texts_to_learn(X: Logits) -> AnyArray:
+def untaught(embedder: TextEmbedder | None, X: Logits) -> tuple[StudentClassifier, Floats]:
+    """Return a student that lacks only its weights, and its vectors of these rows."""
     if X.classes is None:
         raise ValueError("A student needs the same classes on every row. Declare them by classes=.")
-    return _texts(X)
+    student, texts = StudentClassifier(embedder and clone(embedder)), texts_of(X)
+    if getattr(embedder, "topics_", None) is None:
+        embedder = clone(embedder or TextEmbedder())._learn(texts)
+    assert embedder is not None
+    student.embedder_, student.classes_ = embedder, np.array(X.classes)
+    return student, _vectors(embedder, texts)
 
 
-def taught_weights(ensemble: Any, data: Training, vectors: Floats) -> Floats:
+def taught_weights(
+    ensemble: Any, data: Training, vectors: Floats, penalty: float | None = None
+) -> tuple[Floats, float]:
     """Fit to the labels and, on the other rows that some model answered, to the ensemble."""
     with expected_gaps():
         targets = np.where(data.labelled[:, None], data.shares, predictions(ensemble, data.X))
     weight = data.weight * np.where(data.labelled, _LABEL_WEIGHT, data.X.answered.any(axis=1))
-    return learn_weights(vectors, targets, weight)
+    return soft_logistic(vectors, targets, weight, question_groups(data.X), penalty)
 
 
-def learn_weights(vectors: Floats, targets: Floats, weight: Floats) -> Floats:
-    """Minimise the cross-entropy. scikit-learn's LogisticRegression takes no soft targets."""
-    rows = ~np.isnan(vectors).any(axis=1) & (weight > 0)
-    inputs = np.column_stack([vectors[rows], np.ones(rows.sum())]).astype(np.float32)
-    targets, weight = targets[rows], weight[rows, None]
-
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        weights = flat.reshape(inputs.shape[1], -1)
-        log_p = log_softmax(inputs @ weights.astype(np.float32), axis=1)
-        errors = (weight * (np.exp(log_p) - targets)).astype(np.float32)
-        misfit = _PENALTY * flat @ flat / 2 - (weight * targets * log_p).sum()
-        return float(misfit), (inputs.T @ errors + _PENALTY * weights).ravel()
-
-    start = np.zeros(inputs.shape[1] * targets.shape[1])
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-5})
-    return np.asarray(found.x.reshape(inputs.shape[1], -1))
-
-
-def probabilities(weights: Floats, vectors: Floats) -> Floats:
-    return np.asarray(softmax(np.nan_to_num(vectors) @ weights[:-1] + weights[-1], axis=1))
-
-
-def _held_out_hits(ensemble: Any, data: Training, vectors: Floats) -> Floats:
-    """Mark where the student and the ensemble are right, on rows that neither has seen."""
-    if len(set(question_groups(data.X)[data.labelled & data.X.at_random])) < _FEWEST_TO_SCORE:
-        return np.empty((0, 2))
-    hits, answered = [], data.X.answered.any(axis=1)
-    for fit_rows, rows in cross_validation(data, _FOLDS, 0).folds:
+def held_out(
+    ensemble: Any, data: Training, vectors: Floats, folds: Folds, penalty: float
+) -> Floats:
+    """Return the student's and its teacher's probabilities, each on rows that neither has seen."""
+    both, answered = np.zeros((2, *data.right.shape)), data.X.answered.any(axis=1)
+    for fit_rows, rows in folds:
         with expected_gaps():
             teacher = fit_copy(ensemble, data.rows(fit_rows[answered[fit_rows]]))
-            weights = taught_weights(teacher, data.rows(fit_rows), vectors[fit_rows])
-            both = probabilities(weights, vectors[rows]), predictions(teacher, data.X[rows])
-        hits.append(np.column_stack([p.argmax(axis=1) == data.gold[rows] for p in both]))
-    return np.concatenate(hits, dtype=float)
+            weights, _ = taught_weights(teacher, data.rows(fit_rows), vectors[fit_rows], penalty)
+            both[:, rows] = (
+                probabilities(weights, vectors[rows]),
+                predictions(teacher, data.X[rows]),
+            )
+    return both
 
 
-def _texts(X: Any) -> AnyArray:
+def texts_of(X: Any) -> AnyArray:
     if isinstance(X, Logits):
         if X.texts is None:
             raise ValueError("X has no texts, and a student reads nothing else. Give texts=.")
