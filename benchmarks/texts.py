@@ -206,7 +206,9 @@ def cascade(seeds=SEEDS[:2]):
             model.fit(X, np.where(np.arange(len(y)) < n, y, None))
             used = model.models_used(new)
             scores = model.score(new, truth), fitted(X, y, n).score(new, truth)
-            found.append([100 * used.any(axis=1).mean(), used.sum(axis=1).mean(), *100 * np.array(scores)])
+            found.append(
+                [100 * used.any(axis=1).mean(), used.sum(axis=1).mean(), *100 * np.array(scores)]
+            )
         rows.append([case, n, *map("{:.1f}".format, np.mean(found, axis=0))])
     show(["Case", "Labels", "Rows that need a model, %", "Calls", "Accuracy", "Whole pool"], rows)
 
@@ -217,7 +219,10 @@ def speed():
     rows = np.concatenate([random.permutation(len(X)) for _ in range(8)])[:100_000]
     words = [word for text in X.texts for word in text.split()]
     # Beyond the set's size rows repeat, so each gets two random words and no text does.
-    texts = [" ".join([text, *(words[k] for k in random.randint(len(words), size=2))]) for text in X.texts[rows]]
+    texts = [
+        " ".join([text, *(words[k] for k in random.randint(len(words), size=2))])
+        for text in X.texts[rows]
+    ]
     X, y, table = replaced(X[rows], texts=np.array(texts, object)), y[rows], []
     fitted(X[:500], y[:500])  # Compiles.
     for n in (1000, 10_000, 100_000):

@@ -1,5 +1,6 @@
 """The labelling loop: the review sheet, and reading it back."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -38,9 +39,13 @@ def test_a_filled_sheet_reads_back_as_labels(run, kind):
     write(table)
     run(f"fit checked.csv -o e.skbp {FLAGS[kind]}")
     run("predict e.skbp new.csv --review sheet.csv --review-size 10")
-    assert "not a random sample" in run.errors
+    assert "4 random rows" in run.errors
     sheet = sheet_of()
-    assert (len(sheet), set(sheet["answer"]), set(sheet["reason"])) == (10, {""}, {"unsure"})
+    assert (len(sheet), set(sheet["answer"]), set(sheet["reason"])) == (
+        10,
+        {""},
+        {"unsure", "random"},
+    )
     sheet["answer"] = table.set_index("id")["gold"][sheet["id"]].tolist()
     sheet.to_csv("sheet.csv", index=False)
     line = f"checked.csv new.csv --labels sheet.csv {FLAGS[kind]}"
@@ -52,14 +57,14 @@ def test_a_filled_sheet_reads_back_as_labels(run, kind):
     assert y[known].tolist() == gold[known].tolist()
     assert (
         skbp.read_logits("all.npz")[0].at_random.tolist()
-        == (~table["id"].isin(sheet["id"])).tolist()
+        == (~table["id"].isin(sheet.query("reason == 'unsure'")["id"])).tolist()
     )
 
 
 def test_the_sheet_holds_more_errors_than_chance_would(run, table):
     answers = pd.DataFrame(rows(run("predict e.skbp new.csv"))).set_index("id")["answer"]
     wrong = answers != table.set_index("id")["gold"][answers.index]
-    assert wrong[sheet_of()["id"]].mean() > 1.5 * wrong.mean() > 0
+    assert wrong[sheet_of().query("reason == 'unsure'")["id"]].mean() > 1.5 * wrong.mean() > 0
 
 
 def test_wrong_labels_are_doubted(run, table):
@@ -176,3 +181,37 @@ def test_a_second_sheet_leaves_the_first_ones_rows_alone(run, table):
     assert "Warning" not in run.errors
     run(f"predict e.skbp {line} --review second.csv --review-size 100")
     assert set(sheet_of("second.csv")["text"]).isdisjoint(first["text"])
+
+
+@pytest.fixture
+def intents(run, shared):
+    """Leave 600 real messages of 15 intents, with votes and no labels; return the labels."""
+    table = pd.read_csv(shared / "labels/banking77_texts.csv")
+    table = table[table["category"].isin(table["category"].unique()[:15])].reset_index(drop=True)
+    rng, gold = np.random.RandomState(0), table.pop("category")
+    for model in ("elm", "fir", "oak"):
+        table[model] = gold.where(rng.rand(len(gold)) < 0.5, rng.choice(gold, len(gold)))
+    table.to_csv("all.csv", index=False)
+    table[["text"]].to_csv("texts.csv", index=False)
+    return gold
+
+
+def test_the_loop_goes_from_no_labels_to_a_labelled_file_and_a_student(run, intents):
+    def accuracy(command):
+        return (pd.DataFrame(rows(run(command)))["answer"] == intents).mean()
+
+    sheets = ""
+    for name in ("first.csv", "second.csv"):
+        run(f"fit all.csv {sheets} --classes auto -o e.skbp")
+        run(f"predict e.skbp all.csv {sheets} --review {name} --review-size 50")
+        sheet = sheet_of(name)
+        sheet.assign(answer=intents[sheet["id"].astype(int)].tolist()).to_csv(name, index=False)
+        sheets += f" --labels {name}"
+    assert "their texts" in run(f"fit all.csv {sheets} --classes auto -o e.skbp")
+    with_texts = accuracy(f"predict e.skbp all.csv {sheets}")
+    low, high = map(float, re.search(r"interval (.*)% to (.*?)%", run.errors).groups())
+    assert low <= 100 * with_texts <= high
+    assert "random rows held out" in run(f"distill e.skbp all.csv {sheets} -o student.skbp")
+    assert accuracy("predict student.skbp texts.csv") > 0.7
+    assert "texts" not in run(f"fit all.csv {sheets} --classes auto --embedder none -o e.skbp")
+    assert with_texts > accuracy(f"predict e.skbp all.csv {sheets}") + 0.05

@@ -16,9 +16,23 @@ pytestmark = pytest.mark.slow
 tutorials = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
-def wording(text):
-    """Return the words without the figures, whose last digits differ between machines."""
-    return re.sub(r"[-+]?\d[\d.]*(e-\d+)?", "0", text).split()
+REFRESH = "If that is right, run python -m benchmarks.demo.tutorials"
+NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?(?:e-\d+)?")
+
+
+def assert_alike(printed, shown):
+    """The words must be equal. A figure's last digit may differ between machines."""
+    assert NUMBER.sub("0", printed).split() == NUMBER.sub("0", shown).split(), REFRESH
+    for own, other in zip(NUMBER.findall(printed), NUMBER.findall(shown), strict=True):
+        last_digit = 10.0 ** -len(other.partition(".")[2]) if "." in other else 0
+        assert float(own) == pytest.approx(float(other), abs=max(2 * last_digit, 1e-3)), REFRESH
+
+
+def test_a_wrong_figure_is_noticed():
+    assert_alike("81.7% of 120", "81.8% of 120")
+    for wrong in ("82.7% of 120", "81.7% of 121"):
+        with pytest.raises(AssertionError):
+            assert_alike("81.7% of 120", wrong)
 
 
 def test_there_is_a_tutorial_for_each_example(run):
@@ -27,15 +41,17 @@ def test_there_is_a_tutorial_for_each_example(run):
 
 
 @tutorials
-def test_three_commands_give_what_the_page_shows(page, tmp_path, monkeypatch):
+def test_the_commands_give_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shown = page.read_text(encoding="utf-8")
-    assert wording(replayed(page)) == wording(shown), "Run python -m benchmarks.demo.tutorials"
+    assert_alike(replayed(page), shown)
     commands = re.findall(r"^\$ skbp (\w+)", "".join(SESSION.findall(shown)), re.MULTILINE)
-    assert commands[:4] == ["example", "compare", "fit", "predict"]
+    assert {"example", "compare", "fit", "predict"} <= set(commands)
     assert "Is fusing worth it" in Path("report.html").read_text(encoding="utf-8")
-    predictions = pd.read_csv(re.search(r"\$ skbp predict .*-o (\S+)", shown)[1])
-    assert predictions["id"].tolist() == pd.read_csv("new.csv")["id"].tolist()
+    given, predictions = map(
+        pd.read_csv, re.search(r"predict \S+ (\S+) .*-o (\S+)", shown).groups()
+    )
+    assert predictions["id"].tolist() == given["id"].tolist()
     assert predictions["answer"].notna().mean() > 0.9
 
 

@@ -65,6 +65,17 @@ def labelling(name):
     with_answers(name, table, "label")
 
 
+def sheet(_):
+    """Write all the shop's messages without labels, and their first review sheet filled in."""
+    messages = tomllib.loads(Path(__file__).with_name("messages.toml").read_text())
+    labels = {text: label for label, lines in messages.items() for text in lines.splitlines()}
+    files = [example_file("labelling", file) for file in ("checked.csv", "new.csv")]
+    write(pd.concat(map(pd.read_csv, files)).drop(columns="label"), "labelling", "messages.csv")
+    task = skbp.Task(example_file("labelling", "messages.csv"), classes="auto")
+    rows = skbp.review_sheet(skbp.fit_ensemble(task).estimator, task, size=60)
+    write(rows.assign(answer=rows["text"].map(labels)), "labelling", "filled.csv")
+
+
 def judging(name):
     """Pair a right answer with a wrong one. The first system is right on 60% of the draws."""
     rng, rows = random.Random(0), []
@@ -101,11 +112,12 @@ def battles(_):
 
 
 RECORDERS = {
-    "battles": battles,
     "multiple-choice": multiple_choice,
     "short-answers": short_answers,
     "labelling": labelling,
+    "sheet": sheet,
     "judging": judging,
+    "battles": battles,
 }
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ from .options import (
     make_task,
     review_size_option,
     takes_task,
+    target_option,
+    trust_option,
 )
 
 _EXAMPLES = ("multiple-choice", "short-answers", "labelling", "judging")
@@ -88,13 +90,7 @@ def extract(output: Path, text: bool, **given: Any) -> None:
 
 @cli.command()
 @click.option("--report", type=OUTPUT, help="Also write an HTML page that says what to do.")
-@click.option(
-    "--target-accuracy",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.95,
-    show_default=True,
-    help="For the report: how accurate the rows accepted unchecked must be.",
-)
+@target_option
 @folds_option
 @click.option("--by-domain", is_flag=True, help="Also print the accuracy in each domain.")
 @costs_option
@@ -106,7 +102,8 @@ def compare(
     check_outputs(given, report)
     task = printing.read(make_task(given))
     costs = task.model_costs
-    result = skbp.compare(*task.scores(needs_labels=True), cv=cv)
+    X, y = task.scores(needs_labels=True)
+    result = skbp.compare(task.with_features(X), y, cv=cv)
     printing.usage(task)
     click.echo(result)
     if by_domain:
@@ -176,18 +173,20 @@ def fit(output: Path, **given: Any) -> None:
 )
 @click.option("--review", type=OUTPUT, help="Also write a CSV of the rows most worth checking.")
 @review_size_option
-@click.option("--trust", is_flag=True, help="Allow servers and remote code that ENSEMBLE names.")
+@target_option
+@trust_option
 @takes_task
 def predict(
     ensemble: Path, output: Path | None, layout: str | None, review: Path | None, review_size: int,
-    trust: bool, **given: Any,
+    target_accuracy: float, trust: bool, **given: Any,
 ) -> None:  # fmt: skip
-    """Answer new rows with a saved ensemble.
+    """Answer new rows with a saved ensemble or student.
 
     One that was fitted from questions remembers its models, so PATHS may be questions. With - for
     PATHS, it answers JSON lines from standard input one by one, and keeps the models loaded.
     """
     from .._workflows.predicting import predicted_chunks
+    from .._workflows.reviewing import finished_accuracy
     from .._workflows.streaming import answer_lines
     from .._workflows.writing import table_format, write_tables
 
@@ -204,11 +203,14 @@ def predict(
             skbp.write_table(row, sys.stdout.buffer, format="jsonl")
             failed |= "error" in row
         sys.exit(int(failed))
-    task = task.like(saved)
+    is_student = isinstance(saved, skbp.StudentClassifier) and not review
+    task = task if is_student else task.like(saved)
     if review:  # The sheet needs all the rows, so they are read at once.
         task.summary()
     answers = printing.read_in_chunks(predicted_chunks(saved, task, **shown))
     write_tables(answers, output or sys.stdout.buffer, layout, "utf-8")
+    if review or (task.labels and not is_student):
+        click.echo(finished_accuracy(saved, task, 1 - target_accuracy), err=True)
     if review:
         sheet = skbp.review_sheet(saved, task, size=review_size)
         skbp.write_table(sheet, review, format="csv", encoding="utf-8-sig")
@@ -217,7 +219,24 @@ def predict(
 
 @cli.command()
 @click.argument("ensemble", type=INPUT)
-@click.option("--trust", is_flag=True, help="Allow servers and remote code that ENSEMBLE names.")
+@click.option("-o", "--output", required=True, type=OUTPUT, help="The student's file to write.")
+@trust_option
+@takes_task
+def distill(ensemble: Path, output: Path, trust: bool, **given: Any) -> None:
+    """Teach a small classifier of texts, which predicts without any language model."""
+    from .._workflows.students import distill_task
+
+    check_outputs(given, output, ensemble=ensemble)
+    saved = skbp.load_ensemble(ensemble, trust=trust)
+    student = distill_task(saved, printing.read(make_task(given).like(saved)))
+    skbp.save_ensemble(output, student)
+    printing.student(student)
+    printing.wrote(output)
+
+
+@cli.command()
+@click.argument("ensemble", type=INPUT)
+@trust_option
 @takes_task
 def check(ensemble: Path, trust: bool, **given: Any) -> None:
     """Say whether a model has changed since the fit; exit with 3 if one has."""

@@ -80,6 +80,13 @@ _SHARED = [
     _models("--no-cache", "Neither read nor write the cache.", is_flag=True),
     _models("--device", "Such as cpu or cuda:1.  [default: a GPU, if any]", metavar="NAME"),
     _models("--skip-errors", "Treat a model's failures as missing answers.", is_flag=True),
+    _task(
+        "--embedder",
+        "What turns the rows' texts into features: a hub name or folder, or none. The default "
+        "needs no download.",
+        default="default",
+        metavar="NAME",
+    ),
     _files(
         "--column columns",
         "Name a column that is not recognised, as in question=stem or options=w,x,y,z.",
@@ -108,6 +115,16 @@ costs_option = click.option(
 review_size_option = click.option(
     "--review-size", type=click.IntRange(1), default=100, show_default=True, help="Its rows."
 )
+target_option = click.option(
+    "--target-accuracy",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.95,
+    show_default=True,
+    help="How accurate the rows that are accepted unchecked must be.",
+)
+trust_option = click.option(
+    "--trust", is_flag=True, help="Allow servers and remote code that ENSEMBLE names."
+)
 folds_option = click.option("--cv", default=5, show_default=True, help="The number of folds.")
 
 
@@ -131,6 +148,7 @@ def make_task(given: dict[str, Any]) -> "Task":
     }
     sampling = {key: n for key in ("samples", "max_tokens") if (n := rest.pop(key))}
     rest["generation"] = sampling if rest.pop("generate") or sampling else None
+    rest["embedder"] = None if rest["embedder"].lower() == "none" else rest["embedder"]
     groups = rest.pop("groups")
     rest["columns"] = _columns([*rest["columns"], *([f"group={groups}"] if groups else ())])
     rest["classes"], rest["costs"] = _classes(rest["classes"]), _costs(rest.get("costs"))

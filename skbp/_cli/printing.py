@@ -63,15 +63,25 @@ def fit(fitted: Any, X: Any) -> None:
         click.echo(
             f"Expected cost per question: {cost:.3g} of the pool's {cascade.costs_.sum():.3g}."
         )
-    click.echo(f"Fitted on {X}.")
+    click.echo(f"Fitted on {X}{', and on their texts' * fitted.uses_texts}.")
+
+
+def student(fitted: Any) -> None:
+    if fitted.n_scored_:
+        click.echo(
+            f"The student is {fitted.accuracy_:.1%} right, and the ensemble "
+            f"{fitted.ensemble_accuracy_:.1%}, on {fitted.n_scored_:,} random rows held out."
+        )
+    else:
+        click.echo("Too few rows were labelled at random to measure the student's accuracy.")
 
 
 def review(sheet: Any, path: Path) -> None:
-    doubted = int(sheet["answer"].notna().sum())
+    doubted, random = int(sheet["answer"].notna().sum()), int((sheet["reason"] == "random").sum())
     click.echo(
         f"Wrote {printable(path)}, with {len(sheet) - doubted} rows to label and {doubted} doubted "
-        f"labels. Fill in its answer column, then fit with --labels {printable(path)}. Its rows "
-        "are not a random sample, so they will teach the fit and never be scored.",
+        f"labels. Fill in its answer column, then fit with --labels {printable(path)}. Skip none "
+        f"of its {random} random rows: they measure the accuracy.",
         err=True,
     )
 

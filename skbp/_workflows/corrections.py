@@ -103,7 +103,9 @@ def corrected(
                     correction, classes, find, None if options is None else options[row]
                 )
                 if was_blank[row] and not reviewed[row]:
-                    picked[row] = correction.reason
+                    # Only the row that was drawn counts as a draw.
+                    is_copy = correction.reason and row != correction.rows[0]
+                    picked[row] = "copy" if is_copy else correction.reason
                 reviewed[row] = True
     picked = None if pd.isna(picked).all() else picked
     if classes:

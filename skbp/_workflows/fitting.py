@@ -51,8 +51,9 @@ def fit_ensemble(
     -------
     Bunch
         ``estimator`` is ready for :func:`save_ensemble` and :func:`predict_table`; if the task
-        has models, it takes raw questions. ``tuning`` is the result of :func:`tune` and ``cascade``
-        the fitted cascade, or None.
+        has models, it takes raw questions. It is a Pipeline if it runs models or uses the texts.
+        ``tuning`` is the result of :func:`tune` and ``cascade``
+        the fitted cascade, or None. ``uses_texts`` says whether the texts were of use.
 
     See Also
     --------
@@ -80,6 +81,8 @@ def fit_ensemble(
     if y is None:
         message = "No gold answers were found; learning from the logits alone."
         warnings.warn(message, LabelWarning, stacklevel=2)
+    embedder = None if in_stages or ensemble.fusion == "paper" else task.fitted_embedder(X)
+    X = embedder.transform(X) if embedder else X
     if coverage is not None:
         (X, y), calibration = _halves(X, y)
     tuning = tune(X, y, estimator=ensemble, n_trials=n_trials) if n_trials else None
@@ -94,11 +97,14 @@ def fit_ensemble(
         ).fit(X, y)
     else:
         estimator = (tuning.estimator if tuning else ensemble).fit(X, y)
+    uses_texts = bool(embedder and estimator.uses_features_)
+    if embedder and not (uses_texts or embedder.model):
+        embedder = None
     if coverage is not None:
         estimator = AnswerSetClassifier(estimator, coverage=coverage, prefit=True).fit(*calibration)
-    if task.extractor and not in_stages:
-        estimator = make_pipeline(task.extractor, estimator)
-    return Bunch(estimator=estimator, tuning=tuning, cascade=cascade)
+    if steps := [step for step in (task.extractor, embedder) if step and not in_stages]:
+        estimator = make_pipeline(*steps, estimator)
+    return Bunch(estimator=estimator, tuning=tuning, cascade=cascade, uses_texts=uses_texts)
 
 
 def _halves(X: Logits, y: Any) -> list[tuple[Logits, Any]]:

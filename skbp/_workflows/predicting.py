@@ -13,6 +13,7 @@ from .._data.logits import Logits
 from .._data.outcomes import leading
 from .._data.questions import as_frame
 from .._estimators.economy.cascade import CascadeClassifier
+from .._estimators.economy.student import StudentClassifier
 from .._estimators.guarantees.classifiers import (
     AbstainingClassifier,
     AnswerSetClassifier,
@@ -22,6 +23,7 @@ from .._estimators.training import all_rows
 from .._readers.cells import distinct
 from .names import named, outcome_names, row_ids, text_columns, written_labels
 from .saved import Parts, take_apart
+from .students import student_account
 from .task import Task
 
 _DIGITS = 8
@@ -44,7 +46,8 @@ def predict_table(
     Parameters
     ----------
     estimator : estimator
-        A fitted ensemble or cascade, alone, inside a guarantee, or at the end of a pipeline.
+        A fitted ensemble or cascade, alone, inside a guarantee, or at the end of a pipeline; or a
+        student.
     task : Task, DataFrame or list
         New questions or texts, or the models' scores or answers for them. A row that has a human
         label keeps it as its ``answer``.
@@ -82,6 +85,9 @@ def predicted_chunks(
     estimator: Any, task: Task, sets: bool, explain: bool, text: bool | None
 ) -> Iterator[tuple[Task, pd.DataFrame]]:
     """Yield each part of a task with its answers, so that no large file is ever held whole."""
+    if isinstance(estimator, StudentClassifier):
+        yield _by_student(estimator, task, sets or explain, text)
+        return
     parts = take_apart(estimator)
     check_sets(parts, sets)
     task = task.like(estimator)
@@ -95,6 +101,19 @@ def predicted_chunks(
         if part.gold.y is not None or part.is_labelled_elsewhere:
             table = _with_human_labels(table, X, account.probabilities, part)
         yield part, table
+
+
+def _by_student(
+    student: StudentClassifier, task: Task, wants_more: bool, text: bool | None
+) -> tuple[Task, pd.DataFrame]:
+    if wants_more:
+        raise ValueError("A student has neither answer sets nor votes. Leave out sets and explain.")
+    task, X, account = student_account(student, task)
+    parts = Parts([], None, [], student, student)
+    table = answer_table(parts, X, account, None if text is False else task.texts, False, False)
+    if task.gold.y is not None:
+        table = _with_human_labels(table, X, account.probabilities, task)
+    return task, table
 
 
 def _with_human_labels(
@@ -163,7 +182,7 @@ def answer_table(
     names = outcome_names(X, probabilities.shape[1])
     best = leading(X, probabilities)
     top = probabilities[np.arange(len(X)), best]
-    silent = account.regime == "UNANSWERED"
+    silent = account.get("regime") == np.full(len(X), "UNANSWERED")
     if isinstance(parts.last, AbstainingClassifier):
         silent = silent | (top < parts.last.threshold_)
     columns: dict[str, Any] = {"id": row_ids(X), **text_columns(X, texts)}
@@ -175,7 +194,8 @@ def answer_table(
     if X.ordered:
         columns["rating"] = np.where(silent, np.nan, _ratings(X, probabilities).round(4))
     columns |= _probability_columns(X, names, probabilities.round(_DIGITS))
-    columns["regime"] = account.regime.astype(str)
+    if "regime" in account:
+        columns["regime"] = account.regime.astype(str)
     if "calls" in account:
         columns |= {"calls": account.calls, "cost": account.cost}
     if sets:
@@ -222,7 +242,7 @@ def _explanations(
 def changed_models(estimator: Any, task: Task) -> pd.DataFrame:
     """Return ``check_models`` of the ensemble inside a saved estimator, on a task's scores."""
     parts = take_apart(estimator)
-    X = parts.arranged(task.like(estimator).scores()[0])
+    X = parts.arranged(task.like(estimator).scores()[0], embed=False)
     if isinstance(parts.fuser, CascadeClassifier):
         X = X[:, parts.fuser.order_]
     return pd.DataFrame(parts.ensemble.check_models(X))

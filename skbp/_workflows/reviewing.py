@@ -9,9 +9,11 @@ from .._data.arrays import Floats, Ints
 from .._data.folds import question_groups
 from .._data.logits import Logits
 from .._data.outcomes import leading, n_outcomes
+from .._estimators.economy.choosing import draw_sheet
 from .._estimators.parameters import check_number
 from .._estimators.refitting import out_of_fold
 from .._estimators.training import Training, all_rows, make_folds
+from .._evaluation.finished import AccuracyEstimate, estimate_accuracy
 from .corrections import DOUBTS, copies
 from .names import named, option_names, outcome_names, row_ids, text_columns, written_labels
 from .saved import take_apart
@@ -24,8 +26,8 @@ def review_sheet(estimator: Any, task: Task, *, size: int = 100) -> pd.DataFrame
     """List the rows most worth checking: unlabelled ones, and labels that are likely wrong.
 
     Write it with :func:`write_table`, fill in ``answer`` in a spreadsheet, and give the file to
-    :class:`Task` as ``labels``. **Its rows are not a random sample**, so they serve for fitting
-    and for correcting labels, but not for measuring accuracy or for :func:`estimate_shares`.
+    :class:`Task` as ``labels``. The unlabelled rows come from :func:`draw_sheet`. Those
+    that it drew at random measure accuracy; the others teach the fit, and are never scored.
 
     Parameters
     ----------
@@ -40,7 +42,7 @@ def review_sheet(estimator: Any, task: Task, *, size: int = 100) -> pd.DataFrame
     -------
     DataFrame
         ``id``, the row's text, ``answer`` (the given label, or empty), the ``suggested`` answer,
-        its ``probability``, and the ``reason``: "unsure", or "doubts" and the given label. A
+        its ``probability``, and the ``reason``: "random", "unsure", or "doubts" and the given label. A
         given label is judged by a fit that has not seen it.
 
     See Also
@@ -63,19 +65,28 @@ def review_sheet(estimator: Any, task: Task, *, size: int = 100) -> pd.DataFrame
     check_number("size", size, lowest=1, whole=True)
     parts, task = take_apart(estimator), task.like(estimator)
     X, y = task.scores()
-    data, _ = all_rows(parts.arranged(X), y)
+    # Features show which rows are typical, even before the fit has a label to use them by.
+    data, _ = all_rows(task.with_features(parts.arranged(X, embed=True)), y)
     X = data.X
     probabilities = parts.fuser.predict_proba(X)[:, : n_outcomes(X)]
     doubted = doubted_labels(parts.ensemble, data, probabilities)
     if task.gold.reviewed is not None:  # A person has just looked at these.
         doubted = doubted[~task.gold.reviewed[doubted]]
+    doubted = doubted[: max(size // 2, size - int((~data.labelled).sum()))]
     same = copies(X, task.texts)
-    unsure = worth_checking(
-        same, probabilities, np.flatnonzero(~np.isin(same, same[data.labelled]))
+    # Repeats are listed once, so more are drawn until the sheet is full.
+    n = size - len(doubted)
+    while True:
+        drawn, reasons = draw_sheet(parts.fuser, X, data.y, n)
+        rows = np.concatenate([doubted, drawn])
+        first = ~pd.Series(same[rows]).duplicated().to_numpy()
+        if first.sum() >= size or len(drawn) < n:
+            break
+        n += size - int(first.sum())
+    reasons, rows = (
+        np.concatenate([np.full(len(doubted), None), reasons])[first][:size],
+        rows[first][:size],
     )
-    doubted = doubted[~pd.Series(same[doubted]).duplicated().to_numpy()]
-    doubted = doubted[: max(size // 2, size - len(unsure))]
-    rows = np.concatenate([doubted, unsure[: size - len(doubted)]])
 
     given = written_labels(X, y, data.gold)[rows]
     texts = None if task.texts is None else task.texts.iloc[rows]
@@ -90,7 +101,9 @@ def review_sheet(estimator: Any, task: Task, *, size: int = 100) -> pd.DataFrame
             "answer": given,
             "suggested": np.where(answered, named(names, best), None),
             "probability": np.where(answered, probabilities[np.arange(len(X)), best], np.nan),
-            "reason": ["unsure" if label is None else f"{DOUBTS}{label}" for label in given],
+            "reason": [
+                why or f"{DOUBTS}{label}" for why, label in zip(reasons, given, strict=True)
+            ],
         }
     ).round({"probability": 3})
 
@@ -111,11 +124,12 @@ def doubted_labels(ensemble: Any, data: Training, probabilities: Floats) -> Ints
     return np.asarray(rows[order])
 
 
-def worth_checking(same: Ints, probabilities: Floats, rows: Ints) -> Ints:
-    """Order unlabelled rows by what a label for them would be worth; repeats come once."""
-    top = np.sort(probabilities[rows], axis=1)[:, -2:]
-    rows = rows[np.argsort(top[:, -1] - top[:, 0], kind="stable")]
-    return rows[~pd.Series(same[rows]).duplicated().to_numpy()]
+def finished_accuracy(estimator: Any, task: Task, error_rate: float) -> AccuracyEstimate:
+    """Estimate the accuracy of the file that ``predict_table`` gives for the task."""
+    parts = take_apart(estimator)
+    X, y = task.like(estimator).scores()
+    X = parts.arranged(X)
+    return estimate_accuracy(parts.fuser, X, y, error_rate=error_rate)
 
 
 def _option_columns(X: Logits, texts: pd.DataFrame | None) -> dict[str, list[Any]]:

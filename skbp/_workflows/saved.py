@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from .._data.logits import Logits, replaced
 from .._data.outcomes import in_sorted_order
+from .._estimators.fusing.embedder import TextEmbedder
 from .._estimators.fusing.text_domains import DomainInferrer
 from .._extraction.extractor import LogitExtractor
 from .._readers.mmlu import MMLU_DOMAINS
@@ -25,7 +26,7 @@ class Parts(NamedTuple):
 
     @property
     def ensemble(self) -> Any:
-        """The ensemble that hears every model."""
+        """The ensemble that asks every model."""
         return getattr(self.fuser, "ensembles_", [self.fuser])[-1]
 
     @property
@@ -34,10 +35,15 @@ class Parts(NamedTuple):
         known = set(getattr(self.ensemble, "domains_", ()))
         return bool(known & set(MMLU_DOMAINS.values())) and known.isdisjoint(MMLU_DOMAINS)
 
-    def arranged(self, X: Logits) -> Logits:
-        """Return scores as the fuser takes them."""
+    @property
+    def embedder(self) -> TextEmbedder | None:
+        return next((step for step in self.on_scores if isinstance(step, TextEmbedder)), None)
+
+    def arranged(self, X: Logits, embed: bool | None = None) -> Logits:
+        """Return scores as the fuser takes them; by default with features only if it uses them."""
+        embed = getattr(self.fuser, "uses_features_", True) if embed is None else embed
         for step in self.on_scores:
-            X = step.transform(X)
+            X = step.transform(X) if embed or step is not self.embedder else X
         if X.domain is None:
             X = replaced(X, domain=np.full(len(X), None))
         return in_sorted_order(_with_models(X, self.fuser.models_))

@@ -32,7 +32,9 @@ def answer_lines(
     parts = take_apart(estimator)
     check_sets(parts, sets)
     running = {**(task.running or {}), "keep_loaded": True, "progress": False}
-    task = replace(task, paths=pd.DataFrame(), running=running).like(estimator)
+    task = replace(task, paths=pd.DataFrame(), running=running, _holds_questions=True).like(
+        estimator
+    )
     extractor = task.extractor
     for number, line in enumerate(filter(bytes.strip, lines)):
         key: Any = number

@@ -12,6 +12,8 @@ import pandas as pd
 from .._data.fields import as_labels
 from .._data.kinds import declared_task
 from .._data.logits import Logits, replaced
+from .._estimators.fusing.embedder import TextEmbedder
+from .._estimators.fusing.features import FEWEST_ROWS
 from .._extraction.extractor import LogitExtractor
 from .._readers.classes import classes_in, read_classes
 from .._readers.inputs import Inputs
@@ -35,6 +37,7 @@ _READING = (
     "per_character",
     "model_from",
 )
+DEFAULT = "default"
 _ORDER = re.compile(r"[\W_](?:ab|ba)$", re.IGNORECASE)
 _FEWEST_ROWS_PER_CLASS = 10  # Gold answers that repeat so often are likely to be labels.
 
@@ -71,6 +74,9 @@ class Task:
         As in :func:`read_questions`, :func:`read_logits` and :func:`read_answers`.
     broad_domains : bool, default=False
         Map MMLU's subjects to its four domains.
+    embedder : str, dict or None, default="default"
+        What turns the rows' texts into features: :class:`TextEmbedder`'s default, a ``model`` for
+        it, or None to leave the texts unused.
     costs : sequence of float, optional
         Each model's cost per question. By default they come from the pool file.
     running : mapping, optional
@@ -110,9 +116,11 @@ class Task:
     per_character: bool = False
     model_from: Literal["folder", "file"] | None = None
     broad_domains: bool = False
+    embedder: Any = DEFAULT
     costs: Sequence[float] | None = None
     running: Mapping[str, Any] | None = None
     _fitted: Parts | None = field(default=None, repr=False)
+    _holds_questions: bool = field(default=False, repr=False)  # Though no model is named
 
     def like(self, estimator: Any) -> Self:
         """Return the task with all that it leaves open taken from a fitted estimator."""
@@ -134,6 +142,21 @@ class Task:
                 "answer=NAME)."
             )
         return self._logits, self.gold.y
+
+    def fitted_embedder(self, X: Logits, fewest: int = FEWEST_ROWS) -> TextEmbedder | None:
+        """Return the embedder, fitted on these rows, if their texts could be of use."""
+        needs_none = X.free_form or X.features is not None
+        # On multiple choice, the texts only stand in for domains.
+        needs_none |= X.classes is None and X.domain is not None and pd.notna(X.domain).any()
+        if self.embedder is None or X.texts is None or needs_none or len(X) < fewest:
+            return None
+        model = None if self.embedder == DEFAULT else self.embedder
+        return TextEmbedder(model, cache=(self.running or {}).get("cache", "auto")).fit(X)
+
+    def with_features(self, X: Logits) -> Logits:
+        """Return the rows with their texts' features, if those could be of use."""
+        embedder = self.fitted_embedder(X)
+        return X if embedder is None else embedder.transform(X)
 
     def summary(self) -> Summary:
         """Say in one line what was read: the items, the models, the gold and what was ignored."""
@@ -294,7 +317,11 @@ class Task:
     def _stored(self) -> Reading | None:
         """The scores or answers in the files, or None if the files are questions for models."""
         runs_models = self._fitted and self._fitted.extractor
-        if self._pool.specs or (runs_models and not self._inputs.names_models(self._settings)):
+        if (
+            self._pool.specs
+            or self._holds_questions
+            or (runs_models and not self._inputs.names_models(self._settings))
+        ):
             return None
         if self.answers is not None:
             raise OtherContent(

@@ -35,7 +35,7 @@ def write_example(name: str, folder: FilePath = ".") -> list[Path]:
     --------
     >>> from skbp.datasets import write_example
     >>> [path.name for path in write_example("labelling", "shop")]
-    ['checked.csv', 'new.csv', 'pool.toml']
+    ['checked.csv', 'filled.csv', 'messages.csv', 'new.csv', 'pool.toml']
     """
     if name not in _EXAMPLES:
         raise ValueError(f"There is no example {name!r}; choose from {', '.join(_EXAMPLES)}.")
