@@ -35,7 +35,7 @@ def rank_task(task: Task, confidence: float = 0.95) -> Leaderboard:
         )
     systems = pd.DataFrame(task.systems.tolist()).squeeze("columns")
     X, y = task.scores()
-    groups = X.groups
+    groups: Any = X.groups
     if groups is None and task.texts is not None and "options" in task.texts:
         groups = task.texts["question"]  # A pair's prompt
     if X.free_form:

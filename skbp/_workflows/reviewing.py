@@ -42,8 +42,8 @@ def review_sheet(estimator: Any, task: Task, *, size: int = 100) -> pd.DataFrame
     -------
     DataFrame
         ``id``, the row's text, ``answer`` (the given label, or empty), the ``suggested`` answer,
-        its ``probability``, and the ``reason``: "random", "unsure", or "doubts" and the given label. A
-        given label is judged by a fit that has not seen it.
+        its ``probability``, and the ``reason``: "random", "unsure", or "doubts" and the given
+        label. A given label is judged by a fit that has not seen it.
 
     See Also
     --------

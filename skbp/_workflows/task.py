@@ -147,7 +147,7 @@ class Task:
         """Return the embedder, fitted on these rows, if their texts could be of use."""
         needs_none = X.free_form or X.features is not None
         # On multiple choice, the texts only stand in for domains.
-        needs_none |= X.classes is None and X.domain is not None and pd.notna(X.domain).any()
+        needs_none |= X.classes is None and X.domain is not None and bool(pd.notna(X.domain).any())
         if self.embedder is None or X.texts is None or needs_none or len(X) < fewest:
             return None
         model = None if self.embedder == DEFAULT else self.embedder
