@@ -215,3 +215,12 @@ def test_the_loop_goes_from_no_labels_to_a_labelled_file_and_a_student(run, inte
     assert accuracy("predict student.skbp texts.csv") > 0.7
     assert "texts" not in run(f"fit all.csv {sheets} --classes auto --embedder none -o e.skbp")
     assert with_texts > accuracy(f"predict e.skbp all.csv {sheets}") + 0.05
+
+
+def test_a_cascades_student_answers_rows_for_free(run, intents):
+    pd.read_csv("all.csv").assign(label=intents).to_csv("all.csv", index=False)
+    run("fit all.csv --classes auto --tolerance 0.02 --student -o e.skbp")
+    out = pd.DataFrame(rows(run("predict e.skbp all.csv")))
+    free = out["calls"] == "0"
+    assert (free.mean() > 0.3, set(out["regime"][free])) == (True, {"STUDENT"})
+    assert (out["ensemble_answer"] == intents)[free].mean() > 0.9

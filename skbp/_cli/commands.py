@@ -140,11 +140,12 @@ def compare(
 @click.option(
     "--coverage", type=float, help="Calibrate answer sets, such as 0.9, on half the rows."
 )
+@click.option("--student", is_flag=True, help="Start the cascade with a free student of the texts.")
 @costs_option
 @takes_task
 def fit(output: Path, **given: Any) -> None:
     """Fit an ensemble and save it."""
-    own = ("fusion", "class_weight", "n_trials", "budget", "tolerance", "coverage")
+    own = ("fusion", "class_weight", "n_trials", "budget", "tolerance", "coverage", "student")
     recipe = {name: given.pop(name) for name in own}
     check_outputs(given, output)
     task = printing.read(make_task(given))

@@ -11,6 +11,7 @@ from sklearn.utils import Bunch
 from .._data.folds import grouped_split, question_groups
 from .._data.logits import Logits
 from .._estimators.economy.cascade import CascadeClassifier
+from .._estimators.economy.student import StudentClassifier
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
 from .._estimators.guarantees.classifiers import AnswerSetClassifier
 from .._estimators.parameters import check_number
@@ -27,6 +28,7 @@ def fit_ensemble(
     budget: float | None = None,
     tolerance: float | None = None,
     coverage: float | None = None,
+    student: bool = False,
     **params: Any,
 ) -> Bunch:
     """Fit an ensemble on a task, with tuning, a cascade and answer sets if they are asked for.
@@ -44,6 +46,8 @@ def fit_ensemble(
         Fit a :class:`CascadeClassifier` with one of these, at the task's costs.
     coverage : float, optional
         Calibrate an :class:`AnswerSetClassifier` on half of the rows.
+    student : bool, default=False
+        Give the cascade a student of the texts as a free first stage.
     **params
         Parameters of :class:`BPEnsembleClassifier`, such as ``class_weight="balanced"``.
 
@@ -77,6 +81,8 @@ def fit_ensemble(
         import_extra("optuna", extra="tune", purpose="Tuning")
     in_stages = budget is not None or tolerance is not None
 
+    if student and not in_stages:
+        raise ValueError("student (--student) is a cascade's stage. Give a budget or a tolerance.")
     X, y = task.scores(needs_labels=bool(in_stages or n_trials or coverage))
     if y is None:
         message = "No gold answers were found; learning from the logits alone."
@@ -94,6 +100,7 @@ def fit_ensemble(
             budget=budget,
             tolerance=tolerance or 0.0,
             ensemble=tuning.estimator if tuning else ensemble,
+            student=StudentClassifier(task.text_embedder) if student else None,
         ).fit(X, y)
     else:
         estimator = (tuning.estimator if tuning else ensemble).fit(X, y)

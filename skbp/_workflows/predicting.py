@@ -182,6 +182,8 @@ def answer_table(
     names = outcome_names(X, probabilities.shape[1])
     best = leading(X, probabilities)
     top = probabilities[np.arange(len(X)), best]
+    if "calls" in account:  # No model was asked where a cascade's student answered.
+        account.regime = np.where(account.calls == 0, "STUDENT", account.regime)
     silent = account.get("regime") == np.full(len(X), "UNANSWERED")
     if isinstance(parts.last, AbstainingClassifier):
         silent = silent | (top < parts.last.threshold_)

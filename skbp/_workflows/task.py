@@ -148,10 +148,20 @@ class Task:
         needs_none = X.free_form or X.features is not None
         # On multiple choice, the texts only stand in for domains.
         needs_none |= X.classes is None and X.domain is not None and bool(pd.notna(X.domain).any())
-        if self.embedder is None or X.texts is None or needs_none or len(X) < fewest:
+        embedder = self.text_embedder
+        if embedder is None or X.texts is None or needs_none or len(X) < fewest:
             return None
-        model = None if self.embedder == DEFAULT else self.embedder
-        return TextEmbedder(model, cache=(self.running or {}).get("cache", "auto")).fit(X)
+        return embedder.fit(X)
+
+    @property
+    def text_embedder(self) -> TextEmbedder | None:
+        """The embedder, unfitted."""
+        model, cache = self.embedder, (self.running or {}).get("cache", "auto")
+        return (
+            None
+            if model is None
+            else TextEmbedder(None if model == DEFAULT else model, cache=cache)
+        )
 
     def with_features(self, X: Logits) -> Logits:
         """Return the rows with their texts' features, if those could be of use."""
