@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from ..._data.arrays import AnyArray, Bools, Floats, Ints
 from ..._data.folds import linked_rows
 from ..._data.logits import Logits
+from ..fusing.ensemble import BPEnsembleClassifier
 from ..fusing.similar_rows import Scale, has_features
 from ..parameters import check_number
 from ..pipelines import last_input
@@ -20,13 +21,16 @@ from ..training import all_rows
 
 _MOST_CLUSTERED = 10_000
 _MOST_CLUSTERS = 1_000  # Besides those for the rows to choose
+# Covering the clusters pays where labels are few for the classes, and reach similar rows.
+_FEW_PER_CLASS, _STRONG_NEIGHBOURS = 10, 0.5
 
 
 def choose_rows(estimator: Any, X: Any, y: Any, n: int) -> Ints:
     """Return the positions of the ``n`` unlabelled rows that would teach the ensemble most.
 
-    Where the rows have features, they are the typical rows of the most doubtful clusters that have
-    no label yet. Otherwise they are the rows whose two likeliest answers are closest.
+    Where labels spread to similar rows, as among many classes, they are the typical rows of the
+    most doubtful clusters that have no label yet. Otherwise they are the rows whose two likeliest
+    answers are closest. After a fit without labels, every row counts as equally doubtful.
 
     Such rows are no random sample. Mark them in ``X.picked``, so that they teach a fit and are
     never scored. :func:`draw_sheet` adds random rows, with which to measure.
@@ -120,11 +124,18 @@ def draw_sheet(
 def _most_useful(ensemble: Any, X: Logits, taken: Bools, n: int) -> Ints:
     if n == 0 or taken.all():
         return np.arange(0)
-    with expected_gaps():
-        top = np.sort(np.pad(predictions(ensemble, X), [(0, 0), (1, 0)]), axis=1)[:, -2:]
-    rows = np.argsort(top[:, 1] - top[:, 0], kind="stable")
-    if has_features(X).any():
-        rows = pd.unique(np.concatenate([_typical_rows(X, 1 - top[:, 1], taken, n), rows]))
+    # A fit without labels does not know where it errs, and its doubts teach less than chance.
+    if isinstance(ensemble, BPEnsembleClassifier) and not ensemble._task["n_labelled"]:
+        spreads = X.classes is not None and n < _FEW_PER_CLASS * len(X.classes)
+        doubt, rows = np.ones(len(X)), np.random.RandomState(0).permutation(len(X))
+    else:
+        learned = getattr(ensemble, "correction_", None) or {}
+        spreads = "neighbours" in learned and learned["neighbours"].max() > _STRONG_NEIGHBOURS
+        with expected_gaps():
+            top = np.sort(np.pad(predictions(ensemble, X), [(0, 0), (1, 0)]), axis=1)[:, -2:]
+        doubt, rows = 1 - top[:, 1], np.argsort(top[:, 1] - top[:, 0], kind="stable")
+    if spreads and has_features(X).any():
+        rows = pd.unique(np.concatenate([_typical_rows(X, doubt, taken, n), rows]))
     rows, same = rows[~taken[rows]], linked_rows(X, by_group=False)
     # The label of a repeat, or of a row that no model answered, teaches nothing.
     idle = pd.Series(same[rows]).duplicated().to_numpy() | np.isin(same[rows], same[taken])
