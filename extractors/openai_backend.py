@@ -25,6 +25,7 @@ from .servers.names import most_tokens, read_names
 from .servers.replies import read_reply
 from .servers.secrets import check_headers, read_secret
 from .servers.traffic import ask_all
+from .servers.vectors import read_vectors
 from .servers.written import answer_schema, belief_in, closes_thoughts, read_written
 from .settings import check_flag, check_positive
 
@@ -37,6 +38,7 @@ _OWN_FIELDS = ("model", "messages", "prompt", "stream", "n", "max_tokens", "max_
 _BYTES_PER_TOKEN = 4
 _LAST_CALL = "Stop there, and give your final answer."
 _TOKENS_OF_JSON = 32
+_TEXTS_PER_REQUEST = 32  # The most that Text Embeddings Inference takes by default
 
 # What this process has learned of each model, by its identity.
 _DIALECTS: dict[str, Dialect] = {}
@@ -119,6 +121,20 @@ class OpenAIBackend:
 
     def generate(self, requests: Sequence[Draw]) -> Iterator[Mapping[int, Reply | Exception]]:
         return self._ask_all(self._write, requests)
+
+    def embed(self, texts: Sequence[str]) -> Iterator[Mapping[int, Any]]:
+        starts = range(0, len(texts), _TEXTS_PER_REQUEST)
+        parts = [texts[start : start + _TEXTS_PER_REQUEST] for start in starts]
+        for finished in self._ask_all(self._embed, parts):
+            yield {
+                starts[part] + k: outcome if isinstance(outcome, Exception) else outcome[k]
+                for part, outcome in finished.items()
+                for k in range(len(parts[part]))
+            }
+
+    async def _embed(self, connection: Connection, texts: Sequence[str]) -> list[list[float]]:
+        body = {"model": self.model, "input": list(texts), **self.extra_body}
+        return read_vectors(await connection.complete(body, _whole), len(texts))
 
     def _ask_all(
         self, ask: Callable[[Connection, Any], Awaitable[_T]], requests: Sequence[Any]

@@ -117,6 +117,14 @@ class TransformersBackend:
     def classify(self, requests: Sequence[Item]) -> Iterator[Batch]:
         return self._run(self._classify, requests)
 
+    def embed(self, texts: Sequence[str]) -> Iterator[Mapping[int, Any]]:
+        model, tokenizer = self._load(bare=True)
+        from .local.embedder import TextEncoder
+
+        yield from TextEncoder(
+            model, tokenizer, self._base, budget=self.batch_tokens, max_length=self.max_length
+        ).embed(texts)
+
     def _run(
         self, compute: Callable[[Any], Iterator[Mapping[int, Any]]], requests: Sequence[Any]
     ) -> Iterator[Mapping[int, Any]]:
@@ -212,7 +220,7 @@ class TransformersBackend:
             )
         return self._loaded
 
-    def _load(self) -> tuple[Any, Any]:
+    def _load(self, *, bare: bool = False) -> tuple[Any, Any]:
         _require("torch")
         _require("transformers")
         from .local.loading import load_model
@@ -227,6 +235,7 @@ class TransformersBackend:
             trust_remote_code=self.trust_remote_code,
             max_memory=self.max_memory,
             headed=self.is_classifier(),
+            bare=bare,
             quantization=self.quantization,
             adapter=self._adapter,
             tokenizer_from=self._tokenizer_from,

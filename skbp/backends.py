@@ -23,6 +23,7 @@ __all__ = [
     "Batch",
     "Classifier",
     "Draw",
+    "Embedder",
     "Item",
     "NameScorer",
     "Refusal",
@@ -136,6 +137,13 @@ class Classifier(Protocol):
 
     def classify(self, requests: Sequence[Item]) -> Iterator[Batch]:
         """Yield a logit or log-probability for each label; ``-inf`` for one it cannot give."""
+
+
+class Embedder(Protocol):
+    """A back end that :class:`~skbp.TextEmbedder` can use. It needs no ``score``."""
+
+    def embed(self, texts: Sequence[str]) -> Iterator[Mapping[int, Sequence[float] | Exception]]:
+        """Yield a vector for each text, all of one length."""
 
 
 class TokenCounter(Protocol):

@@ -62,3 +62,11 @@ def test_an_ensemble_of_each_kind_in_format_2(kind):
     ensemble = skbp.load_ensemble(folder / f"{kind}.skbp")
     assert ensemble.predict(X).tolist() == expected["answers"]
     assert_allclose(ensemble.predict_proba(X), expected["probabilities"], atol=1e-6)
+
+
+@pytest.mark.parametrize(("kind", "file"), [("ensemble", "with_text"), ("student", "student")])
+def test_what_learned_from_texts_in_format_3(kind, file):
+    stored = json.loads((FROZEN / "format_3/with_text.json").read_text())
+    model = skbp.load_ensemble(FROZEN / f"format_3/{file}.skbp")
+    X = skbp.Logits.from_answers(stored["votes"], classes=model.classes_, texts=stored["texts"])
+    assert_allclose(model.predict_proba(X), stored[kind], atol=1e-4)

@@ -34,11 +34,12 @@ def load_model(
     trust_remote_code: bool,
     max_memory: Mapping[Any, Any] | None = None,
     headed: bool = False,
+    bare: bool = False,
     quantization: Mapping[str, Any] | None = None,
     adapter: Checkpoint | None = None,
     tokenizer_from: Checkpoint,
 ) -> tuple[Any, Any]:
-    """Return the model in evaluation mode, and its tokenizer."""
+    """Return the model in evaluation mode, and its tokenizer. A ``bare`` one has no head."""
     where: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
     with _loading():
         config = transformers.AutoConfig.from_pretrained(source, **where)
@@ -46,7 +47,8 @@ def load_model(
             where["quantization_config"] = AutoQuantizationConfig.from_dict(dict(quantization))
         # The fused attention kernel cannot apply Gemma 2's cap on attention logits.
         capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
-        model, loading = _family(config, headed).from_pretrained(
+        family = transformers.AutoModel if bare else _family(config, headed)
+        model, loading = family.from_pretrained(
             source,
             dtype=getattr(torch, dtype),
             device_map=device_map,
@@ -55,9 +57,10 @@ def load_model(
             output_loading_info=True,
             **where,
         )
-    if loading["missing_keys"]:
+    # Many encoders are saved without BERT's pooler, which no embedding uses.
+    if missing := [k for k in loading["missing_keys"] if not (bare and k.startswith("pooler."))]:
         raise OSError(
-            f"its checkpoint lacks {sorted(loading['missing_keys'])[0]}, so its scores would be "
+            f"its checkpoint lacks {min(missing)}, so its scores would be "
             f"random. Use a checkpoint saved with its {'' if headed else 'language-model '}head."
         )
     tokenizer = load_tokenizer(tokenizer_from, trust_remote_code)

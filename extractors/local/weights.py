@@ -24,7 +24,8 @@ def folder_fingerprint(folder: Path) -> tuple[str, str]:
     files = [
         (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         for path in sorted(folder.iterdir())
-        if path.is_file() and not path.name.startswith((".", "scores.sqlite", "replies.sqlite"))
+        if path.is_file()
+        and not path.name.startswith((".", "scores.sqlite", "replies.sqlite", "vectors.sqlite"))
         for status in [path.stat()]
     ]
     return _fingerprint(tuple(files))

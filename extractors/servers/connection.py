@@ -79,7 +79,7 @@ class Connection:
     async def complete(
         self, body: dict[str, Any], read: Callable[[AsyncIterator[Any]], Awaitable[_T]]
     ) -> _T:
-        """Send a completion request, and return what ``read`` makes of the reply's JSON parts."""
+        """Ask for a completion or for embeddings, and ``read`` the JSON parts of the reply."""
         # The client's own retries miss errors inside a reply, and give up within a rate limit's
         # minute. They also repeat requests that an empty account cannot pay for.
         for attempt in range(self.max_retries):
@@ -137,7 +137,7 @@ class Connection:
     ) -> _T:
         try:
             stream = await self.client.post(
-                "/chat/completions" if "messages" in body else "/completions",
+                _route(body),
                 body=body,
                 cast_to=object,
                 options={"max_retries": 0},
@@ -168,6 +168,12 @@ class Connection:
         except Exception as error:  # They are those of whichever HTTP library the client uses.
             body = getattr(error, "body", None)
             raise (ServerError.inside_reply(body) if body else _broken(error)) from None
+
+
+def _route(body: Mapping[str, Any]) -> str:
+    if "messages" in body:
+        return "/chat/completions"
+    return "/completions" if "prompt" in body else "/embeddings"
 
 
 def seconds_to_wait(error: Exception, attempt: int) -> float:

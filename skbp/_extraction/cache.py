@@ -1,4 +1,4 @@
-"""Scores and written replies on disk, one row per request.
+"""Scores, written replies and vectors on disk, one row per request.
 
 SQLite gives atomic batches and locking between processes. Its default journal is kept because the
 write-ahead log does not work on network file systems.
@@ -16,6 +16,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from .._data.arrays import Floats
 from ..backends import Reply, Score
 from .errors import ExtractionError
 
@@ -165,6 +168,22 @@ class ReplyCache(_CacheFile):
     def write(self, replies: Mapping[bytes, Reply]) -> None:
         records = {key: json.dumps(reply._asdict()).encode() for key, reply in replies.items()}
         self._store(records, self.max_tokens)
+
+
+class VectorCache(_CacheFile):
+    """Each text's vector, in single precision."""
+
+    name, format = "vectors", 1
+    schema = """
+        CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB, checksum INTEGER);
+    """
+
+    def read(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, Floats]]:
+        for key, packed in self._rows(keys):
+            yield key, np.frombuffer(packed, "<f4")
+
+    def write(self, vectors: Mapping[bytes, Floats]) -> None:
+        self._store({key: vector.astype("<f4").tobytes() for key, vector in vectors.items()})
 
 
 def _digest(subject: str) -> str:

@@ -10,30 +10,14 @@ from platformdirs import user_cache_path
 from tqdm.auto import tqdm
 
 from .._data.arrays import Floats
-from .cache import ScoreCache, _CacheFile, request_key
+from .cache import ScoreCache, VectorCache, request_key
 from .errors import ExtractionError
 from .models import Model
 from .specs import pool_columns
 
 
-class VectorCache(_CacheFile):
-    """Each text's vector, in single precision."""
-
-    name, format = "vectors", 1
-    schema = """
-        CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB, checksum INTEGER);
-    """
-
-    def read(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, Floats]]:
-        for key, packed in self._rows(keys):
-            yield key, np.frombuffer(packed, "<f4")
-
-    def write(self, vectors: Mapping[bytes, Floats]) -> None:
-        self._store({key: vector.astype("<f4").tobytes() for key, vector in vectors.items()})
-
-
 def embed(spec: Any, texts: Sequence[str], cache: Any) -> Floats:
-    """Return a vector for each of some distinct texts. The model runs only on uncached ones."""
+    """Return a vector for each text. The model runs only on uncached ones."""
     if not isinstance(cache, str | os.PathLike | None):
         raise ValueError(f"cache is {cache!r}; use a folder, 'auto' or None.")
     column, *_ = pool_columns(

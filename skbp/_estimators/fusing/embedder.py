@@ -13,7 +13,7 @@ from ..._data.logits import Logits, as_logits, replaced
 from ..._data.stored import Stored
 from ..._extraction.embedding import embed
 from ..base import all_or_nothing, takes_logits
-from .topics import learn_topics, topic_vectors
+from .topics import learn_topics, shortened, topic_vectors
 
 
 class TextEmbedder(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -77,7 +77,7 @@ class TextEmbedder(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         if not distinct or (self.model is None and self.topics_ is None):
             return None
         if self.topics_ is None:
-            vectors = embed(self.model, distinct, self.cache)
+            vectors = embed(self.model, [shortened(text) for text in distinct], self.cache)
         else:
             vectors = topic_vectors(self.topics_, distinct)
         length = np.linalg.norm(vectors, axis=1, keepdims=True)

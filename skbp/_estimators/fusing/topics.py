@@ -43,10 +43,15 @@ def topic_vectors(topics: dict[str, AnyArray], texts: Sequence[str]) -> Floats:
     return np.vstack([_tf_idf(topics, counts) @ components for counts in parts])
 
 
+def shortened(text: str) -> str:
+    """Keep the two ends of a long text."""
+    half = _MOST_CHARACTERS // 2
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:half]} {text[-half:]}"
+
+
 def _counts(texts: Sequence[str]) -> Any:
     """Count words and pairs of words in the first buckets, and parts of words in the others."""
-    half = _MOST_CHARACTERS // 2
-    texts = [t if len(t) <= _MOST_CHARACTERS else f"{t[:half]} {t[-half:]}" for t in texts]
+    texts = [shortened(text) for text in texts]
     words = HashingVectorizer(token_pattern=_WORD, ngram_range=(1, 2), **_HASHED).transform(texts)
     # Cutting up each distinct word once is several times faster than cutting up every text.
     counter = CountVectorizer(token_pattern=_WORD, dtype=np.float32)
