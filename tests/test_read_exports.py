@@ -257,3 +257,13 @@ def test_beside_a_judges_scores_the_model_is_what_was_judged(tmp_path):
     text = "id,model,judge,p_up,p_down\n1,x,m,.9,.1\n1,y,m,.2,.8\n1,x,n,.4,.6\n1,y,n,.3,.7"
     X, _ = read_logits(folder(tmp_path, {"t.csv": text}), classes=CLASSES)
     assert (X.models, X.answers.tolist(), X.ids.tolist()) == (["m", "n"], VOTES, ["1/x", "1/y"])
+
+
+def test_a_batchs_id_does_not_replace_the_items(tmp_path):
+    X, _ = read(tmp_path, "id,task_id,model,prediction\n1,7,m,up\n2,7,m,down\n3,8,m,up")
+    assert X.ids.tolist() == ["1", "2", "3"]
+
+
+def test_scores_that_are_all_unreadable_are_named(tmp_path):
+    with pytest.raises(ReadError, match=r"line 2: the score '\(1.5\)' is not a number"):
+        read_logits(folder(tmp_path, {"t.csv": "id,logit_A,logit_B\n1,(1.5),(2)"}))

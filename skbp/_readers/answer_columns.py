@@ -4,7 +4,7 @@ import re
 
 from .._storage.errors import ReadError, brief
 from .cells import n_distinct, sample, squeezed
-from .items import checked_layout, drop_verdicts, header_of, holds_classes
+from .items import checked_layout, drop_verdicts, header_of, holding_classes
 from .source import Settings
 from .table import OtherContent, Table, warn
 from .vocabulary import (
@@ -32,31 +32,41 @@ def answer_layout(table: Table, settings: Settings, alone: bool) -> Layout:
     """Return the columns of each meaning. Among other files, a table may be one model's."""
     if table.is_log:
         return {name: [name] for name in table.columns}
-    declared = settings.columns
     layout, spare = named_layout(table, settings, alone)
-    # With classes, the cells tell which of the spare columns could be models.
-    voters = [name for name in spare if holds_classes(table.columns[name], settings)]
-    fitted = layout.pop("fitted", [])
-    if fitted or "models" in layout:
-        _rename(layout, "answer", "gold")
-        return _wide(table, layout, spare, alone=False)
-    is_told_long = bool(declared.keys() & {"model", "models", *_WRITTEN})
-    if "answer" in declared and not ("model" in layout or declared.keys() & {"model", "models"}):
-        if _answer_is_gold(table, layout, settings, voters if settings.classes else spare, alone):
-            _rename(layout, "answer", "gold")
-            return _wide(table, layout, spare, alone)
-    elif len(voters) > 1 and not (is_told_long or has_judges(layout)):
-        if "answer" in layout:
-            raise _either_error(table, layout["answer"][0], voters)
-        # Beside a column per judge, these say what was judged.
-        _rename(layout, "model", "system")
-        _rename(layout, "reply", "judged")
-        return _wide(table, layout, spare, alone)
-    if "answer" not in layout and (own := _own_answer(table, layout, settings, spare, alone)):
+    if _is_wide(table, layout, settings, spare, alone):
+        # Beside a column per model, these say what is right, and what was judged.
+        for old, new in (("answer", "gold"), ("model", "system"), ("reply", "judged")):
+            _rename(layout, old, new)
+    elif "answer" not in layout and (own := _own_answer(table, layout, settings, spare, alone)):
         layout |= {"answer": [own], "gold": [x for x in layout.get("gold", ()) if x != own]}
     if layout.keys() & _WRITTEN:
         return _long(table, layout, settings, spare)
-    return _wide(table, layout, spare, alone)
+    is_fitted = bool(layout.pop("fitted", None))
+    return layout if "models" in layout else _wide(table, layout, spare, alone and not is_fitted)
+
+
+def _is_wide(
+    table: Table, layout: Layout, settings: Settings, spare: list[str], alone: bool
+) -> bool:
+    """Tell a table that plainly has a column per model, whatever else its names suggest."""
+    declared = settings.columns.keys()
+    if layout.keys() & {"models", "fitted"}:
+        return True
+    if declared & {"model", "models", "reply"} or has_judges(layout):
+        return False
+    voters = holding_classes(table, spare, settings)
+    if "answer" not in declared:
+        if len(voters) > 1 and "answer" in layout:
+            raise _either_error(table, layout["answer"][0], voters)
+        return len(voters) > 1
+    # The column that the user calls "answer" is the gold, or else this file's model's.
+    if "model" in layout or "gold" in declared:
+        return False
+    models = voters if settings.classes else spare
+    if len(models) > 1 and "gold" in layout and not alone:
+        raise _either_error(table, layout["answer"][0], models)
+    lacks_gold = alone and "gold" not in layout and bool(models or "question" in layout)
+    return len(models) > 1 or lacks_gold
 
 
 def named_layout(table: Table, settings: Settings, alone: bool) -> tuple[Layout, list[str]]:
@@ -107,14 +117,15 @@ def _index(table: Table, alone: bool) -> str | None:
 def _take_id(table: Table, header: Header) -> None:
     """In a long table, an id that never repeats numbers the answers, if another one does."""
     ids = [key for key in [*NAMES["id"], *FALLBACKS["id"]] if key in header.free]
-    if len(ids) > 1 and header.layout.get("model"):
-        counts = {key: n_distinct(table.columns[header.free[key]]) for key in ids}
-        header.take("id", [key for key in ids if 1 < counts[key] < len(table)])
+    if len(ids) > 1 and (models := table.cells(header.layout.get("model", ()))):
+        n, columns = len(table), {key: table.columns[header.free[key]] for key in ids}
+        repeating = [key for key in ids if n_distinct(columns[key]) < n]
+        header.take("id", [key for key in repeating[:1] if n_distinct(columns[key], *models) == n])
 
 
 def _take_runs(table: Table, header: Header, settings: Settings) -> None:
     """Take A, B, C for options, and model_a, model_b for systems, unless they are the models."""
-    voted = [key for key, x in header.free.items() if holds_classes(table.columns[x], settings)]
+    voted = list(map(squeezed, holding_classes(table, header.free.values(), settings)))
     unlikely = {"answers", *{"choice", "option"}.intersection(voted)}
     trial = Header([name for key, name in header.free.items() if key not in unlikely], {})
     trial.take_options_if_whole()
@@ -136,18 +147,6 @@ def _take_runs(table: Table, header: Header, settings: Settings) -> None:
 def _rename(layout: Layout, old: str, new: str) -> None:
     if old in layout:
         layout[new] = layout.pop(old)
-
-
-def _answer_is_gold(
-    table: Table, layout: Layout, settings: Settings, models: list[str], alone: bool
-) -> bool:
-    """Tell whether the column that the user calls "answer" is the gold, or this file's model's."""
-    if "gold" in settings.columns:
-        return False
-    if len(models) > 1 and "gold" in layout and not alone:
-        raise _either_error(table, layout["answer"][0], models)
-    lacks_gold = alone and "gold" not in layout and bool(models or "question" in layout)
-    return len(models) > 1 or lacks_gold
 
 
 def _either_error(table: Table, name: str, others: list[str]) -> ReadError:
@@ -211,32 +210,35 @@ def _check_not_gold(table: Table, layout: Layout, settings: Settings) -> None:
     """Refuse a label that may be the gold, beside a column that may hold the models' answers."""
     name, used = layout["answer"][0], used_columns(layout)
     unused = [x for x in table.columns if x not in used and not is_description(x)]
-    rivals = [x for x in unused if "answer" in settings.columns and squeezed(x) in NAMES["answer"]]
-    if squeezed(name) in ("answer", "label") and "answer" not in settings.columns:
-        rivals = [x for x in unused if holds_classes(table.columns[x], settings)]
-        if settings.classes is None and n_distinct(*table.cells(layout["model"])) > 1:
-            rivals = unused
-    vary = [x for x in rivals if settings.classes and not _is_shared(table, layout, x)]
-    if rivals and (_is_shared(table, layout, name) or (vary and "answer" not in settings.columns)):
+    if "answer" in settings.columns:
+        rivals = [x for x in unused if squeezed(x) in NAMES["answer"]]
+    elif squeezed(name) not in ("answer", "label"):
+        return
+    elif settings.classes is None:
+        rivals = unused if n_distinct(*table.cells(layout["model"])) > 1 else []
+    else:
+        rivals = holding_classes(table, unused, settings)
+        if not all(_is_shared(table, layout, rival) for rival in rivals):
+            raise _either_error(table, name, rivals)
+    if rivals and _is_shared(table, layout, name):
         raise _either_error(table, name, rivals)
 
 
 def _wide(table: Table, layout: Layout, spare: list[str], alone: bool) -> Layout:
-    if "models" not in layout:
-        if "model" in layout or len(spare) < (2 if alone else 1):
-            raise OtherContent(
-                f"{table.name}: found no models' answers among {brief(list(table.columns))}. Name "
-                f"a column per model with {name_it('models')}; or the one that holds them all with "
-                f"{name_it('answer')}, and who gave each with {name_it('model')}. For a file of "
-                "questions, name models to run (--model)."
-            )
-        layout["models"] = spare
-        unused = [name for name in table.columns if name not in used_columns(layout)]
-        if "answer" in unused and "question" in layout:
-            layout["judged"] = [unused.pop(unused.index("answer"))]
-        if left := [name for name in unused if not _EXPECTED.fullmatch(squeezed(name))]:
-            warn(
-                f"{table.name}: {brief(left)} are left out, as they name no models. If they do, "
-                f"list all the models with {name_it('models')}."
-            )
+    if "model" in layout or len(spare) < (2 if alone else 1):
+        raise OtherContent(
+            f"{table.name}: found no models' answers among {brief(list(table.columns))}. Name a "
+            f"column per model with {name_it('models')}; or the one that holds them all with "
+            f"{name_it('answer')}, and who gave each with {name_it('model')}. For a file of "
+            "questions, name models to run (--model)."
+        )
+    layout["models"] = spare
+    if "question" in layout and "answer" in table.columns.keys() - used_columns(layout):
+        layout["judged"] = ["answer"]
+    used = used_columns(layout)
+    if left := [x for x in table.columns if x not in used and not _EXPECTED.fullmatch(squeezed(x))]:
+        warn(
+            f"{table.name}: {brief(left)} are left out, as they name no models. If they do, list "
+            f"all the models with {name_it('models')}."
+        )
     return layout

@@ -93,9 +93,7 @@ def _wide(table: Table, layout: Layout, settings: Settings) -> Columns:
 def _long(table: Table, layout: Layout, settings: Settings) -> tuple[Columns, list[str]]:
     names = np.full(len(table), UNNAMED, object)
     if "model" in layout:
-        names = table.parsed(_model_name, layout["model"][:1])
-        if not table.is_log and (empty := pd.isna(names)).any():
-            raise table.error(empty.argmax(), "the model's name is empty. Fill it in.")
+        names = table.names(layout["model"][0], "model's name", _model_name)
     values = table.columns[(layout.get("answer") or layout["reply"])[0]]
     is_reply = "answer" not in layout or holds_replies(values, settings)
     responses: Columns = {"value": values, "is_reply": np.full(len(table), is_reply)}

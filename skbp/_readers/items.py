@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ import pandas as pd
 
 from .._answers.numbers import number_key
 from .._data.arrays import AnyArray
-from .._data.fields import object_column
 from .._storage.errors import ReadError, brief
 from .cells import (
     LISTS,
@@ -99,12 +98,16 @@ def are_flags(cells: Iterable[Any]) -> bool:
     return all(str(cell).strip().lower() in FLAGS for cell in cells)
 
 
-def holds_classes(column: AnyArray, settings: Settings) -> bool:
-    if settings.classes is None:
-        return False
-    cells = [next(iter(x), None) if isinstance(x, LISTS) else x for x in sample(column, 100)]
-    found = each(class_finder(settings.classes, settings.ordered), object_column(cells))
-    return 2 * int(pd.notna(found).sum()) > len(cells)
+def holding_classes(table: Table, names: Iterable[str], settings: Settings) -> list[str]:
+    """Return those of some columns whose cells are mostly classes."""
+    find = cache(class_finder(settings.classes or (), settings.ordered))
+
+    def holds(name: str) -> bool:
+        cells = sample(table.columns[name], 100)
+        texts = (str(cell[0] if isinstance(cell, LISTS) and len(cell) else cell) for cell in cells)
+        return 2 * sum(find(text) is not None for text in texts) > len(cells)
+
+    return list(filter(holds, names)) if settings.classes else []
 
 
 def checked_layout(table: Table, header: Header, settings: Settings) -> Layout:
@@ -121,12 +124,10 @@ def checked_layout(table: Table, header: Header, settings: Settings) -> Layout:
     keep("context", lambda name: not all(holds(name, int)))
     for meaning in ("id", "domain", "group", "key", "system"):  # A list of tags names nothing.
         keep(meaning, lambda name: not any(holds(name, (*LISTS, dict))))
-    golds, domains = (
-        [name for name in layout.get(meaning, ()) if holds_classes(table.columns[name], settings)]
-        for meaning in ("gold", "domain")
-    )
+    golds = holding_classes(table, layout.get("gold", ()), settings)
+    domains = holding_classes(table, layout.get("domain", ()), settings)
     if golds:  # Beside the labels, an "answer" is what was labelled.
-        keep("gold", golds.__contains__)
+        keep("gold", lambda name: name in golds or re.search("(?i)gold|truth", name))
     if domains and "domain" not in settings.columns:  # As a domain, it would give the answer away.
         keep("domain", lambda name: name not in domains)
         layout.setdefault("gold", domains)

@@ -160,7 +160,7 @@ class Joined:
         never_meet = (together == 0) & (in_file.T @ in_file == 0)
         suspects = np.argwhere(never_meet & (np.outer(in_panel, in_panel) | share_out))
         if len(suspects) and not {"model", "models"} & settings.columns.keys():
-            first, second = (self.sources[in_file[:, k].argmax()] for k in suspects[0])
+            first, second = (self.sources[int(in_file[:, k].argmax())] for k in suspects[0])
             old, new = ([self.models[k]] for k in suspects[0])
             raise ReadError(
                 f"{second.table.name}: has {brief(new)} where {first.table.name} has {brief(old)}, "

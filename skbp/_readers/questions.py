@@ -31,7 +31,7 @@ from .items import (
     agreed_gold,
     checked_layout,
     header_of,
-    holds_classes,
+    holding_classes,
     is_predictions,
     item_names,
     listed_options,
@@ -110,13 +110,12 @@ def _gold_and_options(
 
 
 def question_layout(table: Table, settings: Settings) -> Layout:
-    def is_numbering(name: str) -> bool:
-        return all(str(cell).rstrip(".)").isdecimal() for cell in sample(table.columns[name]))
-
     declared = settings.columns
     with header_of(table, declared) as header:
         asking = [key for key in NAMES["question"] if key in header.free]
-        if len(asking) > 1 and is_numbering(header.free[asking[0]]):  # "Question #", or empty
+        if len(asking) > 1 and _are_whole(
+            table.columns[header.free[asking[0]]]
+        ):  # "Question #", or empty
             del header.free[asking[0]]
         has_gold = "gold" in declared or not header.free.keys().isdisjoint(NAMES["gold"])
         answers = None if has_gold else header.free.get("answers")
@@ -127,12 +126,12 @@ def question_layout(table: Table, settings: Settings) -> Layout:
         if not header.layout.get("question"):
             raise ValueError("no column is recognised as the question.")
     layout = checked_layout(table, header, settings)
-    asked = layout["question"][0]
-    if "question" not in declared and is_numbering(asked) and sample(table.columns[asked]):
+    asked = table.columns[layout["question"][0]]
+    if "question" not in declared and sample(asked) and _are_whole(asked):
         warn(f"{table.name}: every question is just a number. If it is an id, head it so.")
     if "gold" not in {*declared, *layout}:  # The only column that holds the classes is the gold.
         free = [x for key, x in header.free.items() if not key.startswith(_PREDICTED)]
-        labels = [name for name in free if holds_classes(table.columns[name], settings)]
+        labels = holding_classes(table, free, settings)
         layout |= {"gold": labels} if len(labels) == 1 else {}
     return layout
 
@@ -209,17 +208,14 @@ def _without_closing_stop(options: AnyArray) -> AnyArray:
 def _among_distractors(table: Table, layout: Layout, texts: AnyArray, odd: OddRows) -> AnyArray:
     golds = layout.get("gold", [])
     golds = [x for x in golds if re.search("(?i)correct|right|gold|true|best|chosen", x)] or golds
+    if len(golds) != 1:
+        raise ReadError(f"{table.name}: name the right option's column with {name_it('answer')}.")
     are_lists = squeezed(layout["distractors"][0]) in NAMES["distractors"]
 
-    def mixed(question: str, *cells: Any) -> Options:
-        right, wrong = [x for x in cells[: len(golds)] if not is_blank(x)], cells[len(golds) :]
-        if len(set(map(str, right))) > 1:
-            raise ValueError(
-                f"any of {golds} could hold the right option. Choose with {name_it('answer')}."
-            )
+    def mixed(question: str, right: Any, *wrong: Any) -> Options:
         if are_lists or isinstance(wrong[0], LISTS):
             wrong = parse_options(wrong[0], fewest=1).texts
-        return shuffled(question, next(iter(right), None), wrong)
+        return shuffled(question, right, wrong)
 
     return each(mixed, texts, *table.cells([*golds, *layout["distractors"]]), odd=odd)
 
@@ -236,7 +232,7 @@ def _implied(table: Table, layout: Layout) -> Options | None:
 
 
 def _are_whole(column: AnyArray) -> bool:
-    return all(str(cell).lstrip("-").isdecimal() for cell in sample(column))
+    return all(str(cell).strip("-.)").isdecimal() for cell in sample(column))
 
 
 def _few_words(table: Table, name: str) -> list[str] | None:
@@ -249,12 +245,11 @@ def _few_words(table: Table, name: str) -> list[str] | None:
             counts[key] += count
             spelling.setdefault(key, text)
     n = counts.total()
-    for slips in (0, n // 50) if n else ():
-        for names in _CLOSED_SETS:
-            if n - sum(counts[word] for word in names) <= slips:
-                usual = next(iter(spelling.values()))
-                style = str.upper if usual.isupper() else str.capitalize if usual.istitle() else str
-                return [spelling.get(word) or style(word) for word in names]
+    nearest = max(_CLOSED_SETS, key=lambda names: sum(counts[word] for word in names))
+    if n and sum(counts[word] for word in nearest) >= 0.98 * n:
+        usual = next(iter(spelling.values()))
+        style = str.upper if usual.isupper() else str.capitalize if usual.istitle() else str
+        return [spelling.get(word) or style(word) for word in nearest]
     are_words = all(len(key) > 1 and not re.match(r"\W*\d|\W*\w\W*$", key) for key in counts)
     if not (are_words and 2 <= len(counts) <= min(_MOST_IMPLIED, n / 3)):
         return None
@@ -267,10 +262,10 @@ def _few_words(table: Table, name: str) -> list[str] | None:
 
 
 def _options_as_classes(
-    table: Table, options: AnyArray | None, classes: list[Any] | None
+    table: Table, options: AnyArray, classes: list[Any] | None
 ) -> AnyArray | None:
     """Return the class of every option, unless the options are a pair to judge."""
-    if classes is None or options is None:
+    if classes is None:
         return None
     find = class_finder(classes)
     found = each(lambda own: own and tuple(map(find, own.texts)), options)

@@ -192,7 +192,7 @@ def read_answers(
         A table's column for a meaning, where its name is not a usual one: ``id``, ``question``,
         ``context``, ``options``, ``gold``, ``domain`` or ``group``; in a wide table ``models``, a
         list; in a long one ``model``, ``answer``, ``reply``, ``sample``, ``confidence`` or
-        ``finish_reason``.
+        ``finish_reason``; and ``system`` for what was judged. ``id`` may list several columns.
     answer_format : {"letter", "zero-based", "one-based", "text"}, optional
         How answers name an option, where digits could be read in more than one way.
     encoding : str, optional

@@ -1,6 +1,7 @@
 """Which columns of a table hold scores, and whose, by their names."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -42,6 +43,10 @@ _Family = dict[str, tuple[str, str]]  # Each column, with the start of its name 
 _Owners = dict[str, tuple[str | None, str | None]]
 
 
+class UnclearScores(ReadError):
+    """A table holds scores, but its names leave open how to read them."""
+
+
 class ScoreColumns(NamedTuple):
     layout: Layout  # Of the model, the option and the scores
     owners: _Owners  # The model and the option that each column stands for, where it does
@@ -58,8 +63,8 @@ def holds_scores(table: Table, settings: Settings) -> bool:
         return False
     try:
         found = score_columns(table, settings)
-    except ReadError as error:  # Reading it as scores will say what is wrong.
-        return "score" in str(error).partition(". It has")[0].removeprefix(table.name)
+    except ReadError as error:  # Reading the table as the one or the other will say what is wrong.
+        return isinstance(error, UnclearScores)
     if found is None or not set(settings.known_models).isdisjoint(found.owners):
         return False
     cells = [cell for name in found.owners for cell in sample(table.columns[name], 20)]
@@ -71,9 +76,8 @@ def holds_scores(table: Table, settings: Settings) -> bool:
     if found.scale or "option" in found.layout:
         return True
     n_models = len({model for model, _ in found.owners.values()})
-    if settings.match or (
-        settings.classes and len(found.owners) != n_models * len(settings.classes)
-    ):
+    n_options = len(found.owners) / n_models
+    if settings.match or (settings.classes and n_options != len(settings.classes)):
         return False
     # Under judge_1, judge_2, ..., whole numbers and ratings are votes.
     are_votes = all(map(float.is_integer, numbers)) or (settings.ordered and max(numbers) > 1)
@@ -83,32 +87,33 @@ def holds_scores(table: Table, settings: Settings) -> bool:
 def score_columns(table: Table, settings: Settings) -> ScoreColumns | None:
     declared = answer_as_gold(settings.columns)
     with header_of(table, {m: x for m, x in declared.items() if m != "score"}) as header:
-        own = {"model": header.take("model", [*NAMES["model"], "system"])}
-        own["option"] = header.take("option", NAMES["option"])
-        families = _families(list(header.free.values())[::-1], settings.classes)
-        if "score" in declared:
-            owners, start = _as_declared(table, declared["score"], families, own, settings.classes)
-        else:
-            owners, start = _as_named(header, families, own, settings.classes)
-    if not owners:
-        return None
+        model = header.take("model", [*NAMES["model"], "system"])
+        option = header.take("option", NAMES["option"])
+        try:
+            if "score" in declared:
+                owners, measure = _as_declared(table, header, declared["score"], settings.classes)
+            else:
+                owners, measure = _as_named(header, settings.classes)
+        except UnclearScores as error:
+            raise UnclearScores(f"{table.name}: {error}") from None
     if loss := next(filter(_LOSS.search, owners), None):
-        raise ReadError(
+        raise UnclearScores(
             f"{table.name}: {brief(loss)} looks like a loss, where lower is better. Negate these "
             "scores and rename their columns."
         )
-    is_wide = all(model and mark for model, mark in owners.values())
-    has_marks = all(mark for _, mark in owners.values())
-    own |= {"model": []} if is_wide else {}
-    own |= {"option": []} if has_marks else {}
-    layout = {meaning: names for meaning, names in own.items() if names}
-    return ScoreColumns({**layout, "score": list(owners)}, owners, _scale(start), is_wide)
+    is_wide, layout = all(map(all, owners.values())), {"score": list(owners)}
+    if model and not is_wide:
+        layout["model"] = model
+    if option and not all(mark for _, mark in owners.values()):
+        layout["option"] = option
+    return ScoreColumns(layout, owners, _scale(measure), is_wide) if owners else None
 
 
-def _as_named(
-    header: Header, families: dict[str, _Family], own: Layout, classes: Sequence[Any] | None
-) -> tuple[_Owners, str]:
-    free, has_question = header.free, bool(header.take("question", NAMES["question"]))
+def _as_named(header: Header, classes: Sequence[Any] | None) -> tuple[_Owners, str]:
+    """Return the columns of scores, and the name of what they measure."""
+    free, own = header.free, defaultdict(list, header.layout)
+    families = _families(list(free.values())[::-1], classes)
+    has_question = bool(header.take("question", NAMES["question"]))
     measure, score = _best_measure(families), _best_measure(free)
     if families and not (own["model"] or measure or (score and own["option"])):
         return _by_model(families)
@@ -129,14 +134,11 @@ def _as_named(
 
 
 def _as_declared(
-    table: Table,
-    declared: list[str],
-    families: dict[str, _Family],
-    own: Layout,
-    classes: Sequence[Any] | None,
+    table: Table, header: Header, declared: list[str], classes: Sequence[Any] | None
 ) -> tuple[_Owners, str]:
     """The user names one column, one per option or per model, or what several names start with."""
-    start = squeezed("".join(declared))
+    start, own = squeezed("".join(declared)), defaultdict(list, header.layout)
+    families = _families(list(header.free.values())[::-1], classes)
     if start in families and start not in map(squeezed, table.columns):
         return _of_one_model(families[start]), start
     names = Header(table.columns, {"score": declared or ["score"]}).layout["score"]
@@ -154,7 +156,9 @@ def _as_declared(
 
 def _scale(name: str) -> str | None:
     match = MEASURE.fullmatch(name)
-    return None if not match or match[3] else "logits" if match[1] else "probabilities"
+    if match is None or match[3]:
+        return None
+    return "logits" if match[1] else "probabilities"
 
 
 def _best_measure(names: Collection[str]) -> str | None:
@@ -168,9 +172,7 @@ def _best_measure(names: Collection[str]) -> str | None:
 
 def _only(candidates: list[str]) -> str:
     if len(candidates) > 1:
-        raise ValueError(
-            f"any of {brief(candidates)} could hold the scores. Choose with {name_it('score')}."
-        )
+        raise UnclearScores(f"{brief(candidates)} could be scores. Choose with {name_it('score')}.")
     return candidates[0]
 
 
@@ -193,7 +195,7 @@ def _by_model(families: dict[str, _Family]) -> tuple[_Owners, str]:
             owners[name] = (model if len(measures) > 1 else start, mark)
     scales = set(map(_scale, best.values()))
     if {"logits", "probabilities"} <= scales:
-        raise ValueError("some models have logits and others probabilities. Split their scores.")
+        raise UnclearScores("some models have logits, others probabilities. Put them in two files.")
     return owners, next(iter(best.values())) if len(scales) == 1 else ""
 
 
@@ -220,12 +222,10 @@ def _split(name: str, find: Any) -> tuple[str, str] | None:
     splits = [(name[: gap.start()], name[gap.end() :]) for gap in _GAP.finditer(name, 1)]
     found = [split for split in splits if find(split[1]) is not None]
     found += [split for split in splits[-1:] if _MARK.fullmatch(split[1])]
-    found += [
-        (measure, mark)
-        for mark, measure in splits
-        if MEASURE.fullmatch(squeezed(measure))
-        and (_MARK.fullmatch(mark) or find(mark) is not None)
-    ]
+    for mark, measure in splits:
+        is_mark = _MARK.fullmatch(mark) or find(mark) is not None
+        if is_mark and MEASURE.fullmatch(squeezed(measure)):
+            found.append((measure, mark))
     if glued := _GLUED.fullmatch(name):
         found.append((glued[1], glued[2]))
     if inner := _INNER_MARK.search(name):

@@ -20,7 +20,6 @@ from .cells import (
     LISTS,
     Columns,
     OddRows,
-    as_name,
     as_number,
     constant,
     distinct,
@@ -62,19 +61,12 @@ def score_source(table: Table, settings: Settings) -> Source:
     layout = _layout(table, found, settings)
     items = stored_items(table, layout, {})  # Scores can be fused without the options' texts.
     rows, models, marks, cells = _entries(table, layout, found)
-    # The rows of one item, and the entries of one model's answer to it
-    keys = [items[name] for name in ("id", "key", "system", "domain", "question") if name in items]
-    keys += [items["options"]] if "options" in items and "id" not in items else []
-    item = distinct(*keys)[0] if keys and not found.is_wide else np.arange(len(table))
-    model, first = distinct(models)
+    item = np.arange(len(table)) if found.is_wide else _item_of_each_row(items, len(table))
+    (model, first), faults = distinct(models), OddRows()
     limits.check_shape(table.name, item.max() + 1, len(first), 1)
-
-    faults = OddRows()
-    values = _numbers(cells, faults)
+    scale, answer = settings.scale or found.scale, distinct(item[rows], model)[0]
+    values = _as_logits(table, _numbers(cells, faults), answer, scale)
     positions = _positions(table, settings, items, item, rows, marks)
-    values = _as_logits(
-        table, values, distinct(item[rows], model)[0], settings.scale or found.scale
-    )
     responses: Columns = {"row": rows, "model": model, "position": positions, "value": values}
     responses["fault"] = np.full(len(rows), None)
     responses["fault"][list(faults)] = list(faults.values())
@@ -82,16 +74,20 @@ def score_source(table: Table, settings: Settings) -> Source:
 
     widths = np.zeros(len(table), int)
     np.maximum.at(widths, item[rows], np.where(np.isnan(values), 0, positions + 1))
-    if widths.max() < 2 and faults:
-        raise table.error(rows[min(faults)], faults[min(faults)])
     if widths.max() < 2:
-        raise ReadError(f"{table.name}: each question has only one score, or none. {WANTED}")
+        at = min(faults, default=0)
+        raise table.error(rows[at], faults.get(at, f"a question has only one score. {WANTED}"))
     limits.check_shape(table.name, item.max() + 1, len(first), widths.max())
-    numbers = {mark for mark in pd.unique(marks) if mark in ("0", "1")}
+    numbers = {"0", "1"}.intersection(pd.unique(marks))
     if "option" in layout and numbers and not settings.answer_format:  # The gold counts as they do.
         settings = settings._replace(answer_format="zero-based" if "0" in numbers else "one-based")
     _add_gold(source, settings, item, np.where(widths[item] > 0, widths[item], widths.max()))
     return source
+
+
+def _item_of_each_row(items: Columns, n_rows: int) -> Ints:
+    keys = [cells for name, cells in items.items() if name != "options" or "id" not in items]
+    return distinct(*keys)[0] if items.keys() & {"id", "question"} else np.arange(n_rows)
 
 
 def _log_source(table: Table) -> Source:
@@ -129,23 +125,18 @@ def _entries(
     table: Table, layout: Layout, found: ScoreColumns
 ) -> tuple[Ints, AnyArray, AnyArray, AnyArray]:
     """Return the row, the model, the option's mark and the cell of every score, row by row."""
-    n, named = len(table), {}
-    for meaning in ("model", "option"):
-        if meaning in layout:
-            named[meaning] = table.parsed(as_name, layout[meaning][:1])
-            if (empty := pd.isna(named[meaning])).any():
-                raise table.error(empty.argmax(), f"the {meaning} is empty. Fill it in.")
-    parts = []
+    n, parts = len(table), list[tuple[Any, ...]]()
+    named = {x: table.names(layout[x][0], x) for x in ("model", "option") if x in layout}
     for name, (model, mark) in found.owners.items():
-        models = constant(model or UNNAMED, n) if model or "model" not in named else named["model"]
-        if mark or "option" in named:
-            marks = constant(mark, n) if mark else named["option"]
+        models = constant(model, n) if model else named.get("model", constant(UNNAMED, n))
+        marks = constant(mark, n) if mark else named.get("option")
+        if marks is not None:
             parts.append((np.arange(n), models, marks, table.columns[name]))
         else:
             pairs = zip(table.columns[name], models, strict=True)
-            listed = [(row, *x) for row, cell in enumerate(pairs) for x in _listed(*cell)]
-            rows, *rest = map(object_column, zip(*listed, strict=True))
-            parts.append((rows.astype(int), *rest))  # type: ignore[arg-type]
+            listed = [(row, *x) for row, pair in enumerate(pairs) for x in _listed(*pair)]
+            numbers, *rest = zip(*listed, strict=True)
+            parts.append((np.array(numbers), *map(object_column, rest)))
     rows, models, marks, cells = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     order = rows.argsort(kind="stable")
     return rows[order], models[order], each(_plain, marks)[order], cells[order]
@@ -177,11 +168,9 @@ def _plain(mark: str) -> str:
 
 
 def _numbers(cells: AnyArray, faults: OddRows) -> Floats:
-    try:  # Plain numbers, of which a table may have millions
+    with suppress(ValueError, TypeError, OverflowError):  # A table may have millions of plain ones.
         if not np.isposinf(values := cells.astype(float)).any():
             return values
-    except (ValueError, TypeError, OverflowError):
-        pass
     return each(as_number, cells, odd=faults).astype(float)
 
 
@@ -269,18 +258,14 @@ def _add_gold(source: Source, settings: Settings, item: Ints, widths: Ints) -> N
 def _read_flags_as_gold(table: Table, layout: Layout, item: Ints) -> None:
     """Where a row is one option, and a column marks the right one, name that option instead."""
     flags = layout.pop("flag", [])
-    names = layout.get("gold", flags)[:1]
-    if (
-        "option" not in layout
-        or not names
-        or not are_flags(set(each(str, table.columns[names[0]])))
-    ):
+    name = next(iter(layout.get("gold", flags)), "")
+    if not (name and "option" in layout and are_flags(each(str, table.columns[name]))):
         return
-    right, marks = where(is_true, table.columns[names[0]]), table.columns[layout["option"][0]]
+    right, marks = where(is_true, table.columns[name]), table.columns[layout["option"][0]]
     marked = item[right][distinct(item[right], marks[right])[1]]
     # Otherwise it says the same on all of a question's rows, as a position or a verdict.
     if np.bincount(marked).max(initial=0) == 1:
-        table.columns[names[0]], layout["gold"] = only(right, marks), names
+        table.columns[name], layout["gold"] = only(right, marks), [name]
 
 
 def warn_if_own_picks(source: Source, settings: Settings, X: Logits, gold: AnyArray | None) -> None:

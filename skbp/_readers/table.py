@@ -15,7 +15,7 @@ from .._data.arrays import AnyArray
 from .._data.fields import object_column, spelling_key
 from .._storage.errors import ReadError, brief
 from .._warnings import ReadWarning
-from .cells import Columns, OddRows, each, stacked
+from .cells import Columns, OddRows, as_name, each, stacked
 
 Place = Callable[[int], str]
 
@@ -64,6 +64,13 @@ class Table:
 
     def cells(self, names: Iterable[str]) -> list[AnyArray]:
         return [self.columns[name] for name in names]
+
+    def names(self, name: str, what: str, parse: Callable[[Any], Any] = as_name) -> AnyArray:
+        """Return a column of models or options, none of which may be empty."""
+        names = self.parsed(parse, [name])
+        if not self.is_log and (empty := pd.isna(names)).any():
+            raise self.error(empty.argmax(), f"the {what} is empty. Fill it in.")
+        return names
 
     def rows(self, kept: Any) -> "Table":
         columns = {name: column[kept] for name, column in self.columns.items()}

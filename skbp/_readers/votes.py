@@ -27,6 +27,7 @@ from .cells import (
     each,
     is_blank,
     is_null,
+    n_distinct,
     number_or_nan,
     only,
     or_else,
@@ -195,8 +196,7 @@ class Votes:
         is_guess &= ~np.isin(joined.models, list(self.settings.named))
         strays = is_guess & (n_fit == 0) & (n_misfit > 0)
         doubtful = is_guess & ~strays & (n_misfit > np.maximum(n_fit, _FEWEST_TO_JUDGE))
-        if strays.any() and (~strays).sum() < 2:  # One column is no panel.
-            doubtful, strays = strays, doubtful
+        doubtful |= strays & ((~strays).sum() < 2)  # One column is no panel.
         if doubtful.any():
             name = joined.models[k := int(doubtful.argmax())]
             example = values[misfits[model[misfits] == k][0]]
@@ -220,8 +220,9 @@ class Votes:
         written = [] if responses["is_reply"].all() else sample(responses["value"])
         if self.kind.classes:
             find = class_finder(self.kind.classes)
-            sets = [x for x in written if find(x) is None and None not in map(find, tags_in(x))]
-            if not are_few(len(sets), 2 * len(written)) or len(sets) > len(written) / 4:
+            parts = [(cell, tags_in(cell)) for cell in written if find(cell) is None]
+            sets = [cell for cell, tags in parts if tags[1:] and None not in map(find, tags)]
+            if 20 * len(sets) > len(written) and len(sets) > 1:
                 raise ReadError(f"{joined.name}: {brief(sets[0])} lists several labels. {TAGS}")
         elif self.kind.name == "free-form" and settings.match is None and written:
             texts = [own[0] for own in gold] + written
@@ -230,7 +231,7 @@ class Votes:
             n_lists = (responses["listed"] == 1).sum()
             is_telling = n_lists > _FEWEST_TO_JUDGE or (n_lists and any(own[1:] for own in gold))
             # Samples repeat, and tags never do.
-            if is_telling and len(distinct(joined.cell, self.answers)[1]) == len(self.answers):
+            if is_telling and n_distinct(joined.cell, self.answers) == len(self.answers):
                 raise ReadError(
                     f"{joined.name}: the answers list several labels. {TAGS} If they are samples, "
                     f"say {name_it('sample', [])}."
@@ -286,10 +287,11 @@ def _choice(value: Any, options: Options) -> int | None:
     numbers = [int(label) for label in labels or () if label.isdecimal()]  # As the model saw them
     if numbers and (number := parse_answer(text, classes=numbers)) is not None:
         return numbers.index(number)
-    position = value if type(value) is int else _letter_position(text) if text.isupper() else None
-    if position is None or (type(value) is str and position >= len(options.texts)):
-        position = find_choice(text, list(options.texts))
-    return position if position is not None and 0 <= position < len(options.texts) else None
+    if type(value) is int:
+        return value if 0 <= value < len(options.texts) else None
+    position = _letter_position(text) if text.isupper() else None
+    is_letter = position is not None and position < len(options.texts)
+    return position if is_letter else find_choice(text, list(options.texts))
 
 
 def holds_replies(column: AnyArray, settings: Settings) -> bool:
@@ -326,10 +328,8 @@ def _kind(joined: Joined, settings: Settings) -> tuple[TaskKind, Any]:
     if unlisted.any() and settings.match is None and (n := _n_letters(golds, values, are_replies)):
         options[unlisted] = object_column([letters(n)])
     if pd.notna(options).all():
-        if (most := max(len(x.texts) for x in options)) > len(ascii_uppercase):
-            raise ReadError(
-                f"{joined.name}: {most} options are too many for letters. Pass classes=."
-            )
+        if max(len(own.texts) for own in options) > len(ascii_uppercase):
+            raise ReadError(f"{joined.name}: the options are too many for letters. Pass classes=.")
         return TaskKind("options", [], [], False, "text"), options
     if joined.options is not None:
         raise ReadError(
