@@ -248,9 +248,26 @@ def test_auto_classes_come_from_a_file_of_gold_and_a_file_per_model(tmp_path):
     assert X.classes == ["down", "flat", "up"]
 
 
-def test_a_few_mean_ratings_are_no_scale(tmp_path):
-    path = folder(tmp_path, {"t.csv": "human,m,n\n3.33,3,4\n1.67,2,2"})
-    assert Task(path, classes="auto", ordered=True).scores()[0].classes == [1, 2, 3, 4]
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        ([3.33, 1.67], [1, 2, 3, 4]),
+        ([1, 2, 3.5], [1, 2, 3, 4]),
+        ([1, 1.5, 2], [1, 1.5, 2]),
+        ([0, 10, 100], [0, 10, 100]),
+    ],
+)
+def test_the_steps_of_a_scale_come_from_its_labels(tmp_path, labels, classes):
+    text = "human,m,n\n" + "".join(f"{label},{label},\n" for label in labels)
+    task = Task(folder(tmp_path, {"t.csv": text}), classes="auto", ordered=True)
+    assert task.scores()[0].classes == classes
+
+
+def test_beside_scores_a_number_may_be_a_position_or_an_options_text(tmp_path):
+    path = folder(tmp_path, {"t.csv": 'id,options,logits,answer\n1,5|0,"[-1,-2]",0'})
+    with pytest.raises(ReadError, match="--answer-format"):
+        read_logits(path)
+    assert read_logits(path, answer_format="text")[1].tolist() == [1]
 
 
 def test_beside_a_judges_scores_the_model_is_what_was_judged(tmp_path):

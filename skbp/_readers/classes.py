@@ -89,10 +89,10 @@ def classes_in(inputs: Inputs, settings: Settings, has_votes: bool) -> list[Any]
             f"{inputs.name}: the labels {names!r:.200} are not numbers, so their order is not "
             "known. List the classes from low to high, as in --classes poor,fair,good."
         )
-    is_a_scale = len(names) <= _MOST_STEPS and not isinstance(names[0], str)
-    if (numbers % 1 == 0).all() or (is_a_scale and (numbers % 0.25 == 0).all()):
+    is_even = len(set(np.diff(numbers))) == 1 and (numbers % 0.25 == 0).all()
+    if (numbers % 1 == 0).all() or (is_even and len(names) <= _MOST_STEPS):
         return names
-    return list(range(math.floor(min(numbers)), math.ceil(max(numbers)) + 1))  # These are means.
+    return list(range(math.floor(numbers.min()), math.ceil(numbers.max()) + 1))  # These are means.
 
 
 def _labels(table: Table, settings: Settings) -> AnyArray:

@@ -144,13 +144,12 @@ def item_names(table: Table, layout: Layout) -> Columns:
         return tuple(map(as_name, cells))
 
     parsers = {"id": as_key, "key": as_key, "system": several, "group": as_key, "domain": first}
+    parsers |= {x: as_name for x in parsers if x != "system" and len(layout.get(x, ())) == 1}
     return {x: table.parsed(parse, layout[x]) for x, parse in parsers.items() if x in layout}
 
 
 def as_key(*cells: Any) -> str | None:
     """Return the cells of one column, or of several, as one name."""
-    if len(cells) == 1:
-        return as_name(cells[0])
     return "/".join(filter(None, map(as_name, cells))) or None
 
 

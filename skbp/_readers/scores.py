@@ -1,7 +1,6 @@
 """Tables of scores or probabilities, as responses."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -239,17 +238,8 @@ def _add_gold(source: Source, settings: Settings, item: Ints, widths: Ints) -> N
     if "options" in items:  # Texts that do not match the scores in number say nothing of them.
         fit = where(lambda own, n: own and len(own.texts) == n, items["options"], widths)
         items["options"] = only(fit, items["options"])
-    options = None if settings.classes else each(letters, widths)
+    options = None if settings.classes else or_else(items.get("options"), each(letters, widths))
     resolve = resolver(table, settings, options)
-    if options is not None and "options" in items:
-        # Beside scores, a number is a position if it can be. The texts are a last resort.
-        are_positions = False
-        with suppress(ReadError), warnings.catch_warnings(action="ignore"):
-            slips = OddRows()
-            gold = agreed_gold(table, dict(layout), resolve, slips, "answer")
-            are_positions = not slips and bool(pd.notna(gold).any())
-        if not are_positions:
-            resolve = resolver(table, settings, or_else(items["options"], options))
     items["gold"] = agreed_gold(table, layout, resolve, odd, "answer")
     warn_of_odd_rows(odd, table.place)
     warn_of_rival_gold(source, settings)

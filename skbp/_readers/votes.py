@@ -63,13 +63,14 @@ class Votes:
         if "finish_reason" in self.responses:
             self.problems = each(lambda x: _STOPS.get(str(x)), self.responses["finish_reason"])
         self.answers = self._answers()
+        self.answered = pd.notna(self.answers)
         self._refuse_tags()
         self.kept = self._models_that_fit()
         self._warn_of_missing()
 
     def beliefs(self, **fields: Any) -> Logits:
         joined, kind = self.joined, self.kind
-        given = pd.notna(self.answers) & self.kept[self.responses["model"]]
+        given = self.answered & self.kept[self.responses["model"]]
         shape = len(joined.ids), int(self.kept.sum())
         model = (np.cumsum(self.kept) - 1)[self.responses["model"][given]]
         cells = joined.item[self.responses["row"][given]] * shape[1] + model
@@ -115,7 +116,7 @@ class Votes:
             "sample": pd.Series(cell).groupby(cell).cumcount(),
             "reply": self.responses["value"],
             "answer": self.answers,
-            "status": np.where(pd.notna(self.answers), "ok", status),
+            "status": np.where(self.answered, "ok", status),
         }
         table = pd.DataFrame(columns, dtype=object).astype({"sample": int})
         return table[self.kept[self.responses["model"]]].reset_index(drop=True)
@@ -128,8 +129,8 @@ class Votes:
             is_lone = kind.name != "free-form" and len(as_text(reply).split()) == 1
             return problem == "cut_off" and (is_lone or ran_on(as_text(reply)))
 
-        if (troubled := np.flatnonzero(pd.notna(self.problems))).size:
-            values = values.copy()
+        if "finish_reason" in self.responses:
+            values, troubled = values.copy(), np.flatnonzero(pd.notna(self.problems))
             values[troubled[~where(survives, values[troubled], self.problems[troubled])]] = None
         are_replies = self.responses["is_reply"] & (parser is None)
         if parser is not None:
@@ -183,10 +184,10 @@ class Votes:
     def _models_that_fit(self) -> Bools:
         """Check that the columns which were taken for models hold answers of this kind."""
         joined, model, values = self.joined, self.responses["model"], self.responses["value"]
-        fits = pd.notna(self.answers)
+        fits = self.answered.copy()
         if self.kind.name == "free-form" and self.kind.match == "number":
             fits &= where(lambda text: re.search(r"\d", str(text)), self.answers)
-        misfits = np.flatnonzero(~fits & pd.notna(values))
+        misfits = np.flatnonzero(~fits)
         misfits = misfits[~where(_is_failure, values[misfits])]
         n_fit = np.bincount(model[fits], minlength=len(joined.models))
         n_misfit = np.bincount(model[misfits], minlength=len(joined.models))
@@ -239,7 +240,7 @@ class Votes:
 
     def _warn_of_missing(self) -> None:
         joined, responses = self.joined, self.responses
-        lost = np.flatnonzero(pd.isna(self.answers) & self.kept[responses["model"]])
+        lost = np.flatnonzero(~self.answered & self.kept[responses["model"]])
         # An empty cell in a table of answers is no news.
         lost = lost[responses["is_reply"][lost] | ~where(is_blank, responses["value"][lost])]
         if lost.size:
