@@ -49,6 +49,7 @@ def test_a_failed_call_is_no_score(run, rated):
 
 
 def test_the_sheet_is_blind_and_labels_only_its_own_rows(run, rated):
+    rated["response"] = [f"Story {k}." for k in range(len(rated))]
     rated.drop(columns="human").to_csv("t.csv", index=False)
     run("rank t.csv --review sheet.csv --review-size 30")
     sheet = pd.read_csv("sheet.csv")
@@ -77,3 +78,22 @@ def test_battles_are_ranked_by_strength(run, shared, flag):
 def test_a_file_without_systems_is_refused(run, rated):
     rated.drop(columns=["system", "id"]).to_csv("t.csv", index=False)
     assert "--column system" in run("rank t.csv", fails=True)
+
+
+def test_a_label_stays_with_its_system_where_only_prompts_are_known(run, rated):
+    rated.drop(columns="human").to_csv("t.csv", index=False)
+    run("rank t.csv --review sheet.csv --review-size 30")
+    assert "no outputs" in run.errors
+    pd.read_csv("sheet.csv").assign(answer=3).to_csv("sheet.csv", index=False)
+    run("rank t.csv --labels sheet.csv")
+    assert "gold for 30" in run.errors
+
+
+@pytest.mark.slow
+def test_judges_that_skbp_runs_see_each_response(run, rated, tiny):
+    table = rated[:30].assign(response=[f"Story {k}." for k in range(30)])
+    table.drop(columns=["strict", "wide"]).to_csv("t.csv", index=False)
+    line = f"t.csv --classes 1,2,3,4,5 --ordered -m {tiny('t5')}"
+    printed = run(f"rank {line}")
+    assert [line.split()[0] for line in printed.splitlines()[2:5]] == ["oak", "fir", "elm"]
+    assert "Story 0." in run(f"inspect {line}").partition("first prompt")[2]

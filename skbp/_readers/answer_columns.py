@@ -55,6 +55,8 @@ def _is_wide(
     if declared & {"model", "models", "reply"} or has_judges(layout):
         return False
     voters = holding_classes(table, spare, settings)
+    if settings.classes is None and "system" in layout and not layout.keys() & {"model", "answer"}:
+        return len(spare) > 1  # The judges of that system's response, on any scale
     if "answer" not in declared:
         if len(voters) > 1 and "answer" in layout:
             raise _either_error(table, layout["answer"][0], voters)

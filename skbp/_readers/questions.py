@@ -125,6 +125,9 @@ def question_layout(table: Table, settings: Settings) -> Layout:
         header.take_item()
         if not header.layout.get("question"):
             raise ValueError("no column is recognised as the question.")
+        if settings.classes and header.layout.get("system") and "question" not in declared:
+            # A system's response is what the models are to judge.
+            header.layout["question"] += header.take("judged", NAMES["reply"])
     layout = checked_layout(table, header, settings)
     asked = table.columns[layout["question"][0]]
     if "question" not in declared and sample(asked) and _are_whole(asked):

@@ -71,12 +71,19 @@ def _as_table(X: Logits) -> pd.DataFrame:
     return table if X.picked is None else table.assign(picked=X.picked)
 
 
+def _has_outputs(X: Logits, texts: pd.DataFrame) -> bool:
+    """Tell texts that hold the systems' outputs from those that hold only their shared prompts."""
+    n_prompts = 0 if X.groups is None else len(set(X.groups))
+    return "options" in texts or texts["question"].nunique() > n_prompts
+
+
 def blind_sheet(task: Task, size: int) -> pd.DataFrame:
     """Draw unchecked rows at random, and show neither their systems nor the judges' verdicts."""
     X, y = task.scores()
     unchecked = np.arange(len(X)) if y is None else np.flatnonzero(pd.isna(y))
     rows = np.random.RandomState(len(unchecked)).permutation(unchecked)[:size]
-    ids, texts = row_ids(X)[rows], None if task.texts is None else task.texts.iloc[rows]
+    ids, all_texts = row_ids(X)[rows], task.texts
+    texts = all_texts.iloc[rows] if all_texts is not None and _has_outputs(X, all_texts) else None
     if texts is None:
         warn("The files hold no outputs, so the sheet shows ids, which may name the systems.")
     shown = {"id": ids} if texts is None else {"id": each(blind_id, ids), **text_columns(X, texts)}
