@@ -1,18 +1,37 @@
 """Time and memory of fitting and predicting, each beside a peer in the same run."""
 
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
 import time
 import tracemalloc
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
+import skbp
 from skbp import BPEnsembleClassifier
 
 from .common import load, seconds, show
 from .peers import Boosting
 from .scaling import simulated
+
+_FIRST_FIT = """
+import numpy, skbp, skbp.datasets
+X, y = skbp.datasets.load_demo_logits()
+rows = numpy.arange({n}) % len(y)
+skbp.BPEnsembleClassifier().fit(X[rows], y[rows]).predict(X[rows])
+"""
+_FIRST_REGRESSION = """
+import pandas, sklearn.datasets, sklearn.linear_model
+X, y = sklearn.datasets.load_iris(return_X_y=True)
+sklearn.linear_model.LogisticRegression(max_iter=1000).fit(X, y).predict(X)
+"""
 
 
 def peak_bytes(call):
@@ -91,6 +110,26 @@ def predicting():
     )
 
 
+def process_seconds(code, folder):
+    """Return the CPU time of a new Python process, which imports the skbp that is in ``folder``."""
+    before, env = os.times(), os.environ | {"NUMBA_CACHE_DIR": str(folder / "numba")}
+    subprocess.run([sys.executable, "-c", code], cwd=folder, env=env, check=True)
+    return sum(os.times()[2:4]) - sum(before[2:4])
+
+
+def first_calls():
+    rows = []
+    for n in (300, 3000):
+        with tempfile.TemporaryDirectory() as name:
+            folder, ignore = Path(name), shutil.ignore_patterns("__pycache__")
+            shutil.copytree(Path(skbp.__file__).parent, folder / "skbp", ignore=ignore)
+            first, second = (process_seconds(_FIRST_FIT.format(n=n), folder) for _ in range(2))
+            peer = np.median([process_seconds(_FIRST_REGRESSION, folder) for _ in range(3)])
+        rows.append([f"{n:,}", f"{peer:.1f} s", f"{first / peer:.1f}", f"{second / peer:.1f}"])
+    show(["Questions", "The peer", "Ratio, first process", "Ratio, later ones"], rows)
+
+
 if __name__ == "__main__":
+    first_calls()
     predicting()
     fitting()
