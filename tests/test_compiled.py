@@ -33,8 +33,8 @@ def votes(**task):
 
 
 def both_ways(monkeypatch, X, y, **params):
-    for limit in (np.inf, 0):
-        monkeypatch.setattr(compiled, "_WORTH_COMPILING", limit)
+    for work in (-np.inf, np.inf):
+        monkeypatch.setattr(compiled, "_work", work)
         yield BPEnsembleClassifier(**params).fit(X, y).predict_proba(X)
 
 
@@ -56,6 +56,15 @@ def test_python_and_compiled_code_give_the_same_bits(monkeypatch, data, params):
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::skbp.MissingAnswerWarning")
 def test_a_large_pool_differs_only_as_numpys_and_scipys_blas_may(monkeypatch):
     assert_allclose(*both_ways(monkeypatch, *scores(12), fusion="paper"), rtol=1e-12)
+
+
+def test_a_large_fit_does_not_depend_on_the_work_before_it(monkeypatch, demo):
+    X, y = demo
+    X, y, results = np.tile(X.values, (12, 1, 1)), np.tile(y, 12), []
+    for work in (0, np.inf):
+        monkeypatch.setattr(compiled, "_work", work)
+        results.append(BPEnsembleClassifier().fit(X, y).predict_proba(X))
+    assert_array_equal(*results)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""The decorator of the per-question loops, which compiles them once that is worth the wait."""
+"""The decorators of the per-question loops, which compile them once that is worth the wait."""
 
 from collections.abc import Callable
 from functools import cache, wraps
@@ -37,6 +37,21 @@ def compiled(function: Function) -> Function:
     return cast(Function, loop)
 
 
+def summing(function: Function) -> Function:
+    """Do the same, but let a loop reorder its sums over a large first argument, to vectorise them.
+
+    Python never gets so large a call, so equal inputs still give equal bits.
+    """
+    in_order = compiled(function)
+
+    @wraps(function)
+    def loop(*args: Any) -> Any:
+        large = args[0].size * _CALLS_TO_COME >= _WORTH_COMPILING
+        return (_native(function, reorder=True) if large else in_order)(*args)
+
+    return cast(Function, loop)
+
+
 def _too_much(args: tuple[Any, ...]) -> bool:
     """Count a call's work, and tell whether Python has had its share."""
     global _work
@@ -48,7 +63,7 @@ def _too_much(args: tuple[Any, ...]) -> bool:
 
 
 @cache
-def _native(function: FunctionType) -> Any:
+def _native(function: FunctionType, reorder: bool = False) -> Any:
     """Compile with numba, caching beside the source or else in the user's cache folder."""
     import numba
 
@@ -57,7 +72,11 @@ def _native(function: FunctionType) -> Any:
         if hasattr(scope.get(name), "python"):
             scope[name] = _native(scope[name].python)
     twin = FunctionType(function.__code__, scope)
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    if reorder:
+        options["fastmath"] = {"reassoc", "contract"}
+        twin.__qualname__ += "_reordered"  # The cache does not tell options apart.
     try:
-        return numba.njit(twin, cache=True, nogil=True, error_model="numpy")
+        return numba.njit(twin, cache=True, **options)
     except RuntimeError:  # No folder is writable: compile anew in each process.
-        return numba.njit(twin, nogil=True, error_model="numpy")
+        return numba.njit(twin, **options)

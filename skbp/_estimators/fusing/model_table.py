@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from ..._data.arrays import AnyArray, Bools, Floats, Ints
+from ..._method.compiled import compiled
 from ..._method.learned.sample import Sample
 
 _NEAR_DUPLICATE = 0.8
@@ -49,15 +49,19 @@ def with_table(html: str, measures: dict[str, AnyArray] | None, models: list[str
     return html + as_table(measures, models).to_html(float_format="{:.3f}".format, na_rep="")
 
 
+@compiled
 def _errors_in_common(vote: Ints, right: Bools, weight: Floats) -> tuple[Floats, Floats]:
     """Count by pair the same wrong answers, and the questions on which either model is wrong."""
-    answered = vote >= 0
-    wrong = answered & ~right & (weight > 0)[:, None]
-    # A question that both get wrong is counted half from each side.
-    either = wrong.T @ (weight[:, None] * answered * np.where(right, 1.0, 0.5))
-    (question, model), K = wrong.nonzero(), vote.max() + 1
-    errors = csr_array(
-        (np.sqrt(weight[question]), (question * K + vote[wrong], model)),
-        shape=(len(vote) * K, vote.shape[1]),
-    )
-    return (errors.T @ errors).toarray(), either + either.T
+    n, N = vote.shape
+    same, either, stakes = np.zeros((N, N)), np.zeros((N, N)), np.empty(N)
+    for q in range(n):
+        if weight[q] == 0:
+            continue
+        for j in range(N):  # A question that both get wrong is counted half from each side.
+            stakes[j] = weight[q] * (vote[q, j] >= 0) * (1.0 if right[q, j] else 0.5)
+        for i in range(N):
+            own, amount = vote[q, i], weight[q]
+            for j in range(N if own >= 0 and not right[q, i] else 0):
+                same[i, j] += amount * (vote[q, j] == own)
+                either[i, j] += stakes[j]
+    return same, either + either.T

@@ -4,6 +4,8 @@ It is exact for the columns, where it is an arrow with one small block per domai
 table stands alone, as a diagonal less a rank-one part, so cost is linear in the options.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from ..._data.arrays import Floats, Ints
@@ -39,7 +41,7 @@ class Curvature:
     def solve(self, vector: Floats) -> Floats:
         """Multiply by the inverse."""
         shared, local, table = self.design.split(vector)
-        change = self.covariance @ (shared - np.tensordot(local, self.coupling, 2))
+        change = self.covariance @ (shared - local.ravel() @ self.coupling.reshape(-1, len(shared)))
         local = (self.inverse @ local[:, :, None])[:, :, 0] - self.coupling @ change
         table = self.diagonal * table + self.lean * (self.lean * table).sum(axis=1, keepdims=True)
         return np.concatenate([change, local.ravel(), table.ravel()])
@@ -55,19 +57,17 @@ class Curvature:
 def _column_blocks(design: Design, p: Floats) -> tuple[Floats, Floats]:
     """Return the Hessian of the shared coefficients, and its rows for each domain's own."""
     _, K, F = design.columns.shape
-    hessian, cross = np.zeros((F, F)), np.zeros((design.n_domains, len(design.local), F))
+    hessian, cross = np.zeros((F, F)), np.zeros((design.n_domains + 1, len(design.local), F))
     order = np.argsort(design.domain, kind="stable")
     size = max(_CELLS_PER_PRODUCT // (K * F), 64, F // K)  # A product should outweigh its result.
-    ends = np.cumsum(np.bincount(design.domain, minlength=design.n_domains + 1))
-    for d, members in enumerate(np.split(order, ends[:-1])):
-        block = np.zeros((F, F))
-        for start in range(0, len(members), size):
-            root = _root(design.columns, p, design.weight, members[start : start + size])
-            block += root.T @ root
-        hessian += block
-        if d < design.n_domains:
-            cross[d] = block[design.local]
-    return hessian, cross
+    ends = np.cumsum(np.bincount(design.domain)).tolist()
+    for own, (first, end) in zip(cross, pairwise([0, *ends]), strict=False):
+        for start in range(first, end, size):
+            root = _root(design.columns, p, design.weight, order[start : min(start + size, end)])
+            block = root.T.dot(root)
+            hessian += block
+            own += block.take(design.local, axis=0)
+    return hessian, cross[:-1]
 
 
 @compiled

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.arrays import Bools, Floats, Ints
-from ..compiled import compiled
+from ..compiled import compiled, summing
 from ..paper.beliefs import softmax
 
 
@@ -42,9 +42,7 @@ class Design(NamedTuple):
 
     def hessian_times(self, p: Floats, direction: Floats) -> Floats:
         """Exact with one right option. With several it is EM's bound, which stays positive."""
-        change = self._scores(direction)
-        change -= np.einsum("qk,qk->q", p, change)[:, None]
-        return self._transposed(p * change)
+        return self._transposed(_softmax_change(p, self._scores(direction)))
 
     def row_masses(self, p: Floats) -> Floats:
         """Return the Hessian's diagonal for the table."""
@@ -55,7 +53,7 @@ class Design(NamedTuple):
 
     def _scores(self, coefficients: Floats) -> Floats:
         shared, local, table = self.split(coefficients)
-        by_domain = np.tile(shared, (self.n_domains + 1, 1))
+        by_domain = shared[None].repeat(self.n_domains + 1, axis=0)
         by_domain[:-1, self.local] += local
         return _scores(self.columns, by_domain, self.domain, self.slots, self.slot_weights, table)
 
@@ -68,7 +66,7 @@ class Design(NamedTuple):
         return np.concatenate(parts)
 
 
-@compiled
+@summing
 def _scores(
     columns: Floats, by_domain: Floats, domain: Ints, slots: Ints, weights: Floats, table: Floats
 ) -> Floats:
@@ -77,13 +75,10 @@ def _scores(
     for q in range(n):
         d = domain[q]
         for k in range(K):
-            even, odd = 0.0, 0.0  # The processor adds to both at once.
-            for pair in range(F // 2):
-                even += columns[q, k, 2 * pair] * by_domain[d, 2 * pair]
-                odd += columns[q, k, 2 * pair + 1] * by_domain[d, 2 * pair + 1]
-            if F % 2:
-                even += columns[q, k, F - 1] * by_domain[d, F - 1]
-            scores[q, k] = even + odd
+            total = 0.0
+            for f in range(F):
+                total += columns[q, k, f] * by_domain[d, f]
+            scores[q, k] = total
         for s in range(slots.shape[1]):
             row, weight = slots[q, s], weights[q, s]
             for k in range(K):
@@ -109,3 +104,15 @@ def _sums(
             for k in range(K):
                 table[row, k] += amount * residual[q, k]
     return by_domain, table
+
+
+@compiled
+def _softmax_change(p: Floats, change: Floats) -> Floats:
+    """Turn a small change of the scores into the change of the probabilities, in place."""
+    for q in range(len(p)):
+        mean = 0.0
+        for k in range(p.shape[1]):
+            mean += p[q, k] * change[q, k]
+        for k in range(p.shape[1]):
+            change[q, k] = p[q, k] * (change[q, k] - mean)
+    return change

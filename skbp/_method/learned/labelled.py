@@ -85,7 +85,7 @@ def _usual_truth(sample: Sample, truth: Floats) -> Floats:
 def _calibrate(z: Floats, present: Bools, gold: Ints, weight: Floats) -> tuple[Floats, Floats]:
     """Fit each model's inverse temperature by Newton steps, under a weak pull towards 1.
 
-    Also return the log of its calibrated belief in each gold answer.
+    Also return the log of its calibrated belief in each gold answer that has weight.
     """
     sharpness, pull = np.full(z.shape[1], 0.5), 0.25
     for _ in range(12):
@@ -104,7 +104,9 @@ def _derivatives(
     n, N, K = z.shape
     slope, curvature, log_right = np.zeros(N), np.zeros(N), np.zeros((n, N))
     for q in range(n):
-        for i in range(N if gold[q, 0] >= 0 else 0):
+        for i in range(N):
+            if weight[q, i] == 0:  # The row has no label, or the model is silent.
+                continue
             top, total, mean, square = -np.inf, 0.0, 0.0, 0.0
             for k in range(K):
                 top = max(top, sharpness[i] * z[q, i, k]) if present[q, k] else top

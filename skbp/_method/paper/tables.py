@@ -50,19 +50,10 @@ def learn_tables(
 
     ``hit`` says whether each model's vote is right, as (questions, models).
     """
-    D, R, N = n_domains + 1, len(REGIMES), hit.shape[1]
-    counted = weight[:, None] * (votes.vote >= 0)
-
-    def tallies(row: Ints, n_rows: int) -> Floats:
-        """Return weighted counts by (row, model, wrong or right)."""
-        cell = (row * N + np.arange(N)) * 2 + hit
-        counts = np.bincount(cell.ravel(), counted.ravel(), n_rows * N * 2)
-        return np.asarray(counts, float).reshape(n_rows, N, 2)
-
-    by_regime = tallies((votes.domain * R + votes.regime)[:, None], D * R).reshape(D, R, N, 2)
-    by_bin = tallies(votes.confidence_bin, settings.n_bins)
+    sizes = (n_domains + 1, len(REGIMES), settings.n_bins)
+    by_regime, by_bin = _count(*votes, hit, weight, sizes)
     order = np.argsort(votes.domain, kind="stable")  # A domain's tallies then stay in the cache.
-    pair_hits, pair_counts = _count_pairs(order, votes.vote, votes.domain, hit, weight, D)
+    pair_hits, pair_counts = _count_pairs(order, votes.vote, votes.domain, hit, weight, sizes[0])
 
     def smoothed(hits: Floats, counts: Floats, prior: Floats) -> Floats:
         """Overwrite the tallies, since those by domain and pair can be large."""
@@ -91,6 +82,30 @@ def learn_tables(
         relational=relational,
         domain_relational=smoothed(pair_hits, pair_counts, relational),
     )
+
+
+@compiled
+def _count(
+    vote: Ints,
+    domain: Ints,
+    regime: Ints,
+    confidence_bin: Ints,
+    hit: Bools,
+    weight: Floats,
+    sizes: tuple[int, int, int],
+) -> tuple[Floats, Floats]:
+    """Return weighted tallies whose last axis is (wrong, right)."""
+    n, N = vote.shape
+    n_domains, n_regimes, n_bins = sizes
+    by_regime = np.zeros((n_domains, n_regimes, N, 2))
+    by_bin = np.zeros((n_bins, N, 2))
+    for q in range(n):
+        for j in range(N if weight[q] > 0 else 0):
+            if vote[q, j] >= 0:
+                right = int(hit[q, j])
+                by_regime[domain[q], regime[q], j, right] += weight[q]
+                by_bin[confidence_bin[q, j], j, right] += weight[q]
+    return by_regime, by_bin
 
 
 @compiled
