@@ -11,7 +11,7 @@ from scipy.special import entr
 
 import skbp
 from skbp._estimators.training import all_rows
-from skbp._workflows.reviewing import doubted_labels, worth_checking
+from skbp._workflows.reviewing import doubted_labels
 
 from .common import show
 from .written import known, label_cases, load_labels, pools, score_labels
@@ -20,14 +20,14 @@ SIZE = 100
 
 
 def _by(doubt):
-    return lambda X, probabilities, rows: rows[
-        np.argsort(-doubt(probabilities[rows]), kind="stable")
-    ]
+    return lambda model, X, labels: (
+        SIZE + np.argsort(-doubt(model.predict_proba(X[SIZE:])), kind="stable")
+    )
 
 
 RANKINGS = {
-    "random": lambda X, probabilities, rows: rows,  # A pool is in random order.
-    "review sheet": lambda X, *rest: worth_checking(np.arange(len(X)), *rest),
+    "random": lambda model, X, labels: np.arange(SIZE, len(X)),  # A pool is in random order.
+    "review sheet": lambda *given: skbp.choose_rows(*given, SIZE),
     "least sure": _by(lambda probabilities: -probabilities.max(axis=1)),
     "entropy": _by(lambda probabilities: entr(probabilities).sum(axis=1)),
 }
@@ -42,10 +42,10 @@ def one_round(X, y, pool, scored, rankings):
     X_pool, truth = X[pool], y[pool]
     labels = known(truth, "few")
     first = fitted(X_pool, labels)
-    probabilities, wrong = first.predict_proba(X_pool), first.predict(X_pool) != truth
+    wrong = first.predict(X_pool) != truth
     results = {"before": [*score_labels(first, X[scored], y[scored]), np.nan]}
     for name, ranking in rankings.items():
-        rows = ranking(X_pool, probabilities, np.arange(SIZE, len(pool)))[:SIZE]
+        rows = ranking(first, X_pool, labels)[:SIZE]
         more = labels.copy()
         more[rows] = truth[rows]
         results[name] = [

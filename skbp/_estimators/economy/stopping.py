@@ -123,7 +123,8 @@ def highest_loss(stages: Stages, rules: Floats, thresholds: Floats, n_labels: in
     group_share = stages.group_weight[:, None] / stages.weight.sum()
     # At worst, every answer that differs from the whole pool's is a loss.
     distrust = _LABELS_FOR_HALF_TRUST / (_LABELS_FOR_HALF_TRUST + n_labels)
-    loss = stages.regret + distrust * (stages.differs - stages.regret)
+    # A student knows nothing that the pool does not, and the pool judges it well with few labels.
+    loss = stages.regret + distrust * (stages.calls > 0) * (stages.differs - stages.regret)
     error = np.sqrt(np.abs(total(share * group_share * loss**2)))
     # A loss too rare to show in these rows: one more question, in proportion to the calls saved.
     unseen = (share * group_share).sum() * total(share * (1 - stages.calls / stages.calls[-1]))

@@ -1,11 +1,14 @@
 """Latent semantic analysis (Deerwester et al., 1990) of hashed n-grams, which keeps no word."""
 
+import re
 from collections.abc import Sequence
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
@@ -16,7 +19,7 @@ _MOST_BUCKETS = 16_000  # Bounds the size of a saved embedder.
 _MOST_TEXTS = 10_000  # More change the topics little.
 _MOST_CHARACTERS = 4_000
 _TOPICS = 256
-_WORD = r"\w+|[^\w\s]"
+_WORD = re.compile(r"\w+|[^\w\s]")
 _HASHED: dict[str, Any] = {
     "n_features": _BUCKETS, "alternate_sign": False, "norm": None, "dtype": np.float32
 }  # fmt: skip
@@ -51,13 +54,15 @@ def shortened(text: str) -> str:
 
 def _counts(texts: Sequence[str]) -> Any:
     """Count words and pairs of words in the first buckets, and parts of words in the others."""
-    texts = [shortened(text) for text in texts]
-    words = HashingVectorizer(token_pattern=_WORD, ngram_range=(1, 2), **_HASHED).transform(texts)
+    words = [_WORD.findall(shortened(text).lower()) for text in texts]
+    pairs = ([*row, *map(" ".join, pairwise(row))] for row in words)
     # Cutting up each distinct word once is several times faster than cutting up every text.
-    counter = CountVectorizer(token_pattern=_WORD, dtype=np.float32)
-    uses = counter.fit_transform([*texts, "word"])[:-1]
+    codes, distinct = pd.factorize(np.fromiter(chain(*words), object))
+    starts = np.cumsum([0, *map(len, words)])
+    uses = sparse.csr_matrix((np.ones(len(codes), np.float32), codes, starts))
     cutter = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 5), **_HASHED)
-    return sparse.hstack([words, uses @ cutter.transform(counter.get_feature_names_out())], "csr")
+    whole = HashingVectorizer(analyzer=iter, **_HASHED).transform(pairs)
+    return sparse.hstack([whole, uses @ cutter.transform(distinct)], "csr")
 
 
 def _tf_idf(topics: dict[str, AnyArray], counts: Any) -> Any:
