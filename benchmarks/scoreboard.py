@@ -1,4 +1,7 @@
-"""The default ensemble beside its peers. Name boards to run only those: logits, answers, labels."""
+"""The default ensemble beside its peers. Name boards to run only those.
+
+python -m benchmarks.scoreboard [logits | answers | labels | texts ...]
+"""
 
 import sys
 import warnings
@@ -10,6 +13,7 @@ import skbp
 from skbp._evaluation.rivals import DawidSkene, SelfConsistency, WeightedVote
 from skbp._method.paper.settings import PUBLISHED
 
+from . import texts
 from .boards import BOARDS
 from .common import measure, show
 from .peers import Boosting, Greedy, Stacking
@@ -97,5 +101,8 @@ def main(name):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", skbp.SkbpWarning)
-    for name in sys.argv[1:] or BOARDS:
-        main(name)
+    for name in sys.argv[1:] or [*BOARDS, "texts"]:
+        if name == "texts":
+            texts.board()
+        else:
+            main(name)

@@ -1,6 +1,6 @@
 """What the rows' texts earn, and the labelling loop.
 
-python -m benchmarks.texts [board | safety | clusters | loop | coverage | cascade | speed ...]
+python -m benchmarks.texts [safety | clusters | loop | peer | coverage | cascade | speed ...]
 """
 
 import gzip
@@ -103,7 +103,7 @@ def spoiled(case, how, seed):
     return embedded("default", X, y, pool[:300] if "300" in how else pool, rows)
 
 
-def safety(seeds=SEEDS):
+def safety(seeds=SEEDS[:3]):
     rows = []
     for how in ("300 rows", "shuffled", "copies", "shuffled copies"):
         for case in CASES:
@@ -177,7 +177,7 @@ def peer(seeds=SEEDS[:3], amounts=(50, 100, 150, 200, 250, 300, 500, 750, 1000, 
     show(["Labels", *amounts], [["Peer", *map("{:.1f}".format, curve)]])
 
 
-def coverage(runs=25):
+def coverage(runs=20):
     rows = []
     for case, size in [(BANKING, 600), ("babe/all13", 1500), ("babe/open4", 400), (CASES[3], 400)]:
         X, y = load_texts(case)
@@ -195,7 +195,7 @@ def coverage(runs=25):
     show(["Case", "Rows", "Round", "Covered, %", "Bias, points", "Width, points"], rows)
 
 
-def cascade(seeds=SEEDS[:2]):
+def cascade(seeds=SEEDS[:1]):
     rows = []
     for case, n in [(BANKING, 300), (BANKING, 1500), ("babe/all13", 300), ("llmbar/all12", 300)]:
         found = []
@@ -240,7 +240,7 @@ def speed():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    PARTS = [board, safety, clusters, loop, peer, coverage, cascade, speed]
+    PARTS = [safety, clusters, loop, peer, coverage, cascade, speed]
     for part in PARTS:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

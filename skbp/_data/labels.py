@@ -175,7 +175,7 @@ def as_y(X: Logits, gold: Ints, between: Floats | None = None) -> Any:
         names = pd.Categorical.from_codes(gold, categories=pd.Index(X.classes))
         if between is None or np.isnan(between).all():
             return names
-        return np.where(np.isnan(between) | (gold == UNLABELLED), names.astype(float), between)
+        return np.where(np.isnan(between) | (gold == UNLABELLED), np.asarray(names, float), between)
     if X.free_form:
         return accepted_texts(X, np.arange(X.shape[2] + 1) == gold[:, None])
     return gold if (gold != UNLABELLED).all() else np.where(gold == UNLABELLED, np.nan, gold)

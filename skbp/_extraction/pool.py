@@ -141,14 +141,10 @@ class PoolRun(ExitStack):
                 for row, belief in enumerate(map(mean_belief, self.readings[name])):
                     if belief is not None:
                         values[row, position, : len(belief)] = belief
-        columns = {"domain": "domain", "ids": "id", "groups": "group"}
-        fields |= {name: self.table[c].to_numpy() for name, c in columns.items() if c in self.table}
+        fields |= row_fields(self.task, self.table)
         X = Logits(
             values,
             models=names,
-            text_hashes=question_hashes(self.table),
-            texts=self.task.texts_of(self.table),
-            picked=self.table.get("picked"),
             n_samples=n_samples if set(names) & set(self.readings) else None,
             **fields,
         )
@@ -186,3 +182,10 @@ class PoolRun(ExitStack):
         if prompter and options:
             row = int(np.argmax([len(offered) for offered in options]))
             prompter.check_letters(len(options[row]), f"Row {row}")
+
+
+def row_fields(task: TaskKind, table: pd.DataFrame) -> dict[str, Any]:
+    """Return the arguments of ``Logits`` that need no model."""
+    columns = {"domain": "domain", "ids": "id", "groups": "group", "picked": "picked"}
+    fields = {name: table[column].to_numpy() for name, column in columns.items() if column in table}
+    return {**fields, "text_hashes": question_hashes(table), "texts": task.texts_of(table)}

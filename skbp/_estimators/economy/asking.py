@@ -8,8 +8,9 @@ import numpy as np
 from ..._data.arrays import Floats, Ints
 from ..._data.fields import PER_ANSWER
 from ..._data.logits import Logits, replaced
-from ..._data.questions import as_questions, question_hashes
+from ..._data.questions import as_questions
 from ..._data.values import pad_options
+from ..._extraction.pool import row_fields
 from .pool import answers_from, separable
 
 
@@ -56,13 +57,9 @@ class LiveAnswers:
         return separable(logits)
 
     def unasked(self, classes: Any) -> Logits:
-        table, columns = self.table, {"domain": "domain", "ids": "id", "groups": "group"}
+        fields = row_fields(self.extractor._task(), self.table)
         rows: Logits = Logits(
-            np.zeros((len(table), 1, len(classes))),
-            classes=classes,
-            texts=self.extractor._task().texts_of(table),
-            text_hashes=question_hashes(table),
-            **{name: table[column] for name, column in columns.items() if column in table},
+            np.zeros((len(self.table), 1, len(classes))), classes=classes, **fields
         )[:, :0]
         return rows
 

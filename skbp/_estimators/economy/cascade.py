@@ -314,8 +314,8 @@ class CascadeClassifier(OptionClassifier):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        vars(self).setdefault("student", None)  # Formats 1 and 2 had none.
+        self.__dict__.setdefault("student", None)  # Formats 1 and 2 had none.
         if "order_" in vars(self):
-            vars(self).setdefault("student_", None)
+            self.__dict__.setdefault("student_", None)
         if "order_" in vars(self) and "stages_" not in vars(self):  # Format 1: a model a stage.
             self.stages_ = self._calls = np.arange(1, len(self.order_) + 1)

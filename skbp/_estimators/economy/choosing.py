@@ -124,6 +124,7 @@ def draw_sheet(
 def _most_useful(ensemble: Any, X: Logits, taken: Bools, n: int) -> Ints:
     if n == 0 or taken.all():
         return np.arange(0)
+    doubt: Floats
     # A fit without labels does not know where it errs, and its doubts teach less than chance.
     if isinstance(ensemble, BPEnsembleClassifier) and not ensemble._task["n_labelled"]:
         spreads = X.classes is not None and n < _FEW_PER_CLASS * len(X.classes)
@@ -139,7 +140,7 @@ def _most_useful(ensemble: Any, X: Logits, taken: Bools, n: int) -> Ints:
     rows, same = rows[~taken[rows]], linked_rows(X, by_group=False)
     # The label of a repeat, or of a row that no model answered, teaches nothing.
     idle = pd.Series(same[rows]).duplicated().to_numpy() | np.isin(same[rows], same[taken])
-    idle |= ~X.answered.any(axis=1)[rows]
+    idle |= ~X.answered[rows].any(axis=1)
     return np.asarray(rows[np.argsort(idle, kind="stable")][:n])
 
 
@@ -148,7 +149,7 @@ def _typical_rows(X: Logits, doubt: Floats, taken: Bools, n: int) -> Ints:
     rows = np.random.RandomState(0).permutation(np.flatnonzero(has_features(X)))
     rows, labelled = rows[~taken[rows]][:_MOST_CLUSTERED], rows[taken[rows]][:_MOST_CLUSTERED]
     if not len(rows):
-        return rows
+        return np.arange(0)
     scale, weight = Scale.of(X), doubt[rows] + 1e-6
     points, count = scale.points(X[rows]), min(min(len(labelled), _MOST_CLUSTERS) + n, len(rows))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Of equal rows

@@ -25,7 +25,7 @@ def soft_logistic(
             x[rows & usable].astype(np.float32) for x in (inputs, targets, weight[:, None])
         )
 
-    weights = np.zeros((inputs.shape[1], targets.shape[1]))
+    weights: Floats = np.zeros((inputs.shape[1], targets.shape[1]))
     if penalty is None:
         taught, tested, least, penalty = part(groups % 5 > 0), part(groups % 5 == 0), np.inf, 1.0
         for lower in _PENALTIES:

@@ -178,7 +178,7 @@ def held_out(
     ensemble: Any, data: Training, vectors: Floats, folds: Folds, penalty: float
 ) -> Floats:
     """Return the student's and its teacher's probabilities, each on rows that neither has seen."""
-    both, answered = np.zeros((2, *data.right.shape)), data.X.answered.any(axis=1)
+    both, answered = np.zeros((2, *data.right.shape)), np.asarray(data.X.answered.any(axis=1))
     for fit_rows, rows in folds:
         with expected_gaps():
             teacher = fit_copy(ensemble, data.rows(fit_rows[answered[fit_rows]]))

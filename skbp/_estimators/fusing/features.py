@@ -44,7 +44,8 @@ def link_rows(X: Logits, sample: Sample, settings: Settings) -> Linked | None:
     groups = with_near_copies(linked_rows(X), asked, chosen, distance, found)
     distance[groups[chosen[found]] == groups[asked, None]] = np.inf
     links = landmarks.links(votes[asked], distance, found)
-    neighbours, closeness = (np.zeros((len(X), part.shape[1]), part.dtype) for part in links)
+    shape = len(X), links[0].shape[1]
+    neighbours, closeness = np.zeros(shape, np.int64), np.zeros(shape)
     neighbours[asked], closeness[asked] = links
     rows = sample.rows._replace(features=points, neighbours=neighbours, closeness=closeness)
     sample = sample.with_features(rows, beliefs_without_labels(sample, settings), chosen)

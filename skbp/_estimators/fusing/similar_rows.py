@@ -11,7 +11,8 @@ from ..._data.arrays import AnyArray, Bools, Floats, Ints
 from ..._data.logits import Logits
 from ..._method.rows import Rows
 
-_MOST_LANDMARKS = 12_000  # Keeps the search linear in the rows, and a saved ensemble small.
+# These keep the search linear in the rows, and a saved ensemble small.
+_MOST_LANDMARKS, _ENOUGH_LANDMARKS = 20_000, 7_000
 _CANDIDATES, _NEIGHBOURS = 40, 10
 _VOTE_BONUS = 0.2  # Added to the cosine of two rows on which every model votes alike
 _SAME = 1e-6  # One less the cosine of a row with its own rounded vector is far below this.
@@ -77,8 +78,8 @@ class Landmarks(NamedTuple):
         allowed = (distance > _SAME) & np.isfinite(distance)
         score = np.where(allowed, _VOTE_BONUS * alike - distance, -np.inf)
         best = np.argsort(-score, axis=1, kind="stable")[:, : _NEIGHBOURS + 1]
-        score, allowed, found = (np.take_along_axis(x, best, 1) for x in (score, allowed, found))
-        last = score.min(axis=1, keepdims=True, where=allowed, initial=_VOTE_BONUS)
+        score, found = np.take_along_axis(score, best, 1), np.take_along_axis(found, best, 1)
+        last = score.min(axis=1, keepdims=True, where=score > -np.inf, initial=_VOTE_BONUS)
         return found, (score - last).clip(0)
 
 
@@ -87,9 +88,10 @@ def votes_of(rows: Rows) -> Ints:
 
 
 def landmark_rows(usable: Bools, labelled: Bools) -> Ints:
-    """Return the labelled rows, and then as many others as there is room for."""
+    """Return the labelled rows, and others until there are enough."""
     rows = np.random.RandomState(0).permutation(np.flatnonzero(usable))
-    return np.sort(rows[np.argsort(~labelled[rows], kind="stable")[:_MOST_LANDMARKS]])
+    count = np.clip(labelled[rows].sum(), _ENOUGH_LANDMARKS, _MOST_LANDMARKS)
+    return np.sort(rows[np.argsort(~labelled[rows], kind="stable")[:count]])
 
 
 def with_near_copies(

@@ -34,7 +34,7 @@ def learn_topics(texts: Sequence[str]) -> dict[str, AnyArray]:
     (shared,) = (frequency >= min(frequency.max(), 2)).nonzero()
     buckets = np.sort(shared[np.argsort(-frequency[shared], kind="stable")[:_MOST_BUCKETS]])
     idf = np.log((1 + len(rows)) / (1 + frequency[buckets])).astype(np.float32) + 1
-    topics = {"buckets": buckets, "idf": idf}
+    topics: dict[str, AnyArray] = {"buckets": buckets, "idf": idf}
     components = randomized_svd(_tf_idf(topics, counts), _TOPICS, n_iter=1, random_state=0)[2]
     return {**topics, "components": components.T.astype(np.float16)}
 

@@ -32,8 +32,7 @@ class Student(Term):
         share, root = weight / positive(weight.sum()), np.sqrt(weight[:, None], dtype=np.float32)
         centre = share @ features
         features = root * (features - centre.astype(np.float32))
-        gram = features.T @ features + _PENALTY * np.eye(len(centre))
-        slopes = np.linalg.solve(gram, features.T @ (root * targets).astype(np.float32))
+        slopes = _ridge(features, (root * targets).astype(np.float32))
         return {"slopes": slopes, "intercept": -centre @ slopes}
 
     def values(self, evidence: Evidence, learned: Arrays) -> Floats:
@@ -46,6 +45,14 @@ class Student(Term):
 
     def credit(self, evidence: Evidence, parts: Floats) -> None:
         return None
+
+
+def _ridge(features: Floats, targets: Floats) -> Floats:
+    """Solve whichever is the smaller system: by features, or by rows."""
+    n, d = features.shape
+    if d <= n:
+        return np.linalg.solve(features.T @ features + _PENALTY * np.eye(d), features.T @ targets)
+    return features.T @ np.linalg.solve(features @ features.T + _PENALTY * np.eye(n), targets)
 
 
 def taught(sample: Sample) -> Floats:
