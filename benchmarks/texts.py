@@ -70,7 +70,7 @@ def board():
             found = [[with_and_without(*part, n) for n in AMOUNTS.values()] for part in parts]
             results[case, "no text"] = np.mean(found, axis=0)[:, 2:]
             results[case, embedder] = np.mean(found, axis=0)[:, :2]
-        peer = [recorded[f"{case} {amount}"]["logistic_votes_text(minilm)"] for amount in AMOUNTS]
+        peer = [recorded[f"{case} {amount}"]["logistic_votes_text (minilm)"] for amount in AMOUNTS]
         results[case, "peer"] = np.array(peer)
     methods = ("peer", "no text", *EMBEDDERS)
     results |= {("Mean", m): np.mean([results[c, m] for c in CASES], axis=0) for m in methods}
@@ -151,7 +151,7 @@ def peer_accuracy(X, y, new, truth, n):
     return 100 * max(model.score(test, truth) for model in models)
 
 
-def loop(seeds=SEEDS[:3]):
+def loop(seeds=SEEDS[:2]):
     rows = []
     for case in CASES:
         n_rounds, found = 3 if case.startswith("llmbar") else 6, []  # Its pool has 210 rows.
@@ -171,7 +171,7 @@ def loop(seeds=SEEDS[:3]):
     show(["Case", "Rows", *range(50, 301, 50)], rows)
 
 
-def peer(seeds=SEEDS[:3], amounts=(50, 100, 150, 200, 250, 300, 500, 750, 1000, 1500)):
+def peer(seeds=SEEDS[:2], amounts=(50, 100, 150, 200, 250, 300, 500, 750, 1000, 1500)):
     parts = (split(BANKING, "MiniLM", seed) for seed in seeds)
     curve = np.mean([[peer_accuracy(*part, n) for n in amounts] for part in parts], axis=0)
     show(["Labels", *amounts], [["Peer", *map("{:.1f}".format, curve)]])
@@ -197,7 +197,7 @@ def coverage(runs=20):
 
 def cascade(seeds=SEEDS[:1]):
     rows = []
-    for case, n in [(BANKING, 300), (BANKING, 1500), ("babe/all13", 300), ("llmbar/all12", 300)]:
+    for case, n in [(BANKING, 300), ("babe/all13", 300), ("llmbar/all12", 300)]:
         found = []
         for seed in seeds:
             X, y, new, truth = split(case, "MiniLM", seed)

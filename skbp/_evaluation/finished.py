@@ -132,5 +132,5 @@ def _errors(wrong: int, n_random: int, n_open: int, ratio: float, confidence: fl
     tail, right = (1 - confidence) / 2, n_random - wrong
     most = betabinom.isf(tail, n_open, wrong + 1, right) if right else n_open
     fewest = betabinom.ppf(tail, n_open, wrong, right + 1) if wrong else 0
-    likely = n_open * wrong / n_random * ratio
+    likely = n_open * (wrong + 0.5) / (n_random + 1) * ratio  # Never a claim of no errors at all
     return np.minimum([likely, most * max(ratio, 1), fewest * min(ratio, 1)], n_open)

@@ -20,6 +20,7 @@ Arrays = dict[str, AnyArray]
 
 FEWEST_ROWS = 100
 _LEAST_CORRELATION = 0.25  # To be exceeded by two standard errors
+_ROWS_PER_CLASS = 10  # With fewer, most neighbours are of other classes.
 _CLUSTERS = 20
 _TOO_UNLIKELY = 1e-4  # For the clusters to differ by chance
 
@@ -42,6 +43,9 @@ def link_rows(X: Logits, sample: Sample, settings: Settings) -> Linked | None:
     asked = np.union1d(chosen, np.flatnonzero(sample.labelled & known))
     distance, found = landmarks.nearest(points[asked])
     groups = with_near_copies(linked_rows(X), asked, chosen, distance, found)
+    n_groups, n_classes = len(np.unique(groups[known])), sample.task.n_options
+    if n_groups < _ROWS_PER_CLASS * n_classes and sample.task.n_labelled < n_classes:
+        return None
     distance[groups[chosen[found]] == groups[asked, None]] = np.inf
     links = landmarks.links(votes[asked], distance, found)
     shape = len(X), links[0].shape[1]
@@ -49,8 +53,7 @@ def link_rows(X: Logits, sample: Sample, settings: Settings) -> Linked | None:
     neighbours[asked], closeness[asked] = links
     rows = sample.rows._replace(features=points, neighbours=neighbours, closeness=closeness)
     sample = sample.with_features(rows, beliefs_without_labels(sample, settings), chosen)
-    error = 1 / np.sqrt(len(np.unique(groups[known])))
-    if held_out_correlation(sample, groups) < _LEAST_CORRELATION + 2 * error:
+    if held_out_correlation(sample, groups) < _LEAST_CORRELATION + 2 / np.sqrt(n_groups):
         return None
     return Linked(sample, groups, scale._asdict() | landmarks._asdict())
 

@@ -41,7 +41,7 @@ class Student(Term):
 
     def prior(self, task: TaskSummary, profile: Profile) -> Prior:
         bits = np.log2(max(task.n_options, 2))  # The log-odds that there are to gain
-        return Prior(bits**2, bits, adapts=False)
+        return Prior(bits, 1.0, adapts=False)
 
     def credit(self, evidence: Evidence, parts: Floats) -> None:
         return None
