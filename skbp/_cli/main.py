@@ -1,5 +1,7 @@
 """The ``skbp`` command's entry point."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -15,6 +17,7 @@ from .printing import say
 def main() -> None:
     """Run the command, turning each expected failure into one line."""
     warnings.showwarning = lambda message, *_, **__: say("Warning", message)
+    atexit.register(gc.freeze)  # The last collection takes half a second, and frees nothing of use.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     try:
         sys.exit(cli.main(prog_name="skbp", standalone_mode=False))
