@@ -177,12 +177,13 @@ def peer(seeds=SEEDS[:2], amounts=(50, 100, 150, 200, 250, 300, 500, 750, 1000, 
     show(["Labels", *amounts], [["Peer", *map("{:.1f}".format, curve)]])
 
 
-def coverage(runs=20):
-    rows = []
-    for case, size in [(BANKING, 600), ("babe/all13", 1500), ("babe/open4", 400), (CASES[3], 400)]:
+def coverage(runs=20, cases=CASES[2:]):
+    rows, sizes = [], dict(zip(CASES, (600, 1500, 400, 400), strict=True))
+    for case in cases:
+        size = sizes[case]
         X, y = load_texts(case)
         X, found = skbp.TextEmbedder().fit_transform(X), []
-        for seed in range(runs):
+        for seed in range(100, 100 + runs):
             file = np.random.RandomState(seed).permutation(len(X))[:size]
             *_, last = steps = list(rounds(X[file], y[file], 4, random_share=0.4, seed=seed))
             for ensemble, scores, labels in (steps[0], last):

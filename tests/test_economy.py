@@ -349,7 +349,7 @@ def test_savings_name_the_models_to_drop():
     assert (sorted(savings.keep), savings.drop) == (["m1", "m3"], ["m0", "m2", "m4"])
     assert savings.saved == pytest.approx(0.6)
     assert_allclose(savings.pools["accuracy"], savings.right.mean(axis=0))
-    assert savings.cascade["cost"] < 4
+    assert savings.cascade["cost"] < 5  # Of 10. Its margin may ask a little beyond the two.
 
 
 def test_a_cascade_keeps_its_ensembles_width_and_passes_on_its_warnings():

@@ -70,6 +70,10 @@ def test_the_bounds_cover_the_errors_that_are_left(rate):
     )
 
 
+def test_the_bounds_allow_for_luck_where_few_errors_are_left():
+    assert _errors(8, 80, 200, 0.1, 0.95)[2] == 0
+
+
 def test_a_student_learns_from_unlabelled_rows_and_knows_its_accuracy(fitted, tmp_path):
     model, X, y = fitted
     student = skbp.distill(model, X, first(y, 100))

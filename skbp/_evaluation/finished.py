@@ -1,5 +1,6 @@
 """How accurate a file is, whose rows people labelled in part and the ensemble for the rest."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._estimators.training import Training, all_rows
 from .._estimators.validation import cross_validation
 
 _FOLDS, _FEWEST_TO_SCORE = 5, 10
+_MOST_RATIO = 10.0  # Where the random rows happen to leave no doubt at all
 
 
 class AccuracyEstimate(NamedTuple):
@@ -130,7 +132,11 @@ def _errors(wrong: int, n_random: int, n_open: int, ratio: float, confidence: fl
     ensemble's doubt can be believed; the bounds hold whether or not it can.
     """
     tail, right = (1 - confidence) / 2, n_random - wrong
-    most = betabinom.isf(tail, n_open, wrong + 1, right) if right else n_open
-    fewest = betabinom.ppf(tail, n_open, wrong, right + 1) if wrong else 0
+    # Easier rows err as would fewer rows like the random ones, and harder rows as would more.
+    # Chosen labels leave the probabilities timid, so the rows may be easier than they say.
+    fewer = int(n_open * min(ratio, 1) ** 2)
+    more = math.ceil(n_open * np.clip(ratio, 1, _MOST_RATIO))
+    most = betabinom.isf(tail, more, wrong + 1, right) if right else n_open
+    fewest = betabinom.ppf(tail, fewer, wrong, right + 1) if wrong and fewer else 0
     likely = n_open * (wrong + 0.5) / (n_random + 1) * ratio  # Never a claim of no errors at all
-    return np.minimum([likely, most * max(ratio, 1), fewest * min(ratio, 1)], n_open)
+    return np.minimum([min(likely, most), most, fewest], n_open)

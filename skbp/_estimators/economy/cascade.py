@@ -212,8 +212,18 @@ class CascadeClassifier(OptionClassifier):
         with expected_gaps():
             teacher = fit_copy(self.ensemble, data)
         self.student_.weights_, penalty = taught_weights(teacher, data, data.X.features)
-        folds = grouped_folds(data.X, _STUDENT_FOLDS, self.random_state)
-        return np.asarray(held_out(teacher, data, data.X.features, folds, penalty)[0])
+        # Each row's student is taught by the very ensemble that it is compared with there: a
+        # fold's on the scored rows, and the final one on the others.
+        vectors, scored = data.X.features, judge.validation.scored
+        found = held_out(teacher, data, vectors, judge.validation.folds, penalty)[0]
+        if len(scored) < len(data.X):
+            for fit_rows, rows in grouped_folds(data.X, _STUDENT_FOLDS, self.random_state):
+                weights, _ = taught_weights(
+                    teacher, data.rows(fit_rows), vectors[fit_rows], penalty
+                )
+                spare = np.setdiff1d(rows, scored)
+                found[spare] = student_probabilities(weights, vectors[spare])
+        return np.asarray(found)
 
     def _curve(self, stages: Stages) -> pd.DataFrame:
         return pd.DataFrame(curve(stages, self._rules, self.curve_["threshold"]))

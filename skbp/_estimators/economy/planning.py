@@ -1,6 +1,7 @@
 """Choosing a cascade's order, its stages and its stopping rule."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ _SMALL_POOL = 4  # Up to this many models, the real ensemble can judge every ord
 _SINGLE_STAGES = 6  # Few questions get further, so later models are asked in growing batches.
 _GROWTH = 1.6
 _RULES = {"confidence": confidence_rules, "gain": gain_rules}
+_STUDENT_LEADS = range(5)  # In the log of a question's need
 _MOST_SPARE_QUESTIONS = 20_000
 _TOLERANCE_SPENT = 0.5  # Orders are compared where they are expected to lose this share of it.
 
@@ -96,7 +98,9 @@ def plan_cascade(
     if len(spare_rows := _spare_rows(judge.validation, random_state)):
         spare = as_fitted(spare_rows)
         samples = [sample.followed_by(spare) for sample in samples]
-    return min(_plans(order, goal, held_out, samples)), list(ensembles.values())
+    return min(_plans(order, goal, held_out, samples), key=lambda plan: plan[:3]), list(
+        ensembles.values()
+    )
 
 
 def _spare_rows(validation: CrossValidation, random_state: int | None) -> Ints:
@@ -158,8 +162,11 @@ def _promise(judge: Judge, order: list[int], goal: Goal) -> tuple[float, ...]:
 
 def _plans(order: list[int], goal: Goal, held_out: Stages, samples: list[Stages]) -> Iterator[Plan]:
     """Yield each rule at the best threshold that meets the goal in every sample."""
-    for name, learn in _RULES.items():
+    # A student's losses are surer than the models', so it may be given more of the tolerance.
+    leads = _STUDENT_LEADS if held_out.calls[0] == 0 else [0]
+    for (name, learn), lead in product(_RULES.items(), leads):
         rules = learn(samples[0])
+        rules[:1, 0] -= lead
         thresholds = thresholds_to_try(samples[0], rules)
         points, *others = (curve(stages, rules, thresholds) for stages in (held_out, *samples))
         if goal.budget is None:
