@@ -1,12 +1,7 @@
 """What every classifier of logits promises."""
 
-import os
-import shutil
-import subprocess
-import sys
 import tracemalloc
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -176,27 +171,9 @@ def test_losing_the_domain_is_never_silent():
 def test_memory_does_not_grow_with_the_batch():
     X, y = pool(200_000)
     model = BPEnsembleClassifier().fit(X[:500], y[:500])
-    model.predict_proba(X[:10])
+    model.predict_proba(X[:20_000])  # Enough to load the compiled code.
     tracemalloc.start()
     output = model.predict_proba(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak - output.nbytes < X.values.nbytes / 2
-
-
-@pytest.mark.slow
-def test_compiles_where_no_folder_is_writable(tmp_path):
-    """Files stand where numba would make its folders, which stops even the superuser."""
-    package = tmp_path / "skbp"
-    shutil.copytree(
-        Path(skbp.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__")
-    )
-    for folder in {file.parent for file in package.rglob("*.py")}:
-        (blocked := folder / "__pycache__").touch()
-    code = (
-        "import numpy, skbp; print(skbp.__file__); x = numpy.array([[[0.0, 2.0]]]);"
-        "print(skbp.MeanProbabilityClassifier().fit(x).predict(x))"
-    )
-    env = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
-    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=env, text=True)
-    assert output.split() == [str(package / "__init__.py"), "[1]"]

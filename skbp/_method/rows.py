@@ -12,6 +12,9 @@ from .paper.beliefs import initial_beliefs
 from .paper.diagnosis import Diagnosis, diagnose
 from .paper.settings import Settings
 
+_CROWD_SHARE = 0.1  # Of the rows, for the mean member of a crowd
+_PANEL_SHARE = 0.9
+
 
 class TaskSummary(NamedTuple):
     """The sizes and kinds of evidence that a fit was given. They decide which terms apply."""
@@ -30,16 +33,24 @@ class TaskSummary(NamedTuple):
     fixed_layout: Bools | None = None  # The domains in which position gives the answer away
     split_votes: bool = False  # Whether some vote is shared between two ordered classes
     features: bool = False  # Whether the rows' features were found to tell of the class
+    crowd: bool = False  # Whether each row has the votes of a small part of the pool
 
     @classmethod
     def of(cls, X: Logits, n_domains: int) -> "TaskSummary":
         most = 0 if X.n_samples is None else int(X.n_samples.max())
         stated = X.confidence is not None and bool((X.confidence >= 0).any())
         split = X.ordered and most > 0 and bool((np.isfinite(X.values).sum(axis=2) > 1).any())
+        crowd = most > 0 and len(X.classes or ()) > 1 and _is_crowd(X.answered)
         return cls(
             X.shape[1], n_outcomes(X), n_domains, X.classes is not None, X.ranks, X.free_form,
-            most > 0, most > 1, stated, split_votes=split,
+            most > 0, most > 1, stated, split_votes=split, crowd=crowd,
         )  # fmt: skip
+
+
+def _is_crowd(answered: Bools) -> bool:
+    """Judges that all see every row are a panel, whose errors in common a fit should learn."""
+    seen = answered.mean(axis=0)
+    return bool(seen.mean() <= _CROWD_SHARE and (seen > _PANEL_SHARE).sum() < 2)
 
 
 class Rows(NamedTuple):

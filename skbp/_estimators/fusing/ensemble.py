@@ -424,7 +424,7 @@ class BPEnsembleClassifier(OptionClassifier):
             return np.asarray(
                 sample.weight[rows] @ fusion_weights(questions, tables, settings.gamma)
             )
-        if sample.task.votes and not sample.task.n_labelled:
+        if sample.task.crowd or (sample.task.votes and not sample.task.n_labelled):
             return np.asarray(self._arrays["vote_share.weights"][1])
         return self._arrays["influence"]
 

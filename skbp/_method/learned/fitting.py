@@ -16,6 +16,7 @@ from .profile import Profile
 from .sample import Sample, products
 from .term import Term, check_values
 from .terms import TERMS, LogBelief, Mixture, Position
+from .terms.crowd import crowd_profile
 from .unlabelled import unlabelled_profile
 
 _FOLDS = 5
@@ -28,7 +29,8 @@ def learn_correction(
 ) -> Correction:
     """Fit the terms' coefficients to the labelled questions."""
     # Rows that were picked for being hard would misjudge the models. They teach the coefficients.
-    task, profile = sample.task, labelled_profile(sample.hiding(~sample.at_random))
+    task, fair = sample.task, sample.hiding(~sample.at_random)
+    profile = crowd_profile(sample) if task.crowd else labelled_profile(fair)
     taught, weight = with_rare_classes(sample)
     rows, right, weight = _examples(taught, weight)
     problem = _problem(sample, rows, _folds(sample, groups), terms, profile, settings)
@@ -39,7 +41,9 @@ def learn_correction(
             bias[:, 0] += share_correction(
                 right, weight, groups[rows], problem.domain, probabilities, problem.n_domains
             )
-    return Correction(task, profile._replace(influence=_influence(problem, fitted, weight)), fitted)
+    if not task.crowd:
+        profile = profile._replace(influence=_influence(problem, fitted, weight))
+    return Correction(task, profile, fitted)
 
 
 def _examples(sample: Sample, weight: Floats) -> tuple[Ints, Bools, Floats]:
@@ -86,7 +90,8 @@ def _problem(
 
 def guess_correction(sample: Sample, terms: Sequence[Term]) -> Correction:
     """Return the correction that needs no labels: a pool of the debiased beliefs alone."""
-    profile, task = unlabelled_profile(sample), sample.task
+    task = sample.task
+    profile = crowd_profile(sample) if task.crowd else unlabelled_profile(sample)
     if task.votes:  # Votes carry no confidence to go by, so the priors stand as they are.
         priors = [term.prior(task, profile) for term in terms]
         guessed = [

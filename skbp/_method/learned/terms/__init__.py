@@ -2,6 +2,7 @@
 
 from ..term import Term
 from .confusion import Confusion
+from .crowd import Crowd
 from .likelihood import Likelihood
 from .log_belief import LogBelief
 from .mixture import Mixture
@@ -31,6 +32,7 @@ TERMS: list[Term] = [
     NoneOfThem(),
     Likelihood(),
     Confusion(),
+    Crowd(),
     Popularity(),
     Rating(),
     Neighbours(),

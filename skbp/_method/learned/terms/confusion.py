@@ -18,7 +18,7 @@ class Confusion(Term):
     name = "confusion"
 
     def applies(self, task: TaskSummary) -> bool:
-        return task.classes
+        return task.classes and not task.crowd
 
     def values(self, evidence: Evidence, learned: Arrays) -> Lookup:
         task, answered = evidence.task, evidence.questions.beliefs.answered

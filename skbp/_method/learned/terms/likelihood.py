@@ -26,7 +26,7 @@ class Likelihood(Term):
     name = "likelihood"
 
     def applies(self, task: TaskSummary) -> bool:
-        return task.classes
+        return task.classes and not task.crowd
 
     def learn(self, sample: Sample) -> Arrays:
         n, N, K = sample.ballots.shape

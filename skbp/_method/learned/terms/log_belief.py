@@ -16,6 +16,9 @@ class LogBelief(ModelTerm):
 
     name = "log_belief"
 
+    def applies(self, task: TaskSummary) -> bool:
+        return not task.crowd  # Each of a crowd has too few labels for a coefficient.
+
     def values(self, evidence: Evidence, learned: Arrays) -> Floats:
         return evidence.z
 

@@ -14,6 +14,9 @@ class Support(ModelTerm):
 
     name = "support"
 
+    def applies(self, task: TaskSummary) -> bool:
+        return not task.crowd
+
     def values(self, evidence: Evidence, learned: Arrays) -> Floats:
         return np.asarray(evidence.calibrated * evidence.mixture[:, None])
 

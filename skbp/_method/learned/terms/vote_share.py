@@ -14,6 +14,7 @@ from ..voters import accuracy
 # Each model's weight is the odds of its accuracy to these powers: equal, mild and sharp elitism.
 _ELITISM = np.array([0.0, 1.0, 3.0])
 _MEAN = np.array([0.3, 0.7, 0.2])
+_MEAN_IN_A_CROWD = np.array([0.1, 0.0, 0.0])
 _UNVOTED = 0.05  # The share with which an option that no model chose is credited
 # A unanimous panel is taken to be guessing this often, over the root of its size.
 _WORTH_IN_LABELS = 20.0  # After that the other terms learn the same.
@@ -24,7 +25,7 @@ def merit_weights(sample: Sample) -> Floats:
     """Return the models' weights, with a row for each degree of elitism."""
     right = accuracy(sample)
     merit: Floats = right / (1 - right)
-    if not sample.task.n_labelled:
+    if not (sample.task.n_labelled or sample.task.crowd):
         merit = merit_without_labels(sample, merit)
     return np.asarray((merit / merit.max()) ** _ELITISM[:, None] + 1e-9)
 
@@ -44,6 +45,8 @@ class VoteShare(Term):
         return np.asarray(np.log(evidence.vote_share(learned["weights"]) + _UNVOTED))
 
     def prior(self, task: TaskSummary, profile: Profile) -> Prior:
+        if task.crowd:  # That has a term of its own, and too few rows to each member for elitism.
+            return Prior(np.full(len(_MEAN), 0.02), _MEAN_IN_A_CROWD)
         return Prior(np.full(len(_MEAN), 0.2), _MEAN * _sharpness(task))
 
     def credit(self, evidence: Evidence, parts: Floats) -> Floats:
