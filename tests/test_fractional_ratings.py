@@ -63,3 +63,18 @@ def test_the_confusion_term_reads_both_parts_of_a_vote():
     X = skbp.Logits.from_answers([[3] * 3, [4] * 3, [3.4] * 3], classes=CLASSES, ordered=True)
     three, four, shared = ensemble.explain(X).terms["confusion"]
     np.testing.assert_allclose(shared, 0.6 * three + 0.4 * four, atol=1e-6)
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_logits_file_keeps_gold_that_lies_between_the_classes(tmp_path, joined):
+    votes = [[3, 4], [1, 2], [5, 5], [2, 2]]
+    X = skbp.Logits.from_answers(
+        votes, classes=CLASSES, ordered=True, models=["a", "b"], ids=list("wxyz")
+    )
+    y = [3.4, 1, None, 2.5]
+    parts = {"a.npz": X[:, :1], "b.npz": X[:, 1:]} if joined else {"both.npz": X}
+    for name, part in parts.items():
+        skbp.write_logits(tmp_path / name, part, y)
+    read, gold = skbp.read_logits(*(tmp_path / name for name in parts))
+    assert read.ordered
+    np.testing.assert_array_equal(gold, [3.4, 1, np.nan, 2.5])

@@ -27,7 +27,7 @@ _ITEM_FIELDS = {"domain": "domain", "group": "groups", "question": "texts", "pic
 
 def archive_source(path: Path, stored: Scores, alone: bool) -> Source:
     """Return a logits file's items and scores. It is ``alone`` if the others have its models."""
-    X, gold, _ = stored
+    X, gold = stored.X, stored.gold
     items = {
         name: x for name, field in _ITEM_FIELDS.items() if (x := getattr(X, field)) is not None
     }
@@ -52,7 +52,7 @@ def archive_source(path: Path, stored: Scores, alone: bool) -> Source:
         cells = zip(X.options[row], position, strict=True)
         responses["text"], items["gold"] = object_column([x[k] for x, k in cells]), gold
     else:
-        items["gold"] = only(gold != UNLABELLED, gold)
+        items["gold"] = stored.with_ratings(only(gold != UNLABELLED, gold))
         names = X.options if X.classes is None else object_column([X.classes] * len(X))
         if names is not None:
             items["options"] = each(lambda texts: Options(tuple(map(str, texts))), names)
@@ -86,7 +86,9 @@ def in_class_order(source: Source, classes: list[Any]) -> None:
     responses["position"] = order[responses["row"], responses["position"].clip(max=n - 1)]
     if not is_plain_table:
         rows = zip(order, items["gold"], strict=True)
-        items["gold"] = object_column([k if k is None else classes[own[k]] for own, k in rows])
+        items["gold"] = object_column(
+            [k if k is None or isinstance(k, float) else classes[own[k]] for own, k in rows]
+        )
 
 
 def scored_beliefs(

@@ -95,14 +95,14 @@ class Reading:
     @classmethod
     def of_archive(cls, stored: Scores, settings: Settings) -> "Reading":
         """Return one logits file as it was stored."""
-        X, gold, as_text = stored
+        X, gold = stored.X, stored.gold
         if settings.ordered:
             X = replaced(X, ranks=np.arange(X.shape[2]))
         if X.classes is not None:
-            gold = each(dict(enumerate(X.classes)).get, gold)
+            gold = stored.with_ratings(each(dict(enumerate(X.classes)).get, gold))
         elif not X.free_form:
             gold = only(gold != UNLABELLED, gold)
-        return cls(X, gold, as_text)
+        return cls(X, gold, stored.as_text)
 
     @classmethod
     def of_sources(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._data.arrays import AnyArray
 from .._data.fields import PER_ANSWER, object_column, option_counts
-from .._data.labels import TEXT, UNLABELLED, aligned, check_answers
+from .._data.labels import TEXT, UNLABELLED, aligned, check_answers, fractional_ratings
 from .._data.logits import Logits, as_logits, replaced
 from . import limits
 from .archive import from_json_array, load_arrays, save_arrays, to_json_array
@@ -28,6 +28,13 @@ class Scores(NamedTuple):
     X: Logits
     gold: AnyArray  # Columns of X or, for free-form questions, texts, lists of texts and None
     as_text: bool = False  # Whether columns were given by their options' texts
+    ratings: AnyArray | None = None  # Gold between two classes, such as 3.4, and NaN elsewhere
+
+    def with_ratings(self, gold: AnyArray) -> AnyArray:
+        """Return ``gold`` with the ratings that lie between two classes in their rows."""
+        if self.ratings is None:
+            return gold
+        return np.where(np.isnan(self.ratings), gold, self.ratings.astype(object))
 
 
 def write_logits(path: FilePath, X: Any, y: Any = None, *, texts: bool = False) -> None:
@@ -73,6 +80,7 @@ def write_logits(path: FilePath, X: Any, y: Any = None, *, texts: bool = False) 
     elif y is not None:
         arrays["y"], alphabet = check_answers(X, y)
         about["y_as_text"] = alphabet == TEXT
+        arrays["ratings"] = fractional_ratings(X, y)
     arrays["about"] = to_json_array({key: x for key, x in about.items() if x is not None})
     save_arrays(path, {key: x for key, x in arrays.items() if x is not None}, LOGITS_FORMAT)
 
@@ -146,7 +154,9 @@ def _since_format_2(arrays: dict[str, AnyArray], about: dict[str, Any]) -> Score
     gold = arrays.get("y", np.full(len(X), UNLABELLED))
     if gold.shape != (len(X),) or ((gold < UNLABELLED) | (gold >= width)).any():
         raise ValueError("y does not fit the logits")
-    return Scores(X, gold.astype(np.int64), X.options is not None and bool(about.get("y_as_text")))
+    ratings = arrays["ratings"].astype(float).reshape(len(X)) if "ratings" in arrays else None
+    as_text = X.options is not None and bool(about.get("y_as_text"))
+    return Scores(X, gold.astype(np.int64), as_text, ratings)
 
 
 def _format_1(arrays: dict[str, AnyArray]) -> Scores:
