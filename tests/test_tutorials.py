@@ -51,7 +51,7 @@ def test_the_commands_give_what_the_page_shows(page, tmp_path, monkeypatch):
     given, predictions = map(
         pd.read_csv, re.search(r"predict \S+ (\S+) .*-o (\S+)", shown).groups()
     )
-    assert predictions["id"].tolist() == given["id"].tolist()
+    assert predictions["id"].tolist() == given["id"].unique().tolist()
     assert predictions["answer"].notna().mean() > 0.9
 
 
@@ -59,6 +59,11 @@ def test_the_commands_give_what_the_page_shows(page, tmp_path, monkeypatch):
 def test_the_pool_gives_the_recorded_answers(page, run):
     run(f"example {page.stem}")
     Path("few.csv").write_text("".join(Path("checked.csv").read_text().splitlines(True)[:4]))
+    if page.stem == "long-answers":  # It has a row for each reply.
+        first = pd.read_csv("few.csv").query("id == id.iloc[0]")
+        X, _ = skbp.Task(first[["question"]][:1], pool="pool.toml").scores()
+        assert X[:, first["model"].tolist()].answers[0].tolist() == first["reply"].tolist()
+        return
     run("extract few.csv --pool pool.toml --device cpu -o few.npz")
     (X, y), recorded = skbp.read_logits("few.npz"), rows(Path("few.csv").read_text())
     assert pd.notna(y).all()

@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 import skbp
+from skbp._answers.words import contains
 from skbp.datasets._examples import example_file
 
 from .quiz import make_quiz
 
-N_CHECKED = {"short-answers": 240, "labelling": 120, "judging": 160}
+N_CHECKED = {"short-answers": 240, "long-answers": 160, "labelling": 120, "judging": 160}
 N_NEW, N_PROMPTS = 60, 200
 
 
@@ -54,6 +55,20 @@ def short_answers(name):
     quiz = make_quiz().query("part == 'recorded' and domain != 'words'")
     quiz["answer"] = [row.options[row.answer] for row in quiz.itertuples()]
     with_answers(name, quiz[["id", "domain", "question", "answer"]], "answer")
+
+
+def long_answers(name):
+    """Write a row for each reply. It is right if it holds the quiz's key."""
+    quiz = make_quiz().query("part == 'recorded' and domain != 'words'")[: N_CHECKED[name] + N_NEW]
+    X = scores_of(quiz[["id", "question"]], name)
+    table = pd.DataFrame(
+        (row.id, row.question, model, reply, int(contains(reply or "", row.options[row.answer])))
+        for row, replies in zip(quiz.itertuples(), X.answers, strict=True)
+        for model, reply in zip(X.models, replies, strict=True)
+    ).set_axis(["id", "question", "model", "reply", "quality"], axis=1)
+    table, split = table.dropna(), quiz["id"][: N_CHECKED[name]]
+    write(table[table["id"].isin(split)], name, "checked.csv")
+    write(table[~table["id"].isin(split)].drop(columns="quality"), name, "new.csv")
 
 
 def labelling(name):
@@ -114,6 +129,7 @@ def battles(_):
 RECORDERS = {
     "multiple-choice": multiple_choice,
     "short-answers": short_answers,
+    "long-answers": long_answers,
     "labelling": labelling,
     "sheet": sheet,
     "judging": judging,

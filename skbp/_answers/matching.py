@@ -5,16 +5,22 @@ from typing import Any
 
 from .formulas import equivalent, math_key, require_math_verify
 from .numbers import measure_key
-from .texts import text_key
+from .texts import answer_key
 from .units import Formula, units_differ
+from .words import contains
 
 Match = str | Callable[[str], Hashable]
 
+WHOLE = ("whole", "contains")  # With these, a reply is the answer, and is not cut down to one.
+WORDED = ("text", *WHOLE)
+
 _KEYS: dict[str, Callable[[str], Hashable]] = {
     "exact": str,
-    "text": text_key,
+    "text": answer_key,
     "number": measure_key,
     "math": math_key,
+    "whole": answer_key,
+    "contains": answer_key,
 }
 
 
@@ -28,6 +34,13 @@ class Matcher:
         return _same(self.key(gold), self.key(answer))
 
 
+class _Contains(Matcher):
+    """Groups answers as texts, and accepts each that holds the gold answer as whole words."""
+
+    def equal(self, gold: str, answer: str) -> bool:
+        return contains(answer, gold) or super().equal(gold, answer)
+
+
 def check_match(match: Match) -> None:
     if not callable(match) and not (isinstance(match, str) and match in _KEYS):
         raise ValueError(
@@ -39,7 +52,8 @@ def matcher(match: Match) -> Matcher:
     check_match(match)
     if match == "math":
         require_math_verify()
-    return Matcher(match if callable(match) else _KEYS[match])
+    kind = _Contains if match == "contains" else Matcher
+    return kind(match if callable(match) else _KEYS[match])
 
 
 def first_equals(keys: Sequence[Hashable]) -> list[int]:

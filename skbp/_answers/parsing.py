@@ -7,12 +7,13 @@ from typing import Any, Protocol, TypeVar
 from .choices import Choices
 from .classes import Classes
 from .free_form import Formulas, Numbers, Verbatim
-from .matching import Match, check_match
+from .matching import WHOLE, Match, check_match
 from .pairs import Pairs, sides_of
 from .phrases import Phrases
 from .prose import NoAnswer, is_failed_call
 from .ratings import Ratings, are_numbers
-from .statements import Statement, after_retraction, final_part, statements
+from .refusals import is_no_answer
+from .statements import Statement, after_retraction, after_thoughts, final_part, statements
 from .verdicts import find_verdict
 
 _Answer = TypeVar("_Answer", covariant=True)
@@ -57,9 +58,10 @@ def parse_answer(
     classes : sequence of str or of numbers, optional
         The labels or ratings, which the reply must name. For "A", "B" and "tie", the usual
         notations for pairs are read too, such as ``[[A>B]]`` and ``model_b``.
-    match : {"text", "exact", "number", "math"} or callable, default="text"
+    match : {"text", "whole", "contains", "exact", "number", "math"} or callable, default="text"
         The kind of answer to look for when there are neither options nor classes: a short text,
-        text in which every character counts (also for a function), a number, or a formula.
+        text in which every character counts (also for a function), a number, or a formula. With
+        "whole" or "contains", the answer is all that follows any thinking.
 
     Returns
     -------
@@ -86,8 +88,11 @@ def parse_answer(
     if options is not None and classes is not None:
         raise ValueError("Give options, which differ by question, or classes, but not both.")
     names = options if classes is None else classes
+    if names is None and match in WHOLE and isinstance(reply, str):
+        text = (after_thoughts(reply) or "").strip()
+        return text if text and not is_no_answer(text) else None
     if names is None:
-        kind = _FREE_FORM[match if isinstance(match, str) else "exact"]
+        kind = _FREE_FORM.get(str(match), _FREE_FORM["exact"])
         return _read(reply, partial(_find, kind))
     if isinstance(names, str) or not len(names):
         raise ValueError(f"The options or classes are {names!r:.80}. Give a list of them.")

@@ -10,6 +10,10 @@ _THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!\d|,\d)")
 _SUPERSCRIPTS = re.compile("[⁻⁰¹²³⁴-⁹]+")
 _VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
 _SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2044": "/", "\u2019": "'"})
+_LONGEST_PHRASE = 1000
+_CODE = re.compile(
+    r"\n[ \t]++\S|```|\b(?:def \w++\(|lambda \w++[,:])|\) ?(?:\{|=>)|^(?:SELECT|return) "
+)
 
 
 class _WithoutPunctuation(dict[int, int | None]):
@@ -31,6 +35,13 @@ def plain_characters(text: str) -> str:
         return text
     text = _VULGAR_FRACTION.sub(r" \g<0>", _SUPERSCRIPTS.sub(r"^{\g<0>}", text))
     return unicodedata.normalize("NFKC", text).translate(_SIGNS)
+
+
+def answer_key(text: str) -> str:
+    """Return a short answer's key. In code or a long text, every sign may count."""
+    text = text.strip()
+    is_long = len(text) > _LONGEST_PHRASE or _CODE.search(text)
+    return text if is_long else text_key(text)
 
 
 def text_key(text: str) -> str:

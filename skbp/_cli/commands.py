@@ -24,7 +24,7 @@ from .options import (
     trust_option,
 )
 
-_EXAMPLES = ("multiple-choice", "short-answers", "labelling", "judging")
+_EXAMPLES = ("multiple-choice", "short-answers", "long-answers", "labelling", "judging")
 
 
 class _InOrder(click.Group):

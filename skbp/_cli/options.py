@@ -16,7 +16,17 @@ Command = Callable[..., None]
 INPUT = click.Path(path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 # For these meanings, commas part several columns. Elsewhere a comma is part of a name.
-_SEVERAL = ("options", "context", "distractors", "score", "models", "id", "key", "system")
+_SEVERAL = (
+    "options",
+    "context",
+    "distractors",
+    "score",
+    "models",
+    "id",
+    "key",
+    "system",
+    "judge_score",
+)
 
 
 class Shared(click.Option):
@@ -61,8 +71,9 @@ _SHARED = [
     _task("--pairwise", "Judge two outputs, in both orders: A, B or tie.", is_flag=True),
     _task(
         "--match",
-        "Take short written answers, and say when two are equal.",
-        type=click.Choice(["text", "exact", "number", "math"]),
+        "Take written answers, and say when two are equal. whole keeps each reply whole; contains "
+        "does too, and accepts any reply that holds the gold answer.",
+        type=click.Choice(["text", "whole", "contains", "exact", "number", "math"]),
     ),
     _task("--instruction", "What the models are told to do.", metavar="TEXT"),
     _models(

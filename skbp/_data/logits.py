@@ -182,6 +182,7 @@ class Logits(Stored, NDArrayOperatorsMixin):
         classes: Any = None,
         ordered: bool = False,
         match: Match = "text",
+        scores: Mapping[str, Any] | None = None,
         confidence: ArrayLike | None = None,
         domain: ArrayLike | None = None,
         models: Sequence[str] | AnyArray | None = None,
@@ -209,10 +210,16 @@ class Logits(Stored, NDArrayOperatorsMixin):
         ordered : bool, default=False
             Whether the classes were given from low to high. A number between two of them, such as
             3.4, is then shared between the two.
-        match : {"text", "exact", "number", "math"} or callable, default="text"
+        match : {"text", "whole", "contains", "exact", "number", "math"} or callable, default="text"
             When free-form answers, and gold answers, are equal. ``"text"`` ignores case, spacing,
-            punctuation and articles. ``"number"`` ignores units and separators. ``"math"``
-            compares formulas by Math-Verify. A function maps a text to a key.
+            punctuation and articles, but not in code. ``"whole"`` is the same, and tells the
+            readers not to cut a reply down to its final answer. ``"contains"`` does that too, and
+            accepts every answer that holds the gold as whole words. ``"number"`` ignores units and
+            separators. ``"math"`` compares formulas by Math-Verify. A function maps a text to a
+            key.
+        scores : dict, optional
+            Each judge's or reward model's name, and its score of every free-form answer in a table
+            of their shape. Higher is better, on any scale. Each judge adds a column.
         confidence : array-like of shape (n_questions, n_models), optional
             The confidence that each model stated, or NaN.
         domain, models, ids, groups, texts, features, picked : array-like, optional
@@ -226,7 +233,8 @@ class Logits(Stored, NDArrayOperatorsMixin):
         Warns
         -----
         MissingAnswerWarning
-            If some answers are none of the options or classes. They count as missing.
+            If some answers are none of the options or classes, or if free-form texts are refusals
+            or have over a million characters. They count as missing.
 
         See Also
         --------
@@ -247,7 +255,16 @@ class Logits(Stored, NDArrayOperatorsMixin):
                 models = answers.columns.tolist()
             if ids is None and not only_counts(answers.index):
                 ids = answers.index.to_flat_index()
-        arguments, candidates = vote_fields(answers, options, classes, ordered, match)
+        arguments, candidates = vote_fields(answers, options, classes, ordered, match, scores)
+        if scores is not None:
+            n_writers = arguments["values"].shape[1] - len(scores)
+            writers = [f"model {k}" for k in range(n_writers)] if models is None else models
+            models = [*writers, *scores]
+            if confidence is not None:
+                stated = check_per_answer(
+                    confidence, "confidence", (len(arguments["values"]), n_writers)
+                )
+                confidence = np.pad(stated, [(0, 0), (0, len(scores))], constant_values=np.nan)
         X = cls(
             domain=domain,
             models=models,

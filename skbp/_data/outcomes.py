@@ -1,6 +1,6 @@
 """The columns of ``predict_proba``: the options and, if free-form, "none of them"."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from .._answers.matching import matcher
 from .arrays import Bools, Floats, Ints
 from .cells import as_text
 from .logits import Logits
+from .verdicts import best_of, gold_rows, qualities
 
 UNLABELLED = -1  # Internal only; users write NA.
 
@@ -44,22 +45,26 @@ def votes_for(X: Logits, gold: Ints) -> float:
 
 def accepted_candidates(X: Logits, y: Any) -> Bools:
     """Return which outcomes of each free-form question are right; none on an unlabelled row."""
+    return marked_candidates(X, y)[0]
+
+
+def marked_candidates(X: Logits, y: Any) -> tuple[Bools, Floats | None]:
+    """Return the same and, if ``y`` gives answers their own verdicts, each candidate's quality."""
     assert X.match is not None
     assert X.options is not None
-    golds = y.to_numpy().tolist() if isinstance(y, pd.DataFrame) else y
-    if isinstance(golds, str) or len(golds) != len(X):
-        raise ValueError(
-            f"y has {len(golds)} answers for {len(X)} questions. Use NA for an unlabelled row."
-        )
+    golds = gold_rows(X, y)
     equal, present = matcher(X.match).equal, X.has_option
     accepted = np.zeros((len(X), n_outcomes(X)), bool)
     labelled = np.ones(len(X), bool)
     for row, (given, candidates) in enumerate(zip(golds, X.options, strict=True)):
+        if isinstance(given, Mapping):
+            labelled[row] = False
+            continue
         several = isinstance(given, Iterable) and not isinstance(given, str)
         texts = [as_text(gold) for gold in (given if several else [given]) if not pd.isna(gold)]
         labelled[row] = bool(texts) or (several and len(given) == 0)
         for gold in texts:
-            if gold in candidates:  # Candidates differ from each other, so no other can match.
+            if gold in candidates and X.match != "contains":  # No other candidate can equal it.
                 accepted[row, candidates.index(gold)] = True
             else:
                 accepted[row, : len(candidates)] |= np.array(
@@ -67,4 +72,7 @@ def accepted_candidates(X: Logits, y: Any) -> Bools:
                 )
     accepted[:, :-1] &= present
     accepted[:, -1] = labelled & ~accepted.any(axis=1)
-    return accepted
+    if (quality := qualities(X, golds)) is None:
+        return accepted, None
+    quality[labelled] = np.where(present, accepted[:, :-1], np.nan)[labelled]
+    return best_of(quality), quality

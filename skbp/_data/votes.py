@@ -12,19 +12,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._answers.matching import Match, check_match
+from .._answers.matching import WORDED, Match, check_match
+from .._answers.refusals import LONGEST_ANSWER, is_no_answer
 from .._answers.texts import text_key
 from .._warnings import MissingAnswerWarning
 from .arrays import AnyArray, Floats, Ints
 from .candidates import group_answers
 from .cells import Samples, as_text, distinct_answers, flat_samples
 from .fields import check_classes, object_column, option_counts
+from .judges import judged_values
 
 _LETTER = re.compile(r"[\s(\[*]*([A-Za-z])[\s)\].:*]*")
 
 
 def vote_fields(
-    answers: Any, options: Any, classes: Any, ordered: bool, match: Match
+    answers: Any, options: Any, classes: Any, ordered: bool, match: Match, scores: Any = None
 ) -> tuple[dict[str, Any], AnyArray | None]:
     """Return arguments for ``Logits`` and, if the task is free-form, the candidates."""
     check_match(match)
@@ -32,7 +34,9 @@ def vote_fields(
         raise ValueError("Give options, which differ by question, or classes, but not both.")
     samples = flat_samples(answers)
     if options is None and classes is None:
-        return _free_form(samples, match)
+        return _free_form(answers, samples, match, scores)
+    if scores is not None:
+        raise ValueError("scores are for free-form answers. Drop options and classes.")
     codes, distinct = distinct_answers(samples.answers)
     if not (given := codes >= 0).all():
         samples, codes = (
@@ -89,19 +93,41 @@ def _rating(answer: Any, classes: list[Any]) -> float:
     return np.nan
 
 
-def _free_form(samples: Samples, match: Match) -> tuple[dict[str, Any], AnyArray]:
+def _free_form(
+    table: Any, samples: Samples, match: Match, scores: Any
+) -> tuple[dict[str, Any], AnyArray]:
     answers = samples.answers
     if pd.api.types.infer_dtype(answers) != "string":  # As keys, True and 1 would be one answer.
         answers = np.where(
             pd.isna(answers), np.array(None), object_column([*map(as_text, answers)])
         )
     codes, texts = distinct_answers(answers)
+    unusable = [len(text) > LONGEST_ANSWER for text in map(str, texts)]
+    if match in WORDED:
+        unusable = [is_no_answer(str(text)) for text in texts]
+    if (lost := np.flatnonzero(np.array([*unusable, False])[codes])).size:
+        warnings.warn(
+            f"{len(lost)} of {(codes >= 0).sum()} answers are refusals, or have over "
+            f"{LONGEST_ANSWER:,} characters, and count as missing. The first is "
+            f"{answers[lost[0]][:80]!r}, at {samples.place(lost[0])}. "
+            "match='exact' keeps refusals.",
+            MissingAnswerWarning,
+            stacklevel=4,
+        )
+    codes[lost] = -1
     valid = codes >= 0
+    kept = ["" if drop else str(text) for text, drop in zip(texts, unusable, strict=True)]
     columns, options = group_answers(
-        samples.rows[valid], codes[valid], [*map(str, texts)], None, match, samples.shape[0]
+        samples.rows[valid], codes[valid], kept, None, match, samples.shape[0]
     )
     shape = (*samples.shape, int(columns.max(initial=0)) + 1)
-    return _shares(samples.cells[valid], columns, np.ones(len(columns)), shape), options
+    fields = _shares(samples.cells[valid], columns, np.ones(len(columns)), shape)
+    if scores is not None:
+        codes[valid] = columns
+        judged = judged_values(scores, table, samples, codes, shape[2])
+        fields["values"] = np.concatenate([fields["values"], judged], axis=1)
+        fields["n_samples"] = np.pad(fields["n_samples"], [(0, 0), (0, len(scores))])
+    return fields, options
 
 
 def _shares(

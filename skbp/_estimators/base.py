@@ -65,8 +65,20 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
         X, probabilities = self._answered(X)
         return answer_labels(X, leading(X, probabilities), self._alphabet)
 
+    def predict_confidence(self, X: Any) -> Floats:
+        """Return the chance that each answer of :meth:`predict` is right.
+
+        It is that answer's probability, except where several answers can be right and so share
+        theirs. Where the labels were graded, it is the chance that no other answer is better. A
+        free-form question with no answer has 0.
+        """
+        return chosen_chance(*self._assessed(X))
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on the labelled questions that nothing but chance picked."""
+        """Return the accuracy on the labelled questions that nothing but chance picked.
+
+        Where ``y`` grades the answers, it is their mean quality.
+        """
         scored, probabilities = self._answered(X)
         data, _ = all_rows(scored, y, sample_weight)
         if not data.labelled.any():
@@ -78,9 +90,19 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
                 "accuracy would mislead. Label some rows at random."
             )
         chosen = leading(scored, probabilities)
-        right = data.right[np.arange(len(chosen)), chosen]
-        right &= chosen < scored.shape[2]  # "None of them" is no answer.
-        return float(np.average(right, weights=weight))
+        credit = data.credit[np.arange(len(chosen)), chosen]
+        if not data.graded:
+            credit *= chosen < scored.shape[2]  # "None of them" is no answer.
+        return float(np.average(credit, weights=weight))
+
+    def _assessed(self, X: Any) -> tuple[Logits, Floats, Floats]:
+        """Return what ``_answered`` does, and each outcome's own chance of being right."""
+        X, probabilities = self._answered(X)
+        return X, probabilities, self._chances(X, probabilities)
+
+    def _chances(self, X: Logits, probabilities: Floats) -> Floats:
+        """Only a classifier that lets several answers be right overrides this."""
+        return probabilities
 
     def _answered(self, X: Any) -> tuple[Logits, Floats]:
         """Return the probabilities, after the logits whose columns they follow.
@@ -155,6 +177,12 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         return takes_logits(super().__sklearn_tags__())
+
+
+def chosen_chance(X: Logits, probabilities: Floats, chances: Floats) -> Floats:
+    """Return the chance that the answer given is right. "None of them" is no answer."""
+    chosen = leading(X, probabilities)
+    return np.asarray(chances[np.arange(len(X)), chosen] * (chosen < X.shape[2]))
 
 
 def _padded(X: Logits, width: int) -> Logits:

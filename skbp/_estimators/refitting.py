@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from .._data.arrays import Floats
+from .._data.arrays import Floats, Ints
 from .._data.logits import Logits
 from .._data.outcomes import has_outcome, n_outcomes
 from .._warnings import DomainWarning, LabelWarning, MissingAnswerWarning, ScoreWarning
@@ -49,16 +49,35 @@ def out_of_fold(
     return probabilities
 
 
+def chances_out_of_fold(estimator: Any, data: Training, folds: Folds) -> tuple[Floats, Floats]:
+    """Return the same, and each outcome's own chance of being right."""
+    probabilities, chances = np.zeros((2, len(data.X), n_outcomes(data.X)))
+    for model, rows in _fold_fits(estimator, data, folds, None):
+        with expected_gaps():
+            X = data.X[rows]
+            probabilities[rows] = predictions(model, X)
+            chances[rows] = outcome_chances(model, X, probabilities[rows])
+    return probabilities, chances
+
+
 def by_fold(
     estimator: Any, data: Training, folds: Folds, unlabelled: Training | None = None
 ) -> Iterator[Floats]:
     """Fit a copy on each fold's fit rows, and yield its probabilities on the held-out ones."""
+    for model, rows in _fold_fits(estimator, data, folds, unlabelled):
+        with expected_gaps():
+            probabilities = predictions(model, data.X[rows])
+        yield probabilities
+
+
+def _fold_fits(
+    estimator: Any, data: Training, folds: Folds, unlabelled: Training | None
+) -> Iterator[tuple[Any, Ints]]:
     answered = np.asarray(data.X.answered.any(axis=1))
     for fit_rows, rows in folds:
         with expected_gaps():
             model = fit_copy(estimator, data.rows(fit_rows[answered[fit_rows]]), unlabelled)
-            probabilities = predictions(model, data.X[rows])
-        yield probabilities
+        yield model, rows
 
 
 def predictions(model: Any, X: Logits) -> Floats:
@@ -114,6 +133,14 @@ def outcome_probabilities(model: Any, X: Logits, features: Any = None) -> Floats
     probabilities = np.zeros((len(X), X.shape[2]))
     probabilities[:, columns[known]] = given[:, known]
     return probabilities
+
+
+def outcome_chances(model: Any, X: Logits, probabilities: Floats) -> Floats:
+    """Return each outcome's own chance of being right: its probability, unless several can be."""
+    last = last_step(model)[1]
+    if not (X.free_form and isinstance(last, OptionClassifier)):
+        return probabilities
+    return last._chances(X, probabilities)
 
 
 def last_step(model: Any) -> tuple[str, Any]:

@@ -23,8 +23,9 @@ from .._data.labels import (
     likeliest,
 )
 from .._data.logits import Logits, as_logits, replaced
-from .._data.outcomes import accepted_candidates, has_outcome, in_sorted_order, n_outcomes
+from .._data.outcomes import has_outcome, in_sorted_order, marked_candidates, n_outcomes
 from .._data.values import warn_if_probabilities
+from .._data.verdicts import are_graded, as_verdicts, best_of
 from .._data.votes import neighbouring_classes
 from .._warnings import LabelWarning
 from .parameters import check_number
@@ -40,6 +41,7 @@ class Training(NamedTuple):
     weight: Floats
     accepted: Bools | None = None  # Free-form only: every right outcome, of which gold is one
     between: Floats | None = None  # Ratings such as 3.4, whose gold is the nearest class; else NaN
+    quality: Floats | None = None  # Of each candidate, where y maps answers to it; else NaN
 
     @property
     def labelled(self) -> Bools:
@@ -63,8 +65,32 @@ class Training(NamedTuple):
         return shares
 
     @property
+    def graded(self) -> bool:
+        """Whether the answers are better and worse, and not just right and wrong."""
+        return are_graded(self.quality)
+
+    @property
+    def verdicts(self) -> Floats:
+        """Each free-form outcome's quality, which is 1 or 0 unless graded; NaN if not known."""
+        if self.quality is not None:
+            return np.pad(self.quality, [(0, 0), (0, 1)], constant_values=np.nan)
+        known = np.pad(self.X.has_option, [(0, 0), (0, 1)]) & self.labelled[:, None]
+        return np.where(known, self.right, np.nan)
+
+    @property
+    def credit(self) -> Floats:
+        """What each outcome earns. No answer, or one with no grade, earns the row's lowest."""
+        if not self.graded:
+            return self.right.astype(float)
+        verdicts = self.verdicts
+        lowest = np.nan_to_num(np.fmin.reduce(verdicts, axis=1, keepdims=True))
+        return np.where(np.isnan(verdicts), lowest, verdicts)
+
+    @property
     def y(self) -> Any:
         """The labels as another estimator's ``fit`` should get them."""
+        if self.quality is not None:
+            return as_verdicts(self.X, np.where(self.labelled[:, None], self.quality, np.nan))
         if self.X.free_form:
             return accepted_texts(self.X, self.right)
         return as_y(self.X, self.gold, self.between)
@@ -81,13 +107,21 @@ class Training(NamedTuple):
             np.full(len(part.gold), np.nan) if part.between is None else part.between
             for part in (self, other)
         ]
-        return Training(as_logits(X), gold, weight, accepted, np.concatenate(between))
+        quality = None
+        if self.quality is not None:
+            quality = np.concatenate([self.verdicts, other.verdicts])[:, :-1]
+        return Training(as_logits(X), gold, weight, accepted, np.concatenate(between), quality)
 
     def models(self, models: Any) -> "Training":
         """Keep some models. A free-form gold that only the others gave becomes "none of them"."""
         X = self.X[:, models]
         if not X.free_form:
             return self._replace(X=X)
+        if self.quality is not None:
+            quality = np.where(X.has_option, self.quality, np.nan)
+            accepted = best_of(quality)
+            accepted[:, -1] |= self.labelled & ~X.has_option.any(axis=1)
+            return Training(X, likeliest(X, accepted), self.weight, accepted, None, quality)
         accepted = self.right & has_outcome(X)
         accepted[:, -1] |= self.labelled & ~accepted.any(axis=1)
         return Training(X, likeliest(X, accepted), self.weight, accepted)
@@ -98,9 +132,9 @@ def all_rows(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> t
     X = as_logits(X)
     warn_if_probabilities(X.values)
     weight = check_weights(sample_weight, len(X))
-    gold, alphabet, accepted = np.full(len(X), UNLABELLED), "", None
+    gold, alphabet, accepted, quality = np.full(len(X), UNLABELLED), "", None, None
     if y is not None and X.free_form:
-        accepted = accepted_candidates(X, aligned(X, y))
+        accepted, quality = marked_candidates(X, aligned(X, y))
         gold, alphabet = likeliest(X, accepted), TEXT
     elif y is not None:
         gold, alphabet = check_answers(X, y)
@@ -110,7 +144,7 @@ def all_rows(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> t
         X, gold = in_sorted_order(X), np.where(gold == UNLABELLED, gold, place[gold])
     if groups is not None:
         X = replaced(X, groups=as_labels(groups, "groups", len(X)))
-    return Training(X, gold, weight, accepted, between), alphabet
+    return Training(X, gold, weight, accepted, between, quality), alphabet
 
 
 def usable(data: Training, *, needs_labels: bool) -> Bools:

@@ -11,7 +11,7 @@ from .._data.arrays import Bools, Floats, Ints
 from .._data.folds import question_groups
 from .._data.logits import Logits
 from .._warnings import SkbpWarning
-from .refitting import out_of_fold
+from .refitting import chances_out_of_fold, out_of_fold
 from .training import Folds, Training, make_folds
 
 
@@ -36,6 +36,11 @@ class CrossValidation(NamedTuple):
     def probabilities(self, estimator: Any) -> Floats:
         """Return each scored row's probabilities, from a fit that never saw it."""
         return out_of_fold(estimator, self.data, self.folds)[self.scored]
+
+    def assessed(self, estimator: Any) -> tuple[Floats, Floats]:
+        """Return those, and each outcome's own chance of being right."""
+        probabilities, chances = chances_out_of_fold(estimator, self.data, self.folds)
+        return probabilities[self.scored], chances[self.scored]
 
 
 @contextmanager

@@ -33,27 +33,28 @@ TOO_FEW = Advice(
 
 
 def on_fusing(marks: Marks, *, suspect_labels: bool) -> Advice:
-    gain, accuracy = marks.gains[marks.yardstick], marks.table["accuracy"]
+    gain, accuracy, shown = marks.gains[marks.yardstick], marks.table[marks.measure], marks.figure
     if suspect_labels:
         word = "Check the labels first"
     elif gain.low > 0:
         word = "Yes, but not for rare classes" if marks.rare_class_loss else "Yes"
     else:
-        word = "No" if gain.high < _SLIGHT else "Not clearly"
+        word = "No" if gain.high < _SLIGHT * (not marks.data.graded) else "Not clearly"
     if loss := marks.rare_class_loss:
         more = f"Its {rare_recall(loss)}."
     else:
         others = accuracy.drop(
             [*marks.models, marks.yardstick, ENSEMBLE, WITHOUT_TEXT], errors="ignore"
         )
-        more = f"The best other method, {others.idxmax()}, has {others.max():.1%}."
+        more = f"The best other method, {others.idxmax()}, has {shown(others.max())}."
     more = " ".join([more, *text_earned(marks)])
     yardstick = "the best model" if marks.yardstick == marks.best_model else ALWAYS_COMMONEST
+    estimate, low, high = (f"{x:+z.3f}" if marks.data.graded else f"{100 * x:+z.1f}" for x in gain)
     return Advice(
-        f"{word}: {100 * gain.estimate:+z.1f} points",
-        f"The ensemble has {accuracy[ENSEMBLE]:.1%} and {yardstick} "
-        f"{accuracy[ENSEMBLE] - gain.estimate:.1%} (95% interval of the gain: "
-        f"{100 * gain.low:+z.1f} to {100 * gain.high:+z.1f}). {more}",
+        f"{word}: {estimate} {'in mean quality' if marks.data.graded else 'points'}",
+        f"The ensemble has {shown(accuracy[ENSEMBLE])} and {yardstick} "
+        f"{shown(accuracy[ENSEMBLE] - gain.estimate)} (95% interval of the gain: "
+        f"{low} to {high}). {more}",
     )
 
 
@@ -76,7 +77,7 @@ def on_dropping(marks: Marks, savings: Savings, unit: str) -> Advice:
 
 def acceptance(marks: Marks, target: float) -> pd.DataFrame:
     """Return, by target accuracy, the threshold and what such thresholds did on other folds."""
-    key, probabilities = marks.key, marks.probabilities[ENSEMBLE]
+    key, probabilities = marks.key_for(ENSEMBLE), marks.probabilities[ENSEMBLE]
     top, credit = key.confidence(probabilities), marks.credit[ENSEMBLE].to_numpy()
 
     def threshold(rows: Any, accuracy: float) -> float:

@@ -95,11 +95,12 @@ def compare(
         methods = with_text_ablation({**default_methods(data), **(estimators or {})}, data.X)
         fitted = fit_copy(_plain(methods[ENSEMBLE]), data)
     scored = data.rows(validation.scored)
-    fused = Parallel(n_jobs)(delayed(validation.probabilities)(m) for m in methods.values())
+    fused = Parallel(n_jobs)(delayed(validation.assessed)(m) for m in methods.values())
+    assessed = dict(zip(methods, fused, strict=True))
     result = Comparison(
         scored.X,
         scored.gold,
-        model_probabilities(scored.X, methods) | dict(zip(methods, fused, strict=True)),
+        model_probabilities(scored.X, methods) | {name: p for name, (p, _) in assessed.items()},
         cv=len(validation.folds),
         n_skipped=int((~data.labelled).sum()),
     )._with_history(
@@ -108,6 +109,7 @@ def compare(
         clone(methods[ENSEMBLE]),
         [str(warning.message) for warning in caught if warning.category is LabelWarning],
     )
+    result._chances = {k: own for k, (p, own) in assessed.items() if not np.array_equal(p, own)}
     if isinstance(methods[ENSEMBLE], BPEnsembleClassifier):
         result._fitted = fitted
     return result
@@ -151,6 +153,8 @@ class Comparison(Stored):
     _all_rows: tuple[Any, ...] | None = None  # The fields of Training, if some were not scored
     _folds: Folds | None = None
     _accepted: Bools | None = None
+    _quality: Floats | None = None
+    _chances: Mapping[str, Floats] = {}  # Of the methods for which several answers can be right
     _unmatched: Mapping[int, str] = {}
     _ensemble: Any = None
     _doubts: Sequence[str] = ()  # The warnings about the labels
@@ -186,13 +190,16 @@ class Comparison(Stored):
         columns are the fall in log loss from the same model. ``answered`` is the share of
         questions answered. Fixed classes add ``macro_f1`` and Cohen's ``kappa``, which has
         quadratic weights if they are ordered.
+
+        Where ``y`` grades the answers, ``quality`` is the mean grade of those given, and ``gain``
+        is in that. ``accuracy`` is then how often no other answer was better.
         """
         return self._marks.table.copy()
 
     @property
     def by_domain(self) -> pd.DataFrame:
-        """Each domain's number of ``questions``, and the accuracy of every model and method."""
-        return breakdown(self._marks.credit, self._marks.key.weight, domain_names(self.X))
+        """Each domain's number of ``questions``, and every model's and method's score on them."""
+        return breakdown(self._marks.earned, self._marks.key.weight, domain_names(self.X))
 
     @property
     def by_regime(self) -> pd.DataFrame:
@@ -237,10 +244,10 @@ class Comparison(Stored):
     @cached_property
     def _marks(self) -> Marks:
         accepted = self._accepted if self.X.free_form else None
-        scored = Training(self.X, self.y, np.ones(len(self.y)), accepted)
+        scored = Training(self.X, self.y, np.ones(len(self.y)), accepted, None, self._quality)
         data = Training(*self._all_rows) if self._all_rows else scored
         folds = self._folds or cross_validation(data, self.cv, 0).folds
-        return Marks(CrossValidation(data, folds), self.probabilities, scored)
+        return Marks(CrossValidation(data, folds), self.probabilities, scored, self._chances)
 
     @cached_property
     def _fitted(self) -> Any:
@@ -262,5 +269,6 @@ class Comparison(Stored):
         data, scored = validation.data, validation.scored
         self._all_rows = tuple(data) if len(scored) < len(data.X) else None
         self._folds, self._accepted = validation.folds, data.right[scored]
+        self._quality = None if data.quality is None else data.quality[scored]
         self._unmatched, self._ensemble, self._doubts = unmatched, ensemble, label_warnings
         return self

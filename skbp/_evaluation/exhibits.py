@@ -54,15 +54,18 @@ def domains(comparison: Comparison) -> pd.DataFrame:
     """Return the largest domains first, with the ensemble beside the best model."""
     table = comparison.by_domain
     table = table.iloc[np.argsort(-table.iloc[:, 0].to_numpy(), kind="stable")[:_MOST_DOMAINS]]
-    accuracy = table.iloc[:, 1:]
+    accuracy, marks = table.iloc[:, 1:], comparison._marks
     ours, best = accuracy[ENSEMBLE], accuracy[comparison.best_model]
+    lead = (ours - best).map("{:+z.3f}".format)
+    if not marks.data.graded:
+        lead = (100 * (ours - best)).map("{:+z.1f}".format)
     return pd.DataFrame(
         {
             "questions": table.iloc[:, 0].map("{:,}".format),
-            "ensemble": ours.map(_PERCENT),
-            "best model": best.map(_PERCENT),
-            "difference": (100 * (ours - best)).map("{:+z.1f}".format),
-            "plain vote": accuracy[MAJORITY].map(_PERCENT),
+            "ensemble": ours.map(marks.figure),
+            "best model": best.map(marks.figure),
+            "difference": lead,
+            "plain vote": accuracy[MAJORITY].map(marks.figure),
             "best model here": accuracy[comparison.models].idxmax(axis=1),
         }
     ).rename_axis("domain")
@@ -90,7 +93,7 @@ def confusions(comparison: Comparison) -> pd.DataFrame:
 def rows_to_look_at(comparison: Comparison, questions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return the answers most surely at odds with their label, and the least sure ones."""
     marks, unmatched = comparison._marks, comparison._unmatched
-    X, key, probabilities = marks.data.X, marks.key, marks.probabilities[ENSEMBLE]
+    X, key, probabilities = marks.data.X, marks.key_for(ENSEMBLE), marks.probabilities[ENSEMBLE]
     confidence, chosen = key.confidence(probabilities), key.choices(probabilities).argmax(axis=1)
     places = marks.validation.scored
     questions = questions.iloc[places]

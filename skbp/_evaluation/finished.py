@@ -12,7 +12,7 @@ from .._data.outcomes import leading
 from .._estimators.guarantees.thresholds import abstention_threshold
 from .._estimators.parameters import check_number
 from .._estimators.pipelines import last_input
-from .._estimators.refitting import expected_gaps, predictions
+from .._estimators.refitting import expected_gaps, outcome_chances, predictions
 from .._estimators.training import Training, all_rows
 from .._estimators.validation import cross_validation
 
@@ -103,10 +103,11 @@ def estimate_accuracy(
     errors, accepted = np.array([np.nan if n_open else 0, n_open, 0]), np.zeros_like(random)
     if n_open and len(set(groups[random])) >= _FEWEST_TO_SCORE:
         held_out, right = _answers(
-            data.rows(random), cross_validation(data, _FOLDS, 0).probabilities(ensemble)
+            data.rows(random), cross_validation(data, _FOLDS, 0).assessed(ensemble)[1]
         )
         with expected_gaps():
-            sure, _ = _answers(data, predictions(ensemble, data.X))
+            chances = outcome_chances(ensemble, data.X, predictions(ensemble, data.X))
+        sure, _ = _answers(data, chances)
         ratio = (1 - sure[unchecked]).mean() / max((1 - held_out).mean(), 1e-9)
         errors = _errors(int((~right).sum()), len(right), n_open, ratio, confidence)
         least = abstention_threshold(held_out, right, groups[random], error_rate, confidence)

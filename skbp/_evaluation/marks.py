@@ -41,7 +41,9 @@ class Marks:
         validation: CrossValidation,
         probabilities: Mapping[str, Floats],
         scored: Training,
+        chances: Mapping[str, Floats] | None = None,
     ) -> None:
+        self.chances = chances or {}
         self.validation, self.probabilities = validation, probabilities
         self.data, self.key = scored, answer_key(scored)
         self.groups = question_groups(self.data.X)
@@ -49,7 +51,25 @@ class Marks:
         self.models = list(probabilities)[: self.data.X.shape[1]]
         self._answered = dict(zip(self.models, self.data.X.answered.T, strict=True))
         self.credit = pd.DataFrame({n: self.key_for(n).credit(p) for n, p in probabilities.items()})
-        self.best_model = max(self.models, key=lambda n: self.key.mean(self.credit[n].to_numpy()))
+        #: The table's column by which methods are judged, and each row's part in it.
+        self.measure, self.earned = "accuracy", self.credit
+        if scored.graded:
+            self.measure = "quality"
+            self.earned = pd.DataFrame({name: self._qualities(name) for name in probabilities})
+        self.best_model = max(self.models, key=lambda n: self.key.mean(self.earned[n].to_numpy()))
+
+    def _qualities(self, name: str) -> Floats:
+        """Return the quality of each answer given. No answer earns the row's lowest."""
+        choices, credit = self.key_for(name).choices(self.probabilities[name]), self.data.credit
+        return np.asarray(credit[:, -1] + (choices * (credit - credit[:, -1:])[:, :-1]).sum(axis=1))
+
+    def figure(self, value: float) -> str:
+        return f"{value:z.3f}" if self.data.graded else f"{value:.1%}"
+
+    def difference(self, gain: Interval) -> str:
+        if self.data.graded:
+            return "{:+z.3f} (95% interval {:+z.3f} to {:+z.3f})".format(*gain)
+        return gain.in_points()
 
     @property
     def n_independent(self) -> int:
@@ -64,7 +84,8 @@ class Marks:
         """Return the key by which a model or method is marked."""
         if name not in self.probabilities:
             raise ValueError(f"There is no {name!r}; choose from {list(self.probabilities)}.")
-        return self.key._replace(answered=self._answered.get(name, self.key.answered))
+        answered = self._answered.get(name, self.key.answered)
+        return self.key._replace(answered=answered, chances=self.chances.get(name))
 
     @cached_property
     def folds(self) -> Folds:
@@ -80,7 +101,7 @@ class Marks:
         """The ensemble's gain over the best model and, if it was tried, the commonest class."""
         row = self.table.loc[ENSEMBLE][["gain", "gain_low", "gain_high"]]
         gains = {self.best_model: Interval(*row)}
-        if COMMONEST in self.credit and COMMONEST not in self.models:
+        if COMMONEST in self.credit and COMMONEST not in self.models and not self.data.graded:
             ours, theirs = self.credit[[ENSEMBLE, COMMONEST]].to_numpy().T
             gains[COMMONEST] = self.sample.accuracy_gain(ours, theirs)
         return gains
@@ -121,7 +142,11 @@ class Marks:
     @cached_property
     def table(self) -> pd.DataFrame:
         X, n_models = self.data.X, len(self.models)
-        credit = self.credit.to_numpy()
+        # The intervals are for values from 0 to 1, so qualities count in their usual range.
+        unit = (self.key.mean(np.ptp(self.data.credit, axis=1)) or 1) if self.data.graded else 1
+        credit = self.earned.to_numpy() / unit
+        if self.data.graded:
+            credit -= self.data.credit[:, -1:] / unit
         losses = np.column_stack([self.key.log_losses(p) for p in self.probabilities.values()])
         picks = self.sample.picks(credit[:, :n_models])
         chosen, chosen_losses = ((x[:, :n_models] * picks).sum(1) for x in (credit, losses))
@@ -130,6 +155,9 @@ class Marks:
         for (name, p), gain, loss in zip(self.probabilities.items(), gains, losses.T, strict=True):
             key = self.key_for(name)
             row = rows[name] = key.summary(p)
+            if self.data.graded:
+                row["quality"] = key.mean(self.earned[name].to_numpy())
+                gain = Interval(*(unit * end for end in gain))
             # Which model is picked is itself uncertain, so the interval spans both yardsticks.
             fall, other = (self.sample.mean(x - loss) for x in (chosen_losses, best_losses))
             fall = Interval(fall.estimate, min(fall.low, other.low), max(fall.high, other.high))

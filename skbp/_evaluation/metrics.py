@@ -1,5 +1,6 @@
 """Scores of probabilities against gold answers."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._data.cells import as_text
 from .._data.folds import question_groups
 from .._data.labels import aligned, check_weights
 from .._data.logits import replaced
+from .._data.verdicts import gold_rows
 from .._estimators.base import OptionClassifier
 from .._estimators.fusing.baselines import leading_shares
 from .._estimators.training import Training, all_rows
@@ -27,6 +29,7 @@ class AnswerKey(NamedTuple):
     weight: Floats
     answered: Bools  # Rows on which whoever is scored gave an answer. The others earn nothing.
     n_options: int  # Any further column is "none of them", which is no answer.
+    chances: Floats | None = None  # Each answer's own, if the method lets several be right
 
     def mean(self, values: Floats) -> float:
         return float(np.average(values, weights=self.weight))
@@ -41,8 +44,9 @@ class AnswerKey(NamedTuple):
         return np.asarray((self.choices(probabilities) * right).sum(axis=1))
 
     def confidence(self, probabilities: Floats) -> Floats:
-        """Return the probability of the answer given."""
-        return np.asarray(probabilities[:, : self.n_options].max(axis=1) * self.answered)
+        """Return the chance that is claimed for the answer given."""
+        claimed = probabilities if self.chances is None else self.chances
+        return np.asarray(claimed[:, : self.n_options].max(axis=1) * self.answered)
 
     def log_losses(self, probabilities: Floats) -> Floats:
         at_gold = (probabilities * self.accepted).sum(axis=1)
@@ -89,8 +93,8 @@ def unmatched_golds(data: Training, y: Any) -> dict[int, str]:
     """Return, by row, the free-form golds that no model gave. No column holds their text."""
     if not data.X.free_form:
         return {}
-    golds = y.to_numpy().tolist() if isinstance(y, pd.DataFrame) else aligned(data.X, y)
-    missed = pd.Series(list(golds), dtype=object)[data.gold == data.X.shape[2]]
+    golds = [None if isinstance(x, Mapping) else x for x in gold_rows(data.X, aligned(data.X, y))]
+    missed = pd.Series(golds, dtype=object)[data.gold == data.X.shape[2]]
     texts = missed.explode().dropna().map(as_text)
     return dict(texts.groupby(level=0).agg(" or ".join).items())
 

@@ -100,7 +100,9 @@ def _question_table(questions: Any, n_rows: int) -> pd.DataFrame:
 def _reasons(comparison: Comparison, questions: pd.DataFrame) -> Parts:
     marks, table = comparison._marks, comparison.table
     shown, best = readable(table), comparison.best_model
-    ranked = table["accuracy"][comparison.models].sort_values(ascending=False, kind="stable").index
+    ranked = (
+        table[marks.measure][comparison.models].sort_values(ascending=False, kind="stable").index
+    )
     parts: Parts = {
         "methods": shown.iloc[len(ranked) :].iloc[::-1].rename_axis("method"),
         "models": shown.loc[ranked].rename_axis("model"),
@@ -110,7 +112,7 @@ def _reasons(comparison: Comparison, questions: pd.DataFrame) -> Parts:
         "regimes": _picture(plot_regimes, comparison),
         **exhibits.rows_to_look_at(comparison, questions),
     }
-    difference = marks.credit[ENSEMBLE] - marks.credit[best]
+    difference = marks.earned[ENSEMBLE] - marks.earned[best]
     parts["rescued"], parts["lost"] = int((difference > 0).sum()), int((difference < 0).sum())
     if marks.can_tell:
         parts["fusing"] = advice.on_fusing(marks, suspect_labels=bool(comparison._doubts))

@@ -18,6 +18,7 @@ from .._data.labels import TEXT, answer_labels
 from .._data.logits import Logits, replaced
 from .._data.outcomes import has_outcome, n_outcomes
 from .._data.questions import plain_text
+from .._data.wording import are_long, support
 from .._estimators.fusing.baselines import (
     Baseline,
     BestSingleClassifier,
@@ -42,6 +43,7 @@ WITHOUT_TEXT = "ensemble without text"
 PAPER = "paper's method"
 BEST_SINGLE = "best single"
 MAJORITY = "majority vote"
+MOST_TYPICAL = "most typical"
 COMMONEST = "commonest class"
 _SHARE_OF_A_CLASS = 0.25  # A free-form gold this common is a class in all but name.
 _STACKING_CS = (0.01, 0.1, 1.0, 10.0)
@@ -59,6 +61,8 @@ def default_methods(data: Training) -> dict[str, Any]:
     methods[BEST_SINGLE] = BestSingleClassifier()
     if X.n_samples is not None and (X.n_samples > 1).any():
         methods["self-consistency"] = SelfConsistency()
+    if X.free_form and (data.graded or are_long(X)):
+        methods[MOST_TYPICAL] = MostTypical()
     methods[MAJORITY] = MajorityVoteClassifier()
     if X.classes is not None or X.n_samples is not None:
         methods["weighted vote"] = WeightedVote()
@@ -200,11 +204,23 @@ class SelfConsistency(_Rival):
         return np.asarray(beliefs.p[np.arange(len(chosen)), chosen])
 
 
+class MostTypical(_Rival):
+    """The answer that is most like the others by chrF: minimum Bayes risk decoding."""
+
+    _needs_labels = False
+
+    def predict_proba(self, X: Any) -> Floats:
+        X = self._check_predict(X)
+        typical = support(X)[:, 0].sum(axis=1, dtype=float)
+        return _normalised(np.pad(typical, [(0, 0), (0, 1)]) + 1e-3, X)
+
+
 class WeightedVote(_Rival):
     """A vote in which each model weighs the log-odds of its accuracy, less those of chance."""
 
     def _learn(self, beliefs: Beliefs, data: Training) -> None:
-        accuracy = (hits(beliefs, data) + 1) / (data.weight @ beliefs.answered + 2)
+        right = hits(beliefs, data._replace(quality=None))
+        accuracy = (right + 1) / (data.weight @ beliefs.answered + 2)
         n_wrong = max(np.average(beliefs.present.sum(axis=1), weights=data.weight) - 1, 1)
         self.weights_ = np.maximum(np.log(n_wrong * accuracy / (1 - accuracy)), _LEAST_WEIGHT)
 

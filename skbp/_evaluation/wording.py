@@ -9,7 +9,7 @@ import pandas as pd
 from .._data.logits import Logits
 from .intervals import FEWEST_TO_TELL, Interval
 from .marks import Marks, RareClassLoss
-from .rivals import BEST_SINGLE, ENSEMBLE, MAJORITY, WITHOUT_TEXT
+from .rivals import BEST_SINGLE, ENSEMBLE, MAJORITY, MOST_TYPICAL, WITHOUT_TEXT
 
 ALWAYS_COMMONEST = "always giving the commonest class"
 _MEASURES = {
@@ -23,10 +23,12 @@ _MEASURES = {
 
 def verdict(marks: Marks, label_warnings: Sequence[str]) -> str:
     """Say whether the ensemble beats the best model and the commonest class, and at what cost."""
-    accuracy, best, yardstick = marks.table["accuracy"], marks.best_model, marks.yardstick
+    accuracy, best, yardstick = marks.table[marks.measure], marks.best_model, marks.yardstick
     gain = marks.gains[yardstick]
     ours, theirs = accuracy[ENSEMBLE], accuracy[ENSEMBLE] - gain.estimate
-    figures = f"{ours:.1%} against {theirs:.1%} on {marks.key.weight.sum():,.0f} questions"
+    shown, graded = marks.figure, marks.data.graded
+    figures = f"{'a mean quality of ' * graded}{shown(ours)} against {shown(theirs)} "
+    figures += f"on {marks.key.weight.sum():,.0f} questions"
     if not marks.can_tell:
         sentences = [
             f"There are too few rows to tell whether the ensemble helps: {figures}. A verdict "
@@ -36,15 +38,18 @@ def verdict(marks: Marks, label_warnings: Sequence[str]) -> str:
     else:
         rival = f"the best model, {best}" if yardstick == best else ALWAYS_COMMONEST
         sentences = [
-            f"The ensemble {_claim(gain)} {rival}: {figures}, a difference of {gain.in_points()}."
+            f"The ensemble {_claim(gain)} {rival}: {figures}, a difference of "
+            f"{marks.difference(gain)}."
         ]
         if yardstick != best:
             sentences.append(f"The best model, {best}, has {accuracy[best]:.1%}.")
-        elif f"{theirs:.1%}" != f"{accuracy[best]:.1%}":
+        elif shown(theirs) != shown(accuracy[best]):
             sentences.append(
-                f"That model scored {accuracy[best]:.1%} here; the {theirs:.1%} allows for its "
-                "luck in coming first among close rivals."
+                f"That model scored {shown(accuracy[best])} here; the {shown(theirs)} allows for "
+                "its luck in coming first among close rivals."
             )
+        if MOST_TYPICAL in accuracy:
+            sentences.append(f"The {MOST_TYPICAL} answer has {shown(accuracy[MOST_TYPICAL])}.")
         sentences += text_earned(marks)
         if loss := marks.rare_class_loss:
             f1 = marks.table["macro_f1"]
@@ -55,8 +60,8 @@ def verdict(marks: Marks, label_warnings: Sequence[str]) -> str:
             )
     if (marks.key_for(best).answered < marks.key.answered).any():
         sentences.append(
-            "Missing answers count as wrong; always taking the best model that did answer gives "
-            f"{accuracy[BEST_SINGLE]:.1%}."
+            f"Missing answers count as {'the worst given' if graded else 'wrong'}; always taking "
+            f"the best model that did answer gives {shown(accuracy[BEST_SINGLE])}."
         )
     if silent := int((~marks.key.answered).sum()):
         sentences.append(f"No model answered {silent:,} of the rows, which count as wrong for all.")
@@ -92,12 +97,17 @@ def rare_recall(loss: RareClassLoss) -> str:
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """Return the comparison's table as rounded text."""
-    gains = 100 * table[["gain", "gain_low", "gain_high"]].to_numpy()
+    gains = table[["gain", "gain_low", "gain_high"]].to_numpy()
     shares = ["answered", "accuracy"] if table["answered"].min() < 1 else ["accuracy"]
+    columns, form = {name: table[name].map("{:.1%}".format) for name in shares}, "{:+z.1f}"
+    if "quality" in table:
+        columns["quality"], form = table["quality"].map("{:z.3f}".format), "{:+z.3f}"
+    else:
+        gains = 100 * gains
     return pd.DataFrame(
         {
-            **{name: table[name].map("{:.1%}".format) for name in shares},
-            "vs best model (95%)": ["{:+z.1f} ({:+z.1f}, {:+z.1f})".format(*g) for g in gains],
+            **columns,
+            "vs best model (95%)": [f"{form} ({form}, {form})".format(*g) for g in gains],
             **{
                 title: table[name].map("{:z.3f}".format)
                 for name, title in _MEASURES.items()

@@ -45,10 +45,10 @@ class LogitExtractor(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_k
     pairwise : bool, default=False
         Judge the two ``options`` of each row, in both orders. ``classes`` names the verdicts for
         the first, the second and, optionally, a tie; by default "A", "B" and "tie".
-    match : {"text", "exact", "number", "math"} or callable, optional
+    match : {"text", "whole", "contains", "exact", "number", "math"} or callable, optional
         When two free-form answers are equal, as in :meth:`Logits.from_answers`. If it is given,
         models write their answers to questions that have no options. If they write without it,
-        "text" is used.
+        "text" is used. With "whole" or "contains", each reply is kept whole.
     cross_score : bool, default=False
         Let each local model that writes also score the answers of the whole pool, in a column of
         its own.

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
+from .._answers.matching import WHOLE
 from .._data.kinds import VERDICTS, TaskKind
 from .._data.questions import plain_text
 from ..backends import Request
 from .examples import solved_examples
 from .styles import Style
-from .templates import TEMPLATES, VERDICT_TEXTS
+from .templates import TEMPLATES, VERDICT_TEXTS, WHOLE_TEMPLATE
 
 _FIELD = re.compile(r"\{(\w+)\}")
 
@@ -23,7 +24,11 @@ class Prompter:
             raise ValueError("a pair is judged with score='letters' or 'generate', not 'text'.")
         if style.rotations != 1 and (self.score == "generate" or task.name == "pairs"):
             raise ValueError("rotations apply neither to written replies nor to pairs. Drop them.")
-        template = TEMPLATES[task.name, self.score] if style.template is None else style.template
+        self.keeps_whole = task.name == "free-form" and task.match in WHOLE
+        template = TEMPLATES[task.name, self.score]
+        if self.keeps_whole and self.score == "generate":
+            template = WHOLE_TEMPLATE
+        template = template if style.template is None else style.template
         for field in self._needed_fields():
             if field not in template:
                 raise ValueError(f"the template lacks {field}; put it where that text belongs.")
@@ -104,7 +109,7 @@ class Prompter:
         return fields, list(ascii_uppercase[: len(labels)]) if by_letter else labels
 
     def _solved(self, prompt: str, answer: str, reasoning: str) -> str:
-        if self.score == "generate":
+        if self.score == "generate" and not self.keeps_whole:
             answer = f"{reasoning} The answer is {answer}.".lstrip()
         return f"{prompt}{'' if prompt[-1:].isspace() else ' '}{answer}\n\n"
 

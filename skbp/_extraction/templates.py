@@ -33,4 +33,5 @@ TEMPLATES = {
     ("free-form", "text"): _PLAIN,
     ("free-form", "generate"): _ending("the answer alone") + _PLAIN,
 }
+WHOLE_TEMPLATE = _PLAIN  # For replies that are kept whole
 VERDICT_TEXTS = ("Response A is better", "Response B is better", "It is a tie")

@@ -75,7 +75,7 @@ class WriteJob(Job):
             seed,
             float(_TEMPERATURE if style.temperature is None else style.temperature),
             int(style.max_tokens),
-            states_answer if style.stop else None,
+            states_answer if style.stop and not self.prompter.keeps_whole else None,
             () if style.parser else self._labels(row),  # A parser expects the prompt's own form.
             [name for name in ("temperature", "seed") if getattr(style, name) is not None],
         )

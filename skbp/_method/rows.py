@@ -8,6 +8,7 @@ from .._data.arrays import Bools, Floats, Ints
 from .._data.logits import Logits
 from .._data.outcomes import has_outcome, n_outcomes
 from .._data.values import pad_options
+from .._data.wording import Similarity, sizes, support, written_shares
 from .paper.beliefs import initial_beliefs
 from .paper.diagnosis import Diagnosis, diagnose
 from .paper.settings import Settings
@@ -34,6 +35,9 @@ class TaskSummary(NamedTuple):
     split_votes: bool = False  # Whether some vote is shared between two ordered classes
     features: bool = False  # Whether the rows' features were found to tell of the class
     crowd: bool = False  # Whether each row has the votes of a small part of the pool
+    open_ended: bool = False  # Whether several answers can be right, as long ones often are
+    n_measures: int = 0  # Of the likeness of free-form answers, where their words count
+    n_judges: int = 0  # The columns that score such answers and write none
 
     @classmethod
     def of(cls, X: Logits, n_domains: int) -> "TaskSummary":
@@ -64,6 +68,9 @@ class Rows(NamedTuple):
     features: Floats | None = None  # Centred and of about unit length; 0 on a row that has none
     neighbours: Ints | None = None  # Similar rows of the fit, as positions among its landmarks
     closeness: Floats | None = None  # The weight of each of those
+    written: Floats | None = None  # Where words count: each writer's share for each candidate
+    likeness: Floats | None = None  # Of each candidate to those: (rows, measures, models, options)
+    sizes: Floats | None = None  # The candidates' lengths in bytes
 
     @classmethod
     def of(cls, X: Logits, domain: Any) -> "Rows":
@@ -71,6 +78,12 @@ class Rows(NamedTuple):
             return cls(X.values, domain, None, X.n_samples, X.confidence)
         values = pad_options(X.values, n_outcomes(X))
         return cls(values, domain, has_outcome(X), X.n_samples, X.confidence)
+
+    def with_wording(self, X: Logits, similarity: Similarity | None) -> "Rows":
+        """Add what the candidates' texts tell. "None of them" has 0."""
+        parts = written_shares(X), support(X, similarity), sizes(X)
+        written, likeness, lengths = (np.insert(x, x.shape[-1], 0, axis=-1) for x in parts)
+        return self._replace(written=written, likeness=likeness, sizes=lengths)
 
     def take(self, rows: Any, domain: Ints | None = None) -> "Rows":
         """Return some rows, with ``domain`` in place of their own if it is given."""

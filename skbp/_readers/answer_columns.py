@@ -5,6 +5,7 @@ import re
 from .._storage.errors import ReadError, brief
 from .cells import n_distinct, sample, squeezed
 from .items import checked_layout, drop_verdicts, header_of, holding_classes
+from .qualities import graded_columns
 from .source import Settings
 from .table import OtherContent, Table, warn
 from .vocabulary import (
@@ -76,7 +77,9 @@ def named_layout(table: Table, settings: Settings, alone: bool) -> tuple[Layout,
     declared, present = dict(settings.columns), set(map(squeezed, table.columns))
     for meaning in {"gold", "models"} & declared.keys() if not alone else ():
         declared[meaning] = [name for name in declared[meaning] if squeezed(name) in present]
+    declared |= graded_columns(table, settings)
     fitted = [name for name in table.columns if name.strip() in settings.known_models]
+    fitted = [name for name in fitted if name not in declared.get("judge_score", ())]
     declared |= {"fitted": fitted} if fitted else {}
     with header_of(table, declared) as header:
         drop_verdicts(table, header)
@@ -192,6 +195,9 @@ def _long(table: Table, layout: Layout, settings: Settings, spare: list[str]) ->
     declared = settings.columns
     if "answer" in layout and "model" in layout and not (layout.get("gold") or "gold" in declared):
         _check_not_gold(table, layout, settings)
+    may_be_the_items = "quality" in layout and "quality" not in declared
+    if may_be_the_items and _is_shared(table, layout, layout["quality"][0]):
+        del layout["quality"]
     if layout.keys() >= _WRITTEN:
         if "answer" not in declared and ("reply" in declared or settings.parser):
             del layout["answer"]

@@ -24,6 +24,7 @@ from .cells import (
 )
 from .items import agreed_gold, as_key, resolver, stored_items, tidied, whole_rows
 from .options import letters
+from .qualities import graded_responses
 from .source import UNNAMED, Settings, Source
 from .table import OtherContent, Table, refuse_many, warn_of_odd_rows
 from .vocabulary import Layout
@@ -99,6 +100,7 @@ def _long(table: Table, layout: Layout, settings: Settings) -> tuple[Columns, li
     responses: Columns = {"value": values, "is_reply": np.full(len(table), is_reply)}
     if "confidence" in layout:
         responses["confidence"] = _confidence(table, layout["confidence"][0])
+    responses |= graded_responses(table, layout)
     if "finish_reason" in layout:
         responses["finish_reason"] = table.columns[layout["finish_reason"][0]]
     # A failed request whose model is not known adds its item, and nothing else.

@@ -182,17 +182,18 @@ def read_answers(
         The labels or ratings that every row chooses from.
     ordered : bool, default=False
         Whether the classes were given from low to high.
-    match : {"text", "exact", "number", "math"} or callable, optional
+    match : {"text", "whole", "contains", "exact", "number", "math"} or callable, optional
         When free-form answers are equal, as in :meth:`Logits.from_answers`. By default the gold
         answers, or else the models' own, tell: letters are options, and otherwise ``X.match``
-        shows what was chosen.
+        shows what was chosen. Beside a column of ``quality``, replies are kept whole.
     parser : callable, optional
         A function from a reply to its answer or None, to use in place of :func:`parse_answer`.
     columns : dict, optional
         A table's column for a meaning, where its name is not a usual one: ``id``, ``question``,
         ``context``, ``options``, ``gold``, ``domain`` or ``group``; in a wide table ``models``, a
-        list; in a long one ``model``, ``answer``, ``reply``, ``sample``, ``confidence`` or
-        ``finish_reason``; and ``system`` for what was judged. ``id`` may list several columns.
+        list; in a long one ``model``, ``answer``, ``reply``, ``sample``, ``confidence``,
+        ``finish_reason``, ``quality`` or ``judge_score``; and ``system`` for what was judged.
+        ``id`` and ``judge_score`` may list several columns.
     answer_format : {"letter", "zero-based", "one-based", "text"}, optional
         How answers name an option, where digits could be read in more than one way.
     encoding : str, optional
@@ -208,6 +209,7 @@ def read_answers(
         The answers as beliefs. Options are named by their letters.
     y : ndarray, pandas.Categorical or None
         The gold letters, classes or texts, with a null for an unlabelled row; None if all are.
+        From a column of ``quality``, a mapping from each answer to it.
     replies : DataFrame
         Only with ``return_replies``. A row per sample: ``id``, ``model``, ``sample``, ``reply``,
         ``answer`` and ``status``, which is ok, no_answer, cut_off, refused or failed.

@@ -171,12 +171,16 @@ class Reading:
             strays = set(self.votes.joined.models) - set(model_names(self.X))
             used["models"] = [name for name in used["models"] if name not in strays]
             ignored += sorted(strays)
+        if self.votes and not self.X.free_form:  # Only free-form answers have these.
+            ignored += [*used.pop("quality", []), *used.pop("judge_score", [])]
+        elif "quality" in used:
+            ignored += used.pop("gold", [])
         return used, ignored
 
     def summary(self, y: Any) -> "Summary":
         used, ignored = self.columns
         what = f"{self.X.shape[1]} models ({', '.join(model_names(self.X))})"
-        return Summary.of(len(self.X), what, y, used.get("gold", []), ignored)
+        return Summary.of(len(self.X), what, y, used.get("quality", used.get("gold", [])), ignored)
 
     def label(self, key: AnswerKey, settings: Settings) -> None:
         """Take the gold answers from a file of their own, unless the responses came with some."""

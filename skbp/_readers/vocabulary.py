@@ -56,6 +56,8 @@ RESPONSE_NAMES = _words({
     "rawoutput output replies responses completions",
     "sample": "sample sampleindex epoch repeat run seed trial",
     "confidence": "confidence statedconfidence",
+    "quality": "quality",
+    "judge_score": "judgescore",
     "finish_reason": "finishreason stopreason",
     "n_options": "noptions numoptions nchoices numchoices",
     "option": "option choice letter optionindex optionid",
@@ -71,7 +73,8 @@ FALLBACKS = _words({
     "finaldecision answerrightending bestanswer chosen winner preference preferred labels human "
     "humanrating humanscore humanverdict rating",
 })  # fmt: skip
-KNOWN = {name for table in (NAMES, FALLBACKS) for names in table.values() for name in names} - {"y"}
+KNOWN = {name for table in (NAMES, FALLBACKS) for names in table.values() for name in names}
+KNOWN -= {"y", "quality", "judgescore"}
 MEANINGS = (*NAMES, "score", "models")
 
 # Of the names for options, those that map each option's text to whether it is right.

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._answers.matching import WHOLE
 from .._answers.numbers import NUMBER, sole_number, without_latex
 from .._answers.parsing import find_choice, parse_answer
 from .._answers.prose import NoAnswer
@@ -37,6 +38,7 @@ from .cells import (
 from .gold import TAGS, class_finder, option_positions, refuse_tags, tags_in
 from .join import Joined
 from .options import Options, letters
+from .qualities import judges_scores, verdicts
 from .source import Settings
 from .table import OtherContent, are_few, refuse_many, warn, warn_of_odd_rows
 from .vocabulary import name_it
@@ -47,6 +49,7 @@ _STOPS = {
     **dict.fromkeys(("error", "network_error", "insufficient_system_resource"), "failed"),
 }
 _DECIMAL_COMMA = re.compile(r" *-?\d+,(?:\d{1,2}|\d{4,}) *")
+_SENTENCE = 5  # An answer of more words is one.
 _LOOKED_AT, _USUAL_LETTERS, _FEWEST_TO_JUDGE = 2000, 10, 20
 
 
@@ -85,11 +88,15 @@ class Votes:
             fields |= kind.logits_fields([list(ascii_uppercase[: len(x.texts)]) for x in counts])
         models = object_column(joined.models)[self.kept]
         samples = Samples(self.answers[given], cells, shape)
+        if kind.name == "free-form":
+            fields["scores"] = judges_scores(self.responses, given, samples)
         return Logits.from_answers(samples, models=models, **fields)
 
     def gold(self) -> AnyArray | None:
         """Return each item's class, letter, or accepted texts."""
         joined, gold = self.joined, self.joined.rows["gold"]
+        if self.kind.name == "free-form" and "quality" in self.responses:
+            return verdicts(joined, self.answers)
         if self.kind.name == "free-form":
             gold = each(lambda x: tuple(filter(None, map(self._gold_text, x or ()))) or None, gold)
             return joined.fact(gold, "gold answer", lambda x: {text.casefold() for text in x})
@@ -144,7 +151,9 @@ class Votes:
             if is_blank(value):
                 return None
             text = as_text(value)
-            return parse_answer(text, match=kind.match) if is_reply else self._cleaned(text)
+            if is_reply or (kind.match in WHOLE and not is_null(text)):
+                return parse_answer(text, match=kind.match)
+            return self._cleaned(text)
 
         answers = each(written, values, are_replies)
         texts = [*sample(answers), *(x[0] for x in sample(self.joined.rows["gold"]))]
@@ -337,7 +346,8 @@ def _kind(joined: Joined, settings: Settings) -> tuple[TaskKind, Any]:
             f"{joined.place(int(rows.argmax()))}: this question has no options, but others have. "
             "Read multiple-choice and free-form tasks one at a time."
         )
-    match = settings.match or _likely_match(golds[:_LOOKED_AT], values, are_replies)
+    match = settings.match or ("whole" if "quality" in joined.responses else None)
+    match = match or _likely_match(golds[:_LOOKED_AT], values, are_replies)
     return TaskKind("free-form", [], [], False, match), None
 
 
@@ -366,12 +376,14 @@ def _n_letters(golds: list[str], values: AnyArray, are_replies: Bools) -> int:
 
 def _likely_match(texts: list[str], values: AnyArray, are_replies: Bools) -> str:
     """Judge from the gold answers or, without them, from the models' own."""
+    unread = 0
     if not texts:
         replies = [str(reply) for reply in sample(values[are_replies], _LOOKED_AT)]
         found = [*map(parse_answer, replies), *sample(values[~are_replies], _LOOKED_AT)]
         texts = [str(text) for text in found if not is_null(text)]
         if 2 * len(texts) < sum(parse_answer(x, match="number") is not None for x in replies):
             return "number"
+        unread = found.count(None)
 
     def share(test: Callable[[str], Any]) -> float:
         return sum(bool(test(text[:400])) for text in texts) / max(len(texts), 1)
@@ -382,6 +394,9 @@ def _likely_match(texts: list[str], values: AnyArray, are_replies: Bools) -> str
 
     if share(re.compile(r"""\s*(?:\[.*\]|\{.*\}|'.*'|".*")\s*$""").match) > 0.25:
         return "exact"  # Values in a programming language
+    n_long = sum(len(text.split(None, _SENTENCE)) > _SENTENCE for text in texts)
+    if unread + 2 * n_long > len(texts):
+        return "whole"  # Most are sentences, or state no short answer.
     if share(re.compile(r"\\[a-zA-Z]{2}|[√π^]").search) > 0.02:
         return "math"
     return "number" if share(is_number) > 0.7 else "text"

@@ -1,6 +1,6 @@
 """The project's own logits file: arrays for the numbers, and one JSON document for the texts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from .._data.arrays import AnyArray
 from .._data.fields import PER_ANSWER, object_column, option_counts
 from .._data.labels import TEXT, UNLABELLED, aligned, check_answers, fractional_ratings
 from .._data.logits import Logits, as_logits, replaced
+from .._data.verdicts import checked_verdicts, gold_rows
 from . import limits
 from .archive import from_json_array, load_arrays, save_arrays, to_json_array
 from .contents import FilePath, reading
@@ -26,7 +27,7 @@ class Scores(NamedTuple):
     """What one file or sheet holds."""
 
     X: Logits
-    gold: AnyArray  # Columns of X or, for free-form questions, texts, lists of texts and None
+    gold: AnyArray  # Columns of X or, for free-form questions, what y held
     as_text: bool = False  # Whether columns were given by their options' texts
     ratings: AnyArray | None = None  # Gold between two classes, such as 3.4, and NaN elsewhere
 
@@ -76,7 +77,7 @@ def write_logits(path: FilePath, X: Any, y: Any = None, *, texts: bool = False) 
         arrays["options"], about["options"] = _coded(text for row in X.options for text in row)
         arrays["n_options"] = option_counts(X.options)
     if y is not None and X.free_form:
-        about["y"] = _gold_texts(aligned(X, y), len(X))
+        about["y"] = _gold_texts(gold_rows(X, aligned(X, y)))
     elif y is not None:
         arrays["y"], alphabet = check_answers(X, y)
         about["y_as_text"] = alphabet == TEXT
@@ -93,7 +94,7 @@ def _coded(labels: Iterable[Any]) -> tuple[AnyArray, list[Any]]:
     return codes, [x if x is None or isinstance(x, str | int | float) else str(x) for x in plain]
 
 
-def _gold_texts(y: Any, n_questions: int) -> list[Any]:
+def _gold_texts(golds: Any) -> list[Any]:
     def text(gold: Any) -> Any:
         if isinstance(gold, Iterable) and not isinstance(gold, str):
             accepted = [text(item) for item in gold]
@@ -104,12 +105,10 @@ def _gold_texts(y: Any, n_questions: int) -> list[Any]:
         whole = isinstance(gold, float | np.floating) and float(gold).is_integer()
         return str(int(gold) if whole else gold)
 
-    golds = y.to_numpy().tolist() if isinstance(y, pd.DataFrame) else y
-    if isinstance(golds, str) or len(golds) != n_questions:
-        raise ValueError(
-            f"y has {len(golds)} answers for {n_questions} questions. Use NA for an unlabelled row."
-        )
-    return [text(gold) for gold in golds]
+    return [
+        checked_verdicts(gold, row) or None if isinstance(gold, Mapping) else text(gold)
+        for row, gold in enumerate(golds)
+    ]
 
 
 def read_npz(path: Path) -> Scores:
@@ -150,7 +149,7 @@ def _since_format_2(arrays: dict[str, AnyArray], about: dict[str, Any]) -> Score
             raise ValueError("the ranks are not an order of the classes")
         X = replaced(X, ranks=arrays["ranks"].astype(np.int64))
     if X.free_form:
-        return Scores(X, object_column(_gold_texts(about.get("y", [None] * len(X)), len(X))))
+        return Scores(X, object_column(_gold_texts(gold_rows(X, about.get("y", [None] * len(X))))))
     gold = arrays.get("y", np.full(len(X), UNLABELLED))
     if gold.shape != (len(X),) or ((gold < UNLABELLED) | (gold >= width)).any():
         raise ValueError("y does not fit the logits")

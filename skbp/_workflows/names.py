@@ -1,7 +1,7 @@
 """What rows and answers are called in the tables that we write."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 
@@ -39,10 +39,18 @@ def written_labels(X: Logits, y: Any, gold: Ints) -> Any:
         return np.full(len(X), None)
     given = np.asarray(y, object)
     if X.free_form:
-        given = object_column([EITHER.join(x) if isinstance(x, list) else x for x in given])
+        given = object_column([*map(_as_written, given)])
     elif X.classes is None:
         given = object_column(option_names(X.shape[2]))[gold]
     return np.where(gold >= 0, given, np.array(None))
+
+
+def _as_written(gold: Any) -> Any:
+    if isinstance(gold, Mapping):  # Of verdicts, a sheet shows the best answers.
+        best = max(gold.values(), default=0)
+        gold = [answer for answer, quality in gold.items() if quality == best]
+        gold = gold if best or len(gold) == 1 else []
+    return EITHER.join(gold) if isinstance(gold, list) else gold
 
 
 def row_ids(X: Logits) -> Any:

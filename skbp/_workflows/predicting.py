@@ -123,11 +123,17 @@ def _with_human_labels(
     y, texts = task.gold.y, task.texts
     data, _ = all_rows(X, y)
     given = written_labels(X, y, data.gold)
+    if data.quality is not None or X.match == "contains":
+        # The labels are on the models' answers. An answer that they call right stays.
+        best = leading(X, probabilities)
+        stays = data.right[np.arange(len(X)), best] | (data.gold == X.shape[2])
+        given = named(outcome_names(X, probabilities.shape[1]), np.where(stays, best, data.gold))
+        table["probability"] = np.where(data.labelled, data.gold < X.shape[2], table["probability"])
     at = list(table.columns).index("answer")
     table.insert(at + 1, "source", np.where(data.labelled, "human", "ensemble"))
     table.insert(at + 2, "ensemble_answer", table["answer"])
     table["answer"] = pd.Series(np.where(data.labelled, given, table["answer"]), dtype=object)
-    if "probability" in table:
+    if "probability" in table and data.quality is None and X.match != "contains":
         right = (probabilities[:, : data.right.shape[1]] * data.right).sum(axis=1).round(_DIGITS)
         table["probability"] = np.where(data.labelled, right, table["probability"])
     if "answer_text" in table and texts is not None:
@@ -155,7 +161,7 @@ def explained(parts: Parts, rows: Any, extractor: Any, in_full: bool) -> tuple[L
         account = parts.fuser.explain(X)
         return account.logits, account
     # An account is several times the size of the scores, and little of it is shown.
-    kept = ("probabilities", "regime", *(("vote", "contributions") if in_full else ()))
+    kept = ("probabilities", "chances", "regime", *(("vote", "contributions") if in_full else ()))
     codes, firsts = _distinct_rows(X)
     size = max(_SCORES_AT_ONCE // X[:1].values.size, 1)
     blocks = (parts.fuser.explain(X[firsts[k : k + size]]) for k in range(0, len(firsts), size))
@@ -181,7 +187,7 @@ def answer_table(
     probabilities = account.probabilities
     names = outcome_names(X, probabilities.shape[1])
     best = leading(X, probabilities)
-    top = probabilities[np.arange(len(X)), best]
+    top = account.get("chances", probabilities)[np.arange(len(X)), best]
     if "calls" in account:  # No model was asked where a cascade's student answered.
         account.regime = np.where(account.calls == 0, "STUDENT", account.regime)
     silent = account.get("regime") == np.full(len(X), "UNANSWERED")

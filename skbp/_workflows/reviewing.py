@@ -11,7 +11,7 @@ from .._data.logits import Logits
 from .._data.outcomes import leading, n_outcomes
 from .._estimators.economy.choosing import draw_sheet
 from .._estimators.parameters import check_number
-from .._estimators.refitting import out_of_fold
+from .._estimators.refitting import chances_out_of_fold
 from .._estimators.training import Training, all_rows, make_folds
 from .._evaluation.finished import AccuracyEstimate, estimate_accuracy
 from .corrections import DOUBTS, copies
@@ -68,7 +68,7 @@ def review_sheet(estimator: Any, task: Task, *, size: int = 100) -> pd.DataFrame
     # Features show which rows are typical, even before the fit has a label to use them by.
     data, _ = all_rows(task.with_features(parts.arranged(X, embed=True)), y)
     X = data.X
-    probabilities = parts.fuser.predict_proba(X)[:, : n_outcomes(X)]
+    probabilities = parts.fuser._assessed(X)[2][:, : n_outcomes(X)]
     doubted = doubted_labels(parts.ensemble, data, probabilities)
     if task.gold.reviewed is not None:  # A person has just looked at these.
         doubted = doubted[~task.gold.reviewed[doubted]]
@@ -118,9 +118,9 @@ def doubted_labels(ensemble: Any, data: Training, probabilities: Floats) -> Ints
     if len(set(question_groups(data.X[rows]))) < _FEWEST_LABELS:
         return rows[:0]
     folds = make_folds(data, judged, _FOLDS, 0)
-    probabilities[rows] = out_of_fold(ensemble, data.rows(judged), folds)
-    rows = rows[probabilities[rows].argmax(axis=1) != data.gold[rows]]
-    order: Ints = np.argsort(probabilities[rows, data.gold[rows]], kind="stable")
+    probabilities[rows] = chances_out_of_fold(ensemble, data.rows(judged), folds)[1]
+    rows = rows[~data.right[rows, probabilities[rows].argmax(axis=1)]]
+    order: Ints = np.argsort((probabilities * data.right)[rows].max(axis=1), kind="stable")
     return np.asarray(rows[order])
 
 

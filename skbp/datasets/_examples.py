@@ -6,7 +6,7 @@ from .._storage.atomic import atomic_write
 from .._storage.contents import FilePath
 
 _FOLDER = Path(__file__).parent
-_EXAMPLES = ("multiple-choice", "short-answers", "labelling", "judging")
+_EXAMPLES = ("multiple-choice", "short-answers", "long-answers", "labelling", "judging")
 
 
 def example_file(name: str, file: str) -> Path:
@@ -22,7 +22,7 @@ def write_example(name: str, folder: FilePath = ".") -> list[Path]:
 
     Parameters
     ----------
-    name : {"multiple-choice", "short-answers", "labelling", "judging"}
+    name : {"multiple-choice", "short-answers", "long-answers", "labelling", "judging"}
         The tutorial.
     folder : path, default="."
         It is created if need be. A different file of the same name in it is never replaced.

@@ -72,14 +72,16 @@ class Stop(NamedTuple):
     columns: Ints
     logits: Logits
     probabilities: Floats
+    chances: Floats
 
 
-def all_probabilities(stops: Sequence[Stop]) -> Floats:
-    """Return every question's probabilities, in the order of the questions."""
+def all_probabilities(stops: Sequence[Stop], *, chances: bool = False) -> Floats:
+    """Return every question's probabilities, or its chances, in the order of the questions."""
     width = max(stop.probabilities.shape[1] for stop in stops)
     probabilities = np.zeros((sum(len(stop.rows) for stop in stops), width))
     for stop in stops:
-        probabilities[np.ix_(stop.rows, outcome_columns(stop, width))] = stop.probabilities
+        own = stop.chances if chances else stop.probabilities
+        probabilities[np.ix_(stop.rows, outcome_columns(stop, width))] = own
     return probabilities
 
 

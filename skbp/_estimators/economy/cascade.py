@@ -14,14 +14,14 @@ from ..._data.questions import is_question_table
 from ..base import OptionClassifier, all_or_nothing, warn_unanswered
 from ..fusing.embedder import row_texts
 from ..parameters import check_number
-from ..refitting import expected_gaps, fit_copy, outcome_probabilities, supervised_rows
+from ..refitting import expected_gaps, fit_copy, supervised_rows
 from ..training import Training, usable_rows
 from ..validation import scorable
 from .asking import LiveAnswers, Stop, StoredAnswers, all_logits, all_probabilities, outcome_columns
 from .planning import Goal, plan_cascade, stage_calls
 from .pool import Costs, answers_from, scorers, separable
 from .soft_logistic import probabilities as student_probabilities
-from .stopping import Stages, curve, features, tabulate
+from .stopping import Stages, curve, features, stage_chances, tabulate
 from .student import StudentClassifier, held_out, taught_weights, untaught
 from .subsets import EnsembleJudge
 
@@ -168,14 +168,15 @@ class CascadeClassifier(OptionClassifier):
     def explain(self, X: Any) -> Bunch:
         """Return, from one run, each question's answer and what it cost.
 
-        The fields are ``probabilities``, ``models_used``, ``calls``, ``cost``, the ``logits`` that
-        were asked for and, if the ensemble explains itself, ``regime``, ``vote`` and
-        ``contributions`` as in :ref:`explain`.
+        The fields are ``probabilities``, ``chances``, ``models_used``, ``calls``, ``cost``, the
+        ``logits`` that were asked for and, if the ensemble explains itself, ``regime``, ``vote``
+        and ``contributions`` as in :ref:`explain`.
         """
         source = self._source(X)
         stops = list(self._run(source))
         report = self._spending(stops)
         report["probabilities"] = all_probabilities(stops)
+        report["chances"] = all_probabilities(stops, chances=True)
         report["logits"] = all_logits(stops, source, self.n_models_)
         if hasattr(self.ensembles_[0], "explain"):
             n, width = report.probabilities.shape
@@ -236,7 +237,7 @@ class CascadeClassifier(OptionClassifier):
         X, columns = separable(data.X), [self.order_[:count] for count in self.stages_]
         with expected_gaps():
             probabilities = [
-                outcome_probabilities(ensemble, answers_from(X, asked))
+                stage_chances(ensemble, answers_from(X, asked))[1]
                 for ensemble, asked in zip(self.ensembles_, columns, strict=True)
             ]
         calls = self._calls
@@ -249,9 +250,19 @@ class CascadeClassifier(OptionClassifier):
     def _answered(self, X: Any) -> tuple[Logits, Floats]:
         if not (self._free_form or is_question_table(X)):
             return super()._answered(X)
+        return self._assessed(X)[:2]
+
+    def _assessed(self, X: Any) -> tuple[Logits, Floats, Floats]:
+        if not (self._free_form or is_question_table(X)):
+            return super()._assessed(X)
         source = self._source(X)
         stops = list(self._run(source))
-        return all_logits(stops, source, self.n_models_), all_probabilities(stops)
+        logits = all_logits(stops, source, self.n_models_)
+        return logits, all_probabilities(stops), all_probabilities(stops, chances=True)
+
+    def _chances(self, X: Logits, probabilities: Floats) -> Floats:
+        with expected_gaps():
+            return self._assessed(X)[2] if X.free_form else probabilities
 
     def _run(self, source: StoredAnswers | LiveAnswers) -> Iterator[Stop]:
         if source.n_questions == 0:
@@ -265,8 +276,8 @@ class CascadeClassifier(OptionClassifier):
             settled = features(probabilities, False) @ rules[0] <= self.threshold_
             settled &= ~np.isnan(vectors[:, 0])
             if settled.any():
-                none = self.order_[:0]
-                yield Stop(_STUDENT, rows[settled], none, unasked[settled], probabilities[settled])
+                none, own = self.order_[:0], probabilities[settled]
+                yield Stop(_STUDENT, rows[settled], none, unasked[settled], own, own)
             rows, rules = rows[~settled], rules[1:]
         for stage, (count, ensemble) in enumerate(zip(self.stages_, self.ensembles_, strict=True)):
             if not len(rows):
@@ -276,15 +287,16 @@ class CascadeClassifier(OptionClassifier):
             if vectors is not None:
                 logits = replaced(logits, features=vectors[rows])
             with expected_gaps(of_domains=stage > 0):  # The first stage sees every question.
-                probabilities = outcome_probabilities(ensemble, logits)
+                probabilities, chances = stage_chances(ensemble, logits)
             silent = ~logits.answered.any(axis=1)
             if stage < len(rules):
-                need = features(probabilities, logits.free_form) @ rules[stage]
+                need = features(chances, logits.free_form) @ rules[stage]
                 settled = ~silent & (need <= self.threshold_)
             else:
                 settled, unanswered = np.ones(len(rows), bool), int(silent.sum())
             if settled.any():
-                yield Stop(stage, rows[settled], columns, logits[settled], probabilities[settled])
+                found = probabilities[settled], chances[settled]
+                yield Stop(stage, rows[settled], columns, logits[settled], *found)
             rows, logits = rows[~settled], logits[~settled]
         warn_unanswered(unanswered, source.n_questions)
 

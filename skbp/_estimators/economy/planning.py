@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._data.arrays import Floats, Ints
 from ..._data.folds import shuffled_ranks
-from ..refitting import expected_gaps, outcome_probabilities
+from ..refitting import expected_gaps
 from ..training import Training
 from ..validation import CrossValidation
 from .pool import answers_from
@@ -20,6 +20,7 @@ from .stopping import (
     curve,
     gain_rules,
     highest_loss,
+    stage_chances,
     tabulate,
     thresholds_to_try,
 )
@@ -85,13 +86,13 @@ def plan_cascade(
 
         def answer(models: list[int]) -> Floats:
             X = answers_from(data.X, judge.pool.columns(models))
-            return outcome_probabilities(ensembles[len(models)], X)
+            return stage_chances(ensembles[len(models)], X)[1]
 
         with expected_gaps():
             return _stages(judge, order, data, answer, free(rows))
 
     scored = judge.validation.scored
-    held_out = _stages(judge, order, judge.data, judge.probabilities, free(scored))
+    held_out = _stages(judge, order, judge.data, judge.chances, free(scored))
     # Votes give whole blocks of questions one probability, and a block may lie on one side of a
     # threshold in the folds and on the other in the end. So the final ensembles must agree.
     samples = [held_out, as_fitted(scored)]
@@ -155,7 +156,7 @@ def _stages(
 
 def _promise(judge: Judge, order: list[int], goal: Goal) -> tuple[float, ...]:
     """Return the rank that an order is expected to reach, under its better rule."""
-    stages = _stages(judge, order, judge.data, judge.probabilities)
+    stages = _stages(judge, order, judge.data, judge.chances)
     curves = [curve(stages, learn(stages)) for learn in _RULES.values()]
     return min(goal.best(c["cost"], c["expected_loss"] / _TOLERANCE_SPENT)[0] for c in curves)
 

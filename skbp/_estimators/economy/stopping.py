@@ -11,8 +11,10 @@ from sklearn.linear_model import PoissonRegressor
 
 from ..._data.arrays import Bools, Floats, Ints
 from ..._data.folds import question_groups
+from ..._data.logits import Logits
 from ..._data.outcomes import leading
 from ..fusing.similar_rows import has_features
+from ..refitting import outcome_chances, outcome_probabilities
 from ..training import Training
 
 Curve = dict[str, Floats]
@@ -33,7 +35,7 @@ class Stages(NamedTuple):
     # they would change it for the worse, by the whole pool's own probabilities. It is far less
     # noisy than counting labels.
     regret: Floats
-    differs: Bools  # From the whole pool's answer
+    differs: Floats  # From the whole pool's answer
     weight: Floats
     group_weight: Floats  # Of all the rows that count as one with this row
     calls: Ints  # By the end of each stage
@@ -44,6 +46,12 @@ class Stages(NamedTuple):
         return Stages._make([*map(np.concatenate, by_row), self.calls, self.costs])
 
 
+def stage_chances(ensemble: Any, X: Logits) -> tuple[Floats, Floats]:
+    """Return a stage's probabilities, and the chances of being right that its rule goes by."""
+    probabilities = outcome_probabilities(ensemble, X)
+    return probabilities, outcome_chances(ensemble, X, probabilities)
+
+
 def tabulate(
     probabilities: Sequence[Floats],
     columns: Sequence[Sequence[int] | Ints],
@@ -51,11 +59,14 @@ def tabulate(
     calls: Ints,
     column_costs: Floats,
 ) -> Stages:
-    """Tabulate each stage from its probabilities and the columns asked by then, if any."""
+    """Tabulate each stage from its outcomes' chances and the columns asked by then, if any."""
     X, answered = data.X, data.X.answered
     answers = np.column_stack([leading(X, p) for p in probabilities])
     given = answers < X.shape[2]  # "None of them" is no answer.
     worth = np.take_along_axis(probabilities[-1], answers, axis=1) * given
+    differs = (answers != answers[:, -1:]).astype(float)
+    if not np.allclose(probabilities[-1].sum(axis=1), 1, atol=1e-3):
+        differs *= 1 - worth  # Several can be right, so only a wrong answer can be a loss.
     group, blank = question_groups(X), ~has_features(X)
     return Stages(
         np.stack([features(p, X.free_form) for p in probabilities], axis=1),
@@ -64,7 +75,7 @@ def tabulate(
         ),
         np.take_along_axis(data.right, answers, axis=1) & given,
         worth[:, -1:] - worth,
-        answers != answers[:, -1:],
+        differs,
         data.weight,
         np.asarray(np.bincount(group, data.weight)[group], float),
         calls,

@@ -31,6 +31,10 @@ class Judge:
     def probabilities(self, models: Sequence[int]) -> Floats:
         raise NotImplementedError
 
+    def chances(self, models: Sequence[int]) -> Floats:
+        """Return each outcome's own chance of being right."""
+        return self.probabilities(models)
+
     def log_loss(self, models: Sequence[int]) -> float:
         raise NotImplementedError
 
@@ -89,7 +93,7 @@ class EnsembleJudge(Judge):
         self.candidates = np.unique(pool.source[in_every_fold]).tolist()
         writers = pool.source[~scorers(data.X)]
         self.starters = [m for m in self.candidates if m in writers]
-        self._probabilities: dict[frozenset[int], Floats] = {}
+        self._assessed: dict[frozenset[int], tuple[Floats, Floats]] = {}
         self._losses: dict[frozenset[int], float] = {}
 
     @classmethod
@@ -107,13 +111,17 @@ class EnsembleJudge(Judge):
         return fit_copy(self.ensemble, self._rows_of(models))
 
     def probabilities(self, models: Sequence[int]) -> Floats:
-        if (key := frozenset(models)) not in self._probabilities:
+        if (key := frozenset(models)) not in self._assessed:
             validation = self.validation._replace(data=self._rows_of(sorted(key)))
-            held_out = self._probabilities[key] = validation.probabilities(self.ensemble)
+            held_out, _ = self._assessed[key] = validation.assessed(self.ensemble)
             right = validation.data.right[validation.scored]
             gold = validation.data.gold[validation.scored]
             self._losses[key] = self._loss((held_out * right).sum(axis=1), gold)
-        return self._probabilities[key]
+        return self._assessed[key][0]
+
+    def chances(self, models: Sequence[int]) -> Floats:
+        self.probabilities(models)
+        return self._assessed[frozenset(models)][1]
 
     def log_loss(self, models: Sequence[int]) -> float:
         if models:

@@ -22,7 +22,10 @@ def leading_shares(mass: Floats) -> Floats:
 
 def hits(beliefs: Beliefs, data: Training) -> Floats:
     """Return each model's weighted count of right answers. Silence earns nothing."""
-    return np.asarray(data.weight @ np.einsum("qik,qk->qi", leading_shares(beliefs.p), data.right))
+    credit = data.credit
+    if data.graded:
+        credit = credit - credit[:, -1:]
+    return np.asarray(data.weight @ np.einsum("qik,qk->qi", leading_shares(beliefs.p), credit))
 
 
 class Baseline(OptionClassifier):

@@ -8,7 +8,7 @@ import numpy as np
 from ..._data.arrays import Floats
 from ..._data.named_labels import find_name
 from ..._method.learned.term import Term
-from ..._method.learned.terms import TERMS
+from ..._method.learned.terms import OPEN_ENDED_TERMS, TERMS
 from ..._method.paper.check_nodes import NODES
 from ..._method.paper.settings import Settings
 from ..parameters import check_choice, check_number
@@ -26,6 +26,8 @@ _RULES: list[tuple[tuple[str, ...], dict[str, Any]]] = [
 def checked_settings(params: Mapping[str, Any]) -> Settings:
     check_choice("fusion", params["fusion"], ("learned", "paper"))
     check_choice("domains", params["domains"], ("given", "infer", "ignore"))
+    if not (params["similarity"] is None or callable(params["similarity"])):
+        raise ValueError(f"similarity is {params['similarity']!r:.80}; give a function, or None.")
     values: dict[str, Any] = {}
     for names, rule in _RULES:
         for name in names:
@@ -44,7 +46,7 @@ def checked_terms(extra: Any) -> list[Term]:
     """Return the user's own terms."""
     if not isinstance(extra, list | tuple) or not all(isinstance(t, Term) for t in extra):
         raise ValueError(f"extra_terms is {extra!r}; give a list of instances of skbp.Term.")
-    names = [getattr(term, "name", None) for term in (*TERMS, *extra)]
+    names = [getattr(term, "name", None) for term in (*TERMS, *OPEN_ENDED_TERMS, *extra)]
     if None in names or len(set(names)) < len(names):
         raise ValueError(f"Each of extra_terms needs a name of its own, but they are {names}.")
     return list(extra)

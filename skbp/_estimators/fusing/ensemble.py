@@ -15,11 +15,13 @@ from ..._data.arrays import AnyArray, Floats, Ints
 from ..._data.folds import linked_rows, question_groups
 from ..._data.logits import Logits, replaced
 from ..._data.outcomes import UNLABELLED, n_outcomes
+from ..._data.wording import Similarity
 from ..._method.learned.correction import Correction
 from ..._method.learned.fitting import guess_beliefs, guess_correction, learn_correction
+from ..._method.learned.open_ended import chances, fit_chances, fit_open_ended
 from ..._method.learned.sample import Sample
 from ..._method.learned.term import Term
-from ..._method.learned.terms import TERMS
+from ..._method.learned.terms import OPEN_ENDED_TERMS, TERMS
 from ..._method.paper.check_nodes import Node
 from ..._method.paper.diagnosis import Diagnosis
 from ..._method.paper.fusion import fusion_weights
@@ -41,6 +43,7 @@ from .groups import worth
 from .label_checks import fixed_layout, warn_if_unrelated
 from .migrations import from_format_1
 from .model_table import as_table, measure_models, with_table
+from .open_ended import with_wording
 from .similar_rows import has_features
 
 _NEEDED_TO_PREDICT = (
@@ -97,6 +100,9 @@ class BPEnsembleClassifier(OptionClassifier):
         "balanced" divides by each class's count in ``y``. The result is no longer calibrated.
     extra_terms : sequence of Term, default=()
         Terms of your own to add to the correction.
+    similarity : callable, optional
+        One more measure of how alike free-form answers are: a function from the list of one
+        question's answers to a square matrix, such as the cosines of their embeddings.
 
     Attributes
     ----------
@@ -141,6 +147,8 @@ class BPEnsembleClassifier(OptionClassifier):
 
     _transient = ("_method", "_correction", "_domain_index")
     _extra_terms: Sequence[Term] = ()
+    _similarity: Similarity | None = None
+    _chance: Floats | None = None  # Coefficients of each answer's chance, if several can be right
     _class_weights: Floats | None = None
     _measures: dict[str, Any] | None = None
     # Where features are used: what places new rows among the fit's, and the fit without them.
@@ -168,6 +176,7 @@ class BPEnsembleClassifier(OptionClassifier):
         n_options: int | None = None,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         extra_terms: Sequence[Term] = (),
+        similarity: Similarity | None = None,
     ) -> None:
         self.fusion = fusion
         self.gamma = gamma
@@ -187,6 +196,7 @@ class BPEnsembleClassifier(OptionClassifier):
         self.n_options = n_options
         self.class_weight = class_weight
         self.extra_terms = extra_terms
+        self.similarity = similarity
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -199,8 +209,9 @@ class BPEnsembleClassifier(OptionClassifier):
             they are alike: ten copies count as one row.
         y : array-like of shape (n_questions,), optional
             The gold answers: positions (from 0), letters or options' texts; class names; or, on
-            free-form questions, a text or a list of accepted ones. A rating between two ordered
-            classes is shared between them. A row with NA is unlabelled, and still shows how the
+            free-form questions, a text, a list of accepted ones, or a mapping from each answer to
+            its verdict or its quality. A rating between two ordered classes is shared between
+            them. A row with NA is unlabelled, and still shows how the
             models behave. Without labels the ensemble learns from the scores alone, and cannot see
             errors that the models share.
         sample_weight : array-like of shape (n_questions,), optional
@@ -209,6 +220,7 @@ class BPEnsembleClassifier(OptionClassifier):
         self._forget()
         settings = checked_settings(vars(self))
         self._settings, self._extra_terms = settings._asdict(), checked_terms(self.extra_terms)
+        self._similarity = self.similarity
         data = self._start_fit(X, y, sample_weight, needs_labels=False)
         if self.fusion == "paper" and data.labelled.any():
             data = data.rows(data.labelled)
@@ -263,7 +275,8 @@ class BPEnsembleClassifier(OptionClassifier):
         Bunch
             Arrays with one row per question, listed in :ref:`explain`: the signature, ``regime``,
             ``anchor``, ``damping``, ``refined_beliefs``, ``rounds``, ``settled``,
-            ``fusion_weights``, each model's ``contributions`` and the ``probabilities``.
+            ``fusion_weights``, each model's ``contributions``, the ``probabilities``, and each
+            outcome's own ``chances`` of being right.
         """
         X = self._check_predict(X)
         if len(X) == 0:
@@ -277,7 +290,9 @@ class BPEnsembleClassifier(OptionClassifier):
             for part in parts:
                 part["history"] = part.history.take(steps, axis=1, mode="clip")
         order = np.concatenate([rows for _, rows in shares]).argsort()
-        return Bunch(**{k: np.concatenate([part[k] for part in parts])[order] for k in parts[0]})
+        found = Bunch(**{k: np.concatenate([part[k] for part in parts])[order] for k in parts[0]})
+        found["chances"] = self._chances(X, found.probabilities)
+        return found
 
     def model_table(self) -> pd.DataFrame:
         """Return what the fit learned about each model. A notebook shows it under the ensemble.
@@ -335,6 +350,7 @@ class BPEnsembleClassifier(OptionClassifier):
         if state["format"] == 1:
             state = {**state, "attributes": from_format_1(state["attributes"])}
         super().__setstate__(state)
+        self.__dict__.setdefault("similarity", None)  # Formats 1 and 2 had none.
 
     @property
     def _repr_html_(self) -> Callable[[], str]:
@@ -346,20 +362,30 @@ class BPEnsembleClassifier(OptionClassifier):
         return {"text/plain": repr(self), **html}
 
     def _forget(self) -> None:
-        for name in (*self._transient, "_measures", "_places", "_plain"):
+        for name in (*self._transient, "_measures", "_chance", "_places", "_plain"):
             self.__dict__.pop(name, None)
 
     def _learn(self, data: Training, sample: Sample, groups: Ints) -> None:
         settings, terms, correction = Settings(**self._settings), self._terms(sample.task), None
-        if not data.labelled.any():
+        if sample.task.open_ended:
+            correction = fit_open_ended(sample, data.verdicts, terms, settings, groups)
+        elif not data.labelled.any():
             correction = guess_correction(sample, terms)
-            # The tables then count agreement with the pool's own best guess.
-            sample = sample.with_gold(guess_beliefs(sample, correction, settings).argmax(axis=1))
         elif self.fusion == "learned":
             correction = learn_correction(sample, terms, settings, groups)
+        if correction and not data.labelled.any():
+            # The tables then count agreement with the pool's own best guess.
+            sample = sample.with_gold(guess_beliefs(sample, correction, settings).argmax(axis=1))
         self._task, self.tables_ = sample.task._asdict(), sample.tables(settings)._asdict()
         self._arrays = correction.arrays() if correction and self.fusion == "learned" else None
-        self._measures = measure_models(sample, data.weight, self._influence(sample))
+        if sample.task.open_ended:
+            probabilities = self._probabilities(data.X, sample.rows)
+            self._chance = fit_chances(sample, data.verdicts, probabilities)
+            influence = np.take_along_axis(probabilities, sample.votes.vote, 1) * sample.answered
+            influence = influence.sum(axis=0)
+        else:
+            influence = self._influence(sample)
+        self._measures = measure_models(sample, data.weight, influence)
         self._habits = _habits_at_fit(data.X, sample)._asdict()
 
     def _learn_from_features(self, data: Training, sample: Sample) -> None:
@@ -393,10 +419,10 @@ class BPEnsembleClassifier(OptionClassifier):
         shares = (self, np.flatnonzero(known)), (self._plain, np.flatnonzero(~known))
         return [(ensemble, rows) for ensemble, rows in shares if len(rows)]
 
-    def _probabilities(self, X: Logits) -> Floats:
+    def _probabilities(self, X: Logits, whole: Rows | None = None) -> Floats:
         method, correction = self._method, self._correction
         probabilities = np.empty((len(X), n_outcomes(X)))
-        for block, rows, questions in self._batches(X):
+        for block, rows, questions in self._batches(X, whole):
             answer = method.answer(questions)
             if correction is None:
                 probabilities[block] = answer.fused
@@ -404,6 +430,17 @@ class BPEnsembleClassifier(OptionClassifier):
                 evidence = correction.evidence(rows, questions, answer)
                 probabilities[block] = correction.probabilities(evidence)
         return probabilities
+
+    def _chances(self, X: Logits, probabilities: Floats) -> Floats:
+        if self._chance is None:
+            return probabilities
+        return chances(self._rows(self._as_fitted(X)), probabilities, self._chance)
+
+    def _rows(self, X: Logits) -> Rows:
+        rows = Rows.of(X, None)
+        if self._places and self._classes:
+            return with_neighbours(self._places, X, rows)
+        return rows.with_wording(X, self._similarity) if self._task.get("n_measures") else rows
 
     def _explained(self, X: Logits, history: bool) -> Iterator[Bunch]:
         for _, rows, questions in self._batches(X):
@@ -444,6 +481,10 @@ class BPEnsembleClassifier(OptionClassifier):
             fixed_layout=fixed_layout(data, domain, n_domains),
         )
         rows, self._domain_guesser = Rows.of(data.X, domain), None
+        if self.fusion == "learned":
+            task = with_wording(task, data, self._similarity)
+        if task.n_measures:
+            rows = rows.with_wording(data.X, self._similarity)
         if self.domains == "infer" and n_domains > 1:
             questions = rows.diagnosis(settings)
             self._domain_guesser = learn_domain_guesser(questions, data.weight, task)
@@ -457,7 +498,8 @@ class BPEnsembleClassifier(OptionClassifier):
         return sample
 
     def _terms(self, task: TaskSummary) -> list[Term]:
-        return [term for term in (*TERMS, *self._extra_terms) if term.applies(task)]
+        built_in = OPEN_ENDED_TERMS if task.open_ended else TERMS
+        return [term for term in (*built_in, *self._extra_terms) if term.applies(task)]
 
     def _weighted(self, probabilities: Floats) -> Floats:
         if self._class_weights is not None:
@@ -465,13 +507,13 @@ class BPEnsembleClassifier(OptionClassifier):
             probabilities /= probabilities.sum(axis=1, keepdims=True)
         return probabilities
 
-    def _batches(self, X: Logits) -> Iterator[tuple[slice, Rows, Diagnosis]]:
+    def _batches(
+        self, X: Logits, whole: Rows | None = None
+    ) -> Iterator[tuple[slice, Rows, Diagnosis]]:
         """Yield the questions block by block, with their domains settled."""
         labels, guesser = self._domain_labels(X), self._domain_guesser
         unseen, unanswered, recognised = len(self.domains_), 0, False
-        whole = Rows.of(X, None)
-        if self._places and self._classes:
-            whole = with_neighbours(self._places, X, whole)
+        whole = self._rows(X) if whole is None else whole
         for block in blocks(X.shape):
             if labels is None:
                 domain = np.full(len(X.values[block]), unseen)

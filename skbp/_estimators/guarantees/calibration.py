@@ -1,5 +1,6 @@
 """What the guarantees share: fit on some questions, and calibrate on the others."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,12 +15,14 @@ from ..._data.labels import aligned
 from ..._data.logits import Logits, as_logits
 from ..._data.outcomes import accepted_candidates, in_sorted_order
 from ..._data.questions import as_questions, is_question_table, question_hashes
+from ..._data.verdicts import gold_rows
 from ..._extraction.extractor import LogitExtractor
 from ..base import OptionClassifier, all_or_nothing
 from ..parameters import check_number
 from ..refitting import (
     expected_gaps,
     fit_copy,
+    outcome_chances,
     outcome_probabilities,
     supervised_rows,
     unfitted_copy,
@@ -33,6 +36,7 @@ class Calibration(NamedTuple):
 
     X: Logits  # What the models said
     probabilities: Floats
+    chances: Floats  # Of each outcome's being right, where several can be
     accepted: Bools  # Which columns are right
     questions: Ints  # Equal for rows that count as one
 
@@ -58,9 +62,13 @@ class Guaranteed(OptionClassifier):
             raise ValueError("prefit=True needs a fitted estimator; pass one.")
         table = as_questions(X) if is_question_table(X) else None
         given = as_logits(X) if table is None else outline(table, self.estimator)
-        data, alphabet = supervised_rows(given, y, None, groups)
+        # An outline has no candidates for verdicts to be on. They only mark its labelled rows.
+        marks = y if table is None or not given.free_form else _without_verdicts(given, y)
+        data, alphabet = supervised_rows(given, marks, None, groups)
         # Which candidate a text names depends on the models, so those labels stay as they are.
-        labels = _golds(aligned(given, y)) if given.free_form else data.y
+        labels = (
+            object_column(list(gold_rows(given, aligned(given, y)))) if given.free_form else data.y
+        )
         questions, rows = question_groups(data.X), np.flatnonzero(scorable(data))
         if self.prefit:
             self.estimator_ = self.estimator
@@ -71,13 +79,13 @@ class Guaranteed(OptionClassifier):
             self.estimator_ = self._fit_estimator(data, table, labels, others)
         with expected_gaps(of_domains=False):
             held_out = data.X[rows] if table is None else table.iloc[rows]
-            logits, probabilities = _answers_of(self.estimator_, held_out)
+            logits, probabilities, chances = _answers_of(self.estimator_, held_out)
         self._remember(data.X if table is None else logits, alphabet)
         if logits.free_form:
             accepted = accepted_candidates(logits, labels[rows])
         else:
             accepted = np.arange(probabilities.shape[1]) == data.gold[rows, None]
-        calibration = Calibration(logits, probabilities, accepted, questions[rows])
+        calibration = Calibration(logits, probabilities, chances, accepted, questions[rows])
         self.threshold_ = self._threshold(calibration)
         return self
 
@@ -86,8 +94,14 @@ class Guaranteed(OptionClassifier):
         return self._answered(X)[1]
 
     def _answered(self, X: Any) -> tuple[Logits, Floats]:
+        return self._assessed(X)[:2]
+
+    def _assessed(self, X: Any) -> tuple[Logits, Floats, Floats]:
         self._check_fitted()
         return _answers_of(self.estimator_, X)
+
+    def _chances(self, X: Logits, probabilities: Floats) -> Floats:
+        return outcome_chances(self.estimator_, X, probabilities)
 
     def _fit_estimator(
         self, data: Training, table: pd.DataFrame | None, labels: Any, rows: Bools
@@ -105,13 +119,13 @@ class Guaranteed(OptionClassifier):
         raise NotImplementedError
 
 
-def _answers_of(model: Any, X: Any) -> tuple[Logits, Floats]:
-    """Return the logits that a classifier was given, and its probabilities for their columns."""
+def _answers_of(model: Any, X: Any) -> tuple[Logits, Floats, Floats]:
+    """Return the logits that a classifier was given, and their probabilities and chances."""
     given, last = X, model
     while isinstance(last, Pipeline):
         given, last = last[:-1].transform(given) if len(last) > 1 else given, last[-1]
     if isinstance(last, OptionClassifier):
-        return last._answered(given)
+        return last._assessed(given)
     if isinstance(given, Logits) or not is_question_table(X):
         logits = in_sorted_order(as_logits(given if isinstance(given, Logits) else X))
     else:
@@ -121,7 +135,8 @@ def _answers_of(model: Any, X: Any) -> tuple[Logits, Floats]:
                 f"A {type(last).__name__} does not say which candidates it saw. Run the extractor "
                 "first, and give the guarantee its logits."
             )
-    return logits, outcome_probabilities(last, logits, given)
+    probabilities = outcome_probabilities(last, logits, given)
+    return logits, probabilities, probabilities
 
 
 def outline(table: pd.DataFrame, estimator: Any) -> Logits:
@@ -147,5 +162,7 @@ def outline(table: pd.DataFrame, estimator: Any) -> Logits:
     return Logits(values, text_hashes=question_hashes(table), **rows, **task)
 
 
-def _golds(y: Any) -> Any:
-    return object_column(y.to_numpy().tolist() if isinstance(y, pd.DataFrame) else list(y))
+def _without_verdicts(X: Logits, y: Any) -> Any:
+    if y is None:
+        return None
+    return object_column([[] if isinstance(x, Mapping) else x for x in gold_rows(X, aligned(X, y))])

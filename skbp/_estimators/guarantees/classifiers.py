@@ -12,6 +12,7 @@ from ..._data.logits import Logits, as_logits
 from ..._data.outcomes import has_outcome, leading
 from ..._data.questions import is_question_table
 from ..._warnings import GuaranteeWarning
+from ..base import chosen_chance
 from ..parameters import check_number
 from .calibration import Calibration, Guaranteed
 from .thresholds import (
@@ -145,7 +146,7 @@ class AbstainingClassifier(Guaranteed):
     estimator_ : estimator
         The fitted classifier.
     threshold_ : float
-        The top probability needed to answer. If none gives the guarantee it is infinite, with a
+        The confidence needed to answer. If none gives the guarantee it is infinite, with a
         warning.
 
     See Also
@@ -182,11 +183,11 @@ class AbstainingClassifier(Guaranteed):
 
         It always abstains from a question that no model answered.
         """
-        logits, probabilities = self._answered(X)
+        logits, probabilities, chances = self._assessed(X)
         answers = answer_labels(logits, leading(logits, probabilities), self._alphabet).astype(
             object
         )
-        answers[answer_probability(logits, probabilities) < self.threshold_] = None
+        answers[answer_probability(logits, probabilities, chances) < self.threshold_] = None
         return answers
 
     def _check_levels(self) -> None:
@@ -194,8 +195,8 @@ class AbstainingClassifier(Guaranteed):
         check_number("confidence", self.confidence, highest=1, exclusive=True)
 
     def _threshold(self, calibration: Calibration) -> float:
-        X, probabilities, accepted, questions = calibration
-        top = answer_probability(X, probabilities)
+        X, probabilities, chances, accepted, questions = calibration
+        top = answer_probability(X, probabilities, chances)
         right = accepted[np.arange(len(X)), leading(X, probabilities)]
         levels = self.error_rate, self.confidence
         threshold = abstention_threshold(top, right, questions, *levels, self.random_state)
@@ -217,9 +218,9 @@ def answer_sets(probabilities: Floats, threshold: float, X: Logits) -> Bools:
     return np.asarray(((probabilities >= threshold) | unanswered) & possible)
 
 
-def answer_probability(X: Logits, probabilities: Floats) -> Floats:
-    """Return the probability of each given answer; where no model answered, under any threshold."""
-    top = probabilities[np.arange(len(X)), leading(X, probabilities)]
+def answer_probability(X: Logits, probabilities: Floats, chances: Floats) -> Floats:
+    """Return the chance of each given answer; where no model answered, under any threshold."""
+    top = chosen_chance(X, probabilities, chances)
     return np.where(X.answered.any(axis=1), top, -1.0)
 
 

@@ -33,7 +33,7 @@ def learn_correction(
     profile = crowd_profile(sample) if task.crowd else labelled_profile(fair)
     taught, weight = with_rare_classes(sample)
     rows, right, weight = _examples(taught, weight)
-    problem = _problem(sample, rows, _folds(sample, groups), terms, profile, settings)
+    problem = held_out_problem(sample, rows, folds_of(sample, groups), terms, profile, settings)
     coefficients, probabilities = problem.solve(right, weight)
     fitted = [Fitted(t, t.learn(sample), c) for t, c in zip(terms, coefficients, strict=True)]
     for term, _, bias in fitted:
@@ -59,7 +59,7 @@ def _examples(sample: Sample, weight: Floats) -> tuple[Ints, Bools, Floats]:
     return rows, np.eye(shares.shape[1], dtype=bool)[gold], weight[rows] * shares[rows, gold]
 
 
-def _problem(
+def held_out_problem(
     sample: Sample,
     rows: Ints,
     fold: Ints,
@@ -127,7 +127,7 @@ def guess_beliefs(sample: Sample, correction: Correction, settings: Settings) ->
     return np.concatenate(guesses)
 
 
-def _folds(sample: Sample, groups: Ints) -> Ints:
+def folds_of(sample: Sample, groups: Ints) -> Ints:
     """Keep each group in one fold, unless that would leave no label outside it."""
     if sample.task.votes:
         keys = np.arange(len(groups))

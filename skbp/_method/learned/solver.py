@@ -56,12 +56,12 @@ def solve(design: Design, priors: Priors) -> tuple[Floats, Floats]:
         if number in _ADAPTING_STEPS:
             squares = (coefficients - priors.mean) ** 2 / priors.variance
             determined = (1 - curvature.posterior_variance() / variance).clip(0)
-            scale = _mackay(
+            scale = mackay(
                 priors.group, squares / domain_scale[priors.domain], determined, _GROUP_HYPERPRIOR
             )[priors.group]
             scale[~priors.adapts] = 1.0
             # A scale per domain gives heavy tails: one odd domain does not loosen the rest.
-            domain_scale = _mackay(priors.domain, squares / scale, determined, _DOMAIN_HYPERPRIOR)
+            domain_scale = mackay(priors.domain, squares / scale, determined, _DOMAIN_HYPERPRIOR)
             domain_scale[0] = 1.0
             variance = priors.variance * scale * domain_scale[priors.domain]
         elif number > _ADAPTING_STEPS[-1] and -gradient @ step < _SMALL_DECREMENT:
@@ -88,7 +88,7 @@ def _newton_step(
     return step
 
 
-def _mackay(group: Ints, squares: Floats, determined: Floats, hyperprior: float) -> Floats:
+def mackay(group: Ints, squares: Floats, determined: Floats, hyperprior: float) -> Floats:
     """Return each group's squared size over its number of well-determined coefficients."""
     return np.asarray(
         (np.bincount(group, squares) + hyperprior) / (np.bincount(group, determined) + hyperprior)

@@ -1,9 +1,14 @@
 """The built-in terms, one to a file. Their names are keys of stored ensembles, and never change."""
 
 from ..term import Term
+from .author import Author
 from .confusion import Confusion
 from .crowd import Crowd
+from .discord import Discord
+from .judge import Judge
+from .length import Length
 from .likelihood import Likelihood
+from .likeness import Likeness, SharedWords
 from .log_belief import LogBelief
 from .mixture import Mixture
 from .neighbours import Neighbours
@@ -18,7 +23,7 @@ from .student import Student
 from .support import Support
 from .vote_share import VoteShare
 
-__all__ = ["TERMS", "LogBelief", "Mixture", "Position"]
+__all__ = ["OPEN_ENDED_TERMS", "TERMS", "Discord", "LogBelief", "Mixture", "Position"]
 
 TERMS: list[Term] = [
     Propagated(),
@@ -37,4 +42,7 @@ TERMS: list[Term] = [
     Rating(),
     Neighbours(),
     Student(),
+    SharedWords(),
 ]
+# These take their place where several answers can be right.
+OPEN_ENDED_TERMS: list[Term] = [Likeness(), Length(), Author(), Judge(), Discord()]
