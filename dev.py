@@ -38,7 +38,8 @@ def main() -> None:
             python("-m", "skbp", "demo")
         case ["test", *arguments]:
             install("test")
-            python("-m", "pytest", *arguments)
+            os.environ.setdefault("OMP_NUM_THREADS", "1")  # Each worker has one core.
+            python("-m", "pytest", "-n", "auto", "--maxprocesses=4", "--dist=loadfile", *arguments)
         case ["gpu", *arguments]:
             install("test")
             python("-m", "benchmarks.gpu", *arguments)

@@ -48,8 +48,7 @@ def test_refits_keep_the_fraction():
     X, y = ratings()
     y[:20] = np.nan
     data, _ = all_rows(X[:, :, [4, 3, 2, 1, 0]], y)
-    joined = data.rows(np.arange(50)).followed_by(data.rows(np.arange(50, 200)))
-    np.testing.assert_array_equal(joined.y, y)
+    np.testing.assert_array_equal(data.rows(np.arange(10, 200)).y, y[10:])
 
 
 def test_classes_without_an_order_refuse_it():

@@ -8,16 +8,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from skbp import Logits, MeanProbabilityClassifier
-from skbp._estimators.refitting import out_of_fold
-from skbp._estimators.training import all_rows, make_folds
+from skbp._estimators.training import all_rows
+from skbp._estimators.validation import cross_validation
 
 from .synthetic import pool
 
 
 def held_out(estimator, X, y, sample_weight=None):
     data, _ = all_rows(X, y, sample_weight)
-    labelled, folds = data.rows(data.labelled), make_folds(data, data.labelled, 3, 0)
-    return out_of_fold(estimator, labelled, folds, data.rows(~data.labelled)), labelled.gold
+    return cross_validation(data, 3, 0).probabilities(estimator), data.gold[data.labelled]
 
 
 @pytest.mark.parametrize("classes", [None, ["d", "a", "c", "b"]])

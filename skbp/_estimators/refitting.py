@@ -1,7 +1,7 @@
 """Fitting copies of an estimator on parts of the data."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -39,45 +39,24 @@ def supervised_rows(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Tr
     return data, alphabet
 
 
-def out_of_fold(
-    estimator: Any, data: Training, folds: Folds, unlabelled: Training | None = None
-) -> Floats:
-    """Return each held-out question's probabilities, from a copy that never saw it."""
-    probabilities = np.zeros((len(data.X), n_outcomes(data.X)))
-    for (_, rows), found in zip(folds, by_fold(estimator, data, folds, unlabelled), strict=True):
-        probabilities[rows] = found
-    return probabilities
+def fold_fits(estimator: Any, data: Training, folds: Folds) -> Iterator[tuple[Any, Ints]]:
+    """Yield a copy fitted on each fold's fit rows, and the rows that it has not seen."""
+    answered = np.asarray(data.X.answered.any(axis=1))
+    for fit_rows, rows in folds:
+        with expected_gaps():
+            model = fit_copy(estimator, data.rows(fit_rows[answered[fit_rows]]))
+        yield model, rows
 
 
-def chances_out_of_fold(estimator: Any, data: Training, folds: Folds) -> tuple[Floats, Floats]:
-    """Return the same, and each outcome's own chance of being right."""
+def out_of_fold(fits: Iterable[tuple[Any, Ints]], data: Training) -> tuple[Floats, Floats]:
+    """Return the held-out rows' probabilities, and each outcome's own chance of being right."""
     probabilities, chances = np.zeros((2, len(data.X), n_outcomes(data.X)))
-    for model, rows in _fold_fits(estimator, data, folds, None):
+    for model, rows in fits:
         with expected_gaps():
             X = data.X[rows]
             probabilities[rows] = predictions(model, X)
             chances[rows] = outcome_chances(model, X, probabilities[rows])
     return probabilities, chances
-
-
-def by_fold(
-    estimator: Any, data: Training, folds: Folds, unlabelled: Training | None = None
-) -> Iterator[Floats]:
-    """Fit a copy on each fold's fit rows, and yield its probabilities on the held-out ones."""
-    for model, rows in _fold_fits(estimator, data, folds, unlabelled):
-        with expected_gaps():
-            probabilities = predictions(model, data.X[rows])
-        yield probabilities
-
-
-def _fold_fits(
-    estimator: Any, data: Training, folds: Folds, unlabelled: Training | None
-) -> Iterator[tuple[Any, Ints]]:
-    answered = np.asarray(data.X.answered.any(axis=1))
-    for fit_rows, rows in folds:
-        with expected_gaps():
-            model = fit_copy(estimator, data.rows(fit_rows[answered[fit_rows]]), unlabelled)
-        yield model, rows
 
 
 def predictions(model: Any, X: Logits) -> Floats:
@@ -94,15 +73,13 @@ def guesses(X: Logits) -> Floats:
     return np.asarray(possible / possible.sum(axis=1, keepdims=True))
 
 
-def fit_copy(estimator: Any, data: Training, unlabelled: Training | None = None) -> Any:
-    """Fit a clone, with the unlabelled rows in ``data`` or beside it if it can take them."""
+def fit_copy(estimator: Any, data: Training) -> Any:
+    """Fit a clone, with the unlabelled rows if it can take them."""
     model, takes_unlabelled = unfitted_copy(estimator)
     route, _ = last_step(model)
     if not takes_unlabelled:
         data = data if data.labelled.all() else data.rows(data.labelled)
         data = data._replace(between=None)  # It would take 3.4 for a class of its own.
-    elif unlabelled is not None and len(unlabelled.X):
-        data = data.followed_by(unlabelled)
     weights = {} if (data.weight == 1).all() else {f"{route}sample_weight": data.weight}
     return model.fit(data.X, data.y, **weights)
 

@@ -99,19 +99,6 @@ class Training(NamedTuple):
         fields: list[Any] = [None if field is None else field[rows] for field in self]
         return Training(*fields)
 
-    def followed_by(self, other: "Training") -> "Training":
-        pairs: list[Any] = [*zip(self[:3], other[:3], strict=True)]
-        X, gold, weight = map(np.concatenate, pairs)
-        accepted = np.concatenate([self.right, other.right]) if self.X.free_form else None
-        between = [
-            np.full(len(part.gold), np.nan) if part.between is None else part.between
-            for part in (self, other)
-        ]
-        quality = None
-        if self.quality is not None:
-            quality = np.concatenate([self.verdicts, other.verdicts])[:, :-1]
-        return Training(as_logits(X), gold, weight, accepted, np.concatenate(between), quality)
-
     def models(self, models: Any) -> "Training":
         """Keep some models. A free-form gold that only the others gave becomes "none of them"."""
         X = self.X[:, models]

@@ -1,7 +1,7 @@
 """Cross-validation that scores the rows labelled at random, and lends all others to the fits."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from .._data.arrays import Bools, Floats, Ints
 from .._data.folds import question_groups
 from .._data.logits import Logits
 from .._warnings import SkbpWarning
-from .refitting import chances_out_of_fold, out_of_fold
+from .refitting import fold_fits, out_of_fold
 from .training import Folds, Training, make_folds
 
 
@@ -35,11 +35,17 @@ class CrossValidation(NamedTuple):
 
     def probabilities(self, estimator: Any) -> Floats:
         """Return each scored row's probabilities, from a fit that never saw it."""
-        return out_of_fold(estimator, self.data, self.folds)[self.scored]
+        return self.assessed(estimator)[0]
 
     def assessed(self, estimator: Any) -> tuple[Floats, Floats]:
         """Return those, and each outcome's own chance of being right."""
-        probabilities, chances = chances_out_of_fold(estimator, self.data, self.folds)
+        return self.of_fits(self.fits(estimator))
+
+    def fits(self, estimator: Any) -> Iterator[tuple[Any, Ints]]:
+        return fold_fits(estimator, self.data, self.folds)
+
+    def of_fits(self, fits: Iterable[tuple[Any, Ints]]) -> tuple[Floats, Floats]:
+        probabilities, chances = out_of_fold(fits, self.data)
         return probabilities[self.scored], chances[self.scored]
 
 

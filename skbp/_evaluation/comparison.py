@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from .._data.arrays import Bools, Floats, Ints
-from .._data.logits import Logits, model_names
+from .._data.logits import Logits, model_names, replaced
 from .._data.stored import Stored
 from .._data.text import printable
 from .._estimators.economy.pool import Costs
 from .._estimators.economy.savings import Savings, estimate_savings
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
-from .._estimators.refitting import expected_gaps, fit_copy, guesses, supervised_rows
+from .._estimators.fusing.similar_rows import has_features
+from .._estimators.pipelines import embedder_of
+from .._estimators.refitting import expected_gaps, fit_copy, guesses, last_step, supervised_rows
 from .._estimators.training import Folds, Training
 from .._estimators.validation import CrossValidation, cross_validation, warned_once
 from .._method.paper.beliefs import beliefs_of
@@ -24,7 +27,7 @@ from .._warnings import LabelWarning
 from .marks import Marks, breakdown, domain_names, in_regime_order
 from .metrics import unmatched_golds
 from .rivals import ENSEMBLE as ENSEMBLE
-from .rivals import default_methods, with_text_ablation
+from .rivals import WITHOUT_TEXT, default_methods
 from .wording import readable, verdict
 
 
@@ -92,11 +95,11 @@ def compare(
     with warned_once() as caught:
         data, _ = supervised_rows(X, y, None, groups)
         validation = cross_validation(data, cv, random_state)
-        methods = with_text_ablation({**default_methods(data), **(estimators or {})}, data.X)
+        methods = {**default_methods(data), **(estimators or {})}
         fitted = fit_copy(_plain(methods[ENSEMBLE]), data)
     scored = data.rows(validation.scored)
-    fused = Parallel(n_jobs)(delayed(validation.assessed)(m) for m in methods.values())
-    assessed = dict(zip(methods, fused, strict=True))
+    fused = Parallel(n_jobs)(delayed(_table_rows)(validation, *item) for item in methods.items())
+    assessed = {name: row for rows in fused for name, row in rows.items()}
     result = Comparison(
         scored.X,
         scored.gold,
@@ -113,6 +116,24 @@ def compare(
     if isinstance(methods[ENSEMBLE], BPEnsembleClassifier):
         result._fitted = fitted
     return result
+
+
+def _table_rows(
+    validation: CrossValidation, name: str, method: Any
+) -> dict[str, tuple[Floats, Floats]]:
+    """Return a method's held-out answers and, before an ensemble's, those without its features."""
+    X, last = validation.data.X, last_step(method)[1]
+    embeds = isinstance(method, Pipeline) and len(method) == 2 and embedder_of(method)
+    gets_features = embeds or (method is last and has_features(X).any())
+    if not (name == ENSEMBLE and isinstance(last, BPEnsembleClassifier) and gets_features):
+        return {name: validation.assessed(method)}
+    # An ensemble answers a row that has no features as a fit without them would.
+    fits, bare = list(validation.fits(method)), replaced(X, features=np.full((len(X), 1), np.nan))
+    without = validation._replace(data=validation.data._replace(X=bare))
+    return {
+        WITHOUT_TEXT: without.of_fits((last_step(model)[1], rows) for model, rows in fits),
+        name: validation.of_fits(fits),
+    }
 
 
 def _plain(ensemble: Any) -> BPEnsembleClassifier:

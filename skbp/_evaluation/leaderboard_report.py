@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from .._storage.atomic import atomic_write
 from . import leaderboard_wording as wording
 from .exhibits import text_columns
-from .plots import _BLUE, _GREY, _as_percent, _axes, _plain
-from .report import _picture
+from .plots import BLUE, GREY, as_percent, axes_of, plain_labels
+from .report import svg_address
 
 if TYPE_CHECKING:
     from .leaderboard import Leaderboard
@@ -21,20 +21,20 @@ _WIDTH = 7.0  # Inches.
 
 
 def plot_intervals(board: "Leaderboard", *, ax: Axes | None = None) -> Axes:
-    table, ax = board.table, _axes(ax, (_WIDTH, _height(board)))
+    table, ax = board.table, axes_of(ax, (_WIDTH, _height(board)))
     name, prefix = board._ranked_by, board._prefixes[board._ranked_by]
     places, checked = np.arange(len(table)), table["checked"].to_numpy() > 0
     value, low, high = table[[name, f"{prefix}low", f"{prefix}high"]].to_numpy().T
-    ax.plot(value, places, "o", color=_BLUE, markersize=4.5, zorder=3)
-    ax.hlines(places[checked], low[checked], high[checked], color=_BLUE, linewidth=1.4)
+    ax.plot(value, places, "o", color=BLUE, markersize=4.5, zorder=3)
+    ax.hlines(places[checked], low[checked], high[checked], color=BLUE, linewidth=1.4)
     ax.set_xlim(ax.get_xlim())  # The intervals of unchecked systems may run off the plot.
     if board.n_checked and not checked.all():
         unchecked = places[~checked], low[~checked], high[~checked]
-        ax.hlines(*unchecked, color=_GREY, linestyle=":", linewidth=1.2, label="no checked row")
+        ax.hlines(*unchecked, color=GREY, linestyle=":", linewidth=1.2, label="no checked row")
         ax.legend(
             frameon=False, fontsize=8, loc="upper right", bbox_to_anchor=(1, 0), borderaxespad=2
         )
-    ax.set_yticks(places, _plain(table.index), size=8)
+    ax.set_yticks(places, plain_labels(table.index), size=8)
     ax.set_ylim(len(table) - 0.4, -0.6)
     ax.grid(axis="x", color="#e6e6e6")
     ax.tick_params(labelsize=8, length=0, labeltop=len(table) > 25)
@@ -42,7 +42,7 @@ def plot_intervals(board: "Leaderboard", *, ax: Axes | None = None) -> Axes:
     whose = f"with {100 * board.confidence:g}% intervals" if board.n_checked else "by the judges"
     ax.set_title(f"{measure}, {whose}", size=9)
     if board._measure == "pass rate":
-        _as_percent(ax.xaxis)
+        as_percent(ax.xaxis)
     return ax
 
 
@@ -57,7 +57,7 @@ def write_page(board: "Leaderboard", path: str | os.PathLike[str]) -> None:
         board=board,
         wording=wording,
         text_columns=text_columns,
-        picture=_picture(_plot_wide, board, height=_height(board)),
+        picture=svg_address(_plot_wide, board, height=_height(board)),
     )
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))

@@ -16,7 +16,7 @@ from .comparison import Comparison
 from .rivals import ENSEMBLE, PAPER
 from .wording import outcome_name
 
-_BLUE, _ORANGE, _GREY, _GREEN = "#0072b2", "#d55e00", "#8c8c8c", "#009e73"  # Colour-blind safe.
+BLUE, _ORANGE, GREY, _GREEN = "#0072b2", "#d55e00", "#8c8c8c", "#009e73"  # Colour-blind safe.
 _LONGEST_LABEL = 38
 _MOST_DOMAINS, _MOST_MODELS = 60, 20
 
@@ -28,11 +28,11 @@ def plot_reliability(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     --------
     compare : Gives the comparison, with each method's calibration error.
     """
-    ax = _axes(ax)
+    ax = axes_of(ax)
     n_bins = int(np.clip(len(comparison.y) // 50, 3, 15))
     shown = {
-        ENSEMBLE: _BLUE,
-        comparison.best_model: _GREY,
+        ENSEMBLE: BLUE,
+        comparison.best_model: GREY,
         "mean probability": _GREEN,
         PAPER: _ORANGE,
     }
@@ -45,7 +45,7 @@ def plot_reliability(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     ax.axline((0.5, 0.5), slope=1, color="black", linestyle=":", linewidth=1)
     ax.legend(
         lines,
-        _plain(shown),
+        plain_labels(shown),
         frameon=False,
         ncols=2 if len(comparison.best_model) < 25 else 1,
         loc="lower left",
@@ -53,7 +53,7 @@ def plot_reliability(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
         fontsize=9,
     )
     ax.set(xlabel="Confidence", ylabel="Accuracy")
-    _as_percent(ax.xaxis, ax.yaxis)
+    as_percent(ax.xaxis, ax.yaxis)
     return ax
 
 
@@ -73,7 +73,7 @@ def plot_domains(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     overall = comparison.table["accuracy"][comparison.models].sort_values(ascending=False)
     values = 100 * table.iloc[:, 1:][[ENSEMBLE, *overall.index[:_MOST_MODELS]]]
     cells = values.to_numpy()
-    ax = _axes(ax, (max(6.4, 3.9 + 0.33 * cells.shape[1]), 1.9 + 0.21 * len(cells)))
+    ax = axes_of(ax, (max(6.4, 3.9 + 0.33 * cells.shape[1]), 1.9 + 0.21 * len(cells)))
     ax.pcolormesh(cells, cmap="Blues", vmin=0, vmax=130, edgecolors="white", linewidth=0.5)
     for (row, column), value in np.ndenumerate(cells):
         weight = "bold" if value == cells[row].max() else "normal"
@@ -82,11 +82,13 @@ def plot_domains(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
             column + 0.5, row + 0.5, f"{value:.0f}",
             ha="center", va="center", size=8, weight=weight, color=colour,
         )  # fmt: skip
-    rows = [f"{name} ({n})" for name, n in zip(_plain(table.index), table.iloc[:, 0], strict=True)]
+    rows = [
+        f"{name} ({n})" for name, n in zip(plain_labels(table.index), table.iloc[:, 0], strict=True)
+    ]
     ax.set_yticks(np.arange(len(rows)) + 0.5, rows, size=8)
     ax.xaxis.tick_top()
     ax.set_xticks(
-        np.arange(cells.shape[1]) + 0.5, _plain(values.columns),
+        np.arange(cells.shape[1]) + 0.5, plain_labels(values.columns),
         size=8, rotation=40, ha="left", rotation_mode="anchor",
     )  # fmt: skip
     ax.invert_yaxis()
@@ -102,18 +104,18 @@ def plot_regimes(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     --------
     Comparison.by_regime : The figures, for every model and method.
     """
-    ax, table = _axes(ax), comparison.by_regime
+    ax, table = axes_of(ax), comparison.by_regime
     counts, accuracy, places = table.iloc[:, 0], table.iloc[:, 1:], np.arange(len(table))
-    shown = {ENSEMBLE: (-0.2, _BLUE), comparison.best_model: (0.2, _GREY)}
+    shown = {ENSEMBLE: (-0.2, BLUE), comparison.best_model: (0.2, GREY)}
     bars = [ax.barh(places + dy, accuracy[n], 0.38, color=c) for n, (dy, c) in shown.items()]
     for group in bars:
         ax.bar_label(group, fmt="{:.0%}", padding=2, size=8)
     labels = [f"{name}\n{count:,} questions" for name, count in counts.items()]
     ax.set_yticks(places, labels, size=8)
     ax.invert_yaxis()
-    ax.legend(bars, _plain(shown), frameon=False, loc="lower left", bbox_to_anchor=(0, 1))
+    ax.legend(bars, plain_labels(shown), frameon=False, loc="lower left", bbox_to_anchor=(0, 1))
     ax.set(xlabel="Accuracy", xlim=(0, 1.1))
-    _as_percent(ax.xaxis)
+    as_percent(ax.xaxis)
     return ax
 
 
@@ -126,9 +128,9 @@ def plot_cost(curve: pd.DataFrame | Mapping[str, Any], *, ax: Axes | None = None
     --------
     CascadeClassifier : Asks models in turn.
     """
-    ax, cost, accuracy = _axes(ax), np.asarray(curve["cost"]), np.asarray(curve["accuracy"])
-    ax.plot(cost, accuracy, color=_BLUE, label="cascade")
-    ax.plot(cost[0], accuracy[0], "o", color=_GREY, label="its first model alone")
+    ax, cost, accuracy = axes_of(ax), np.asarray(curve["cost"]), np.asarray(curve["accuracy"])
+    ax.plot(cost, accuracy, color=BLUE, label="cascade")
+    ax.plot(cost[0], accuracy[0], "o", color=GREY, label="its first model alone")
     ax.plot(cost[-1], accuracy[-1], "s", color=_ORANGE, label="whole pool")
     ax.legend(frameon=False, loc="lower right")
     unit = "Model calls" if np.allclose(cost, curve["calls"]) else "Cost"
@@ -139,8 +141,8 @@ def plot_cost(curve: pd.DataFrame | Mapping[str, Any], *, ax: Axes | None = None
 
 def plot_learning(curve: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Plot held-out ``accuracy`` against the number of ``labels`` that were fitted on."""
-    ax = _axes(ax)
-    ax.plot(curve["labels"], curve["accuracy"], "o-", color=_BLUE)
+    ax = axes_of(ax)
+    ax.plot(curve["labels"], curve["accuracy"], "o-", color=BLUE)
     ax.set(xscale="log", xlabel="Labelled rows fitted on")
     ax.set_xticks(curve["labels"], curve["labels"].map("{:,.0f}".format))
     ax.minorticks_off()
@@ -173,7 +175,7 @@ def plot_beliefs(
         stages[1:1] = explanation.history[0]
         steps = ["initial", "softened", *map(str, range(1, rounds + 1)), "sharpened"]
     answered = question.answered[0]
-    ax = _axes(ax, (8.0, 4.2))
+    ax = axes_of(ax, (8.0, 4.2))
     lines = ax.plot(np.array(stages)[:, answered, option], "o-", markersize=4)
     for number, line in enumerate(lines):
         line.set_linestyle(("-", "--", ":")[number // 10 % 3])  # The colours repeat after ten.
@@ -182,17 +184,22 @@ def plot_beliefs(
     if len(lines) > _MOST_MODELS + 1:
         lines, names = lines[-1:], names[-1:]
     ax.legend(
-        lines, _plain(names), frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5)
+        lines,
+        plain_labels(names),
+        frameon=False,
+        fontsize=8,
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
     )
     ticks = [t for t in range(len(steps)) if len(steps) < 14 or t % (len(steps) // 5) == 0]
     ax.set_xticks(ticks, [steps[t] for t in ticks], size=8)
-    (label,) = _plain([outcome_name(question, 0, option)])
+    (label,) = plain_labels([outcome_name(question, 0, option)])
     ax.set(xlabel="Round", ylabel=f"Belief in {label}", ylim=(0, 1.02), title=explanation.regime[0])
-    _as_percent(ax.yaxis)
+    as_percent(ax.yaxis)
     return ax
 
 
-def _axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
+def axes_of(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt  # Only here, so that a report needs no display.
 
@@ -206,16 +213,16 @@ def _accuracy_axis(ax: Axes) -> None:
     # An axis of under three points would make noise look like a trend.
     high = min(max(high, (low + high + 0.03) / 2), max(high, 1.002))
     ax.set(ylabel="Accuracy", ylim=(min(low, high - 0.03), high))
-    _as_percent(ax.yaxis)
+    as_percent(ax.yaxis)
 
 
-def _as_percent(*axes: Any) -> None:
+def as_percent(*axes: Any) -> None:
     for axis in axes:
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
 
 
-def _plain(labels: Iterable[Any]) -> list[str]:
+def plain_labels(labels: Iterable[Any]) -> list[str]:
     """Return users' names as short, printable text that matplotlib will not read as a formula."""
     texts = [printable(label) for label in labels]
     half = _LONGEST_LABEL // 2

@@ -108,8 +108,8 @@ def _reasons(comparison: Comparison, questions: pd.DataFrame) -> Parts:
         "models": shown.loc[ranked].rename_axis("model"),
         "best_model": best,
         "ensemble": ENSEMBLE,
-        "reliability": _picture(plot_reliability, comparison),
-        "regimes": _picture(plot_regimes, comparison),
+        "reliability": svg_address(plot_reliability, comparison),
+        "regimes": svg_address(plot_regimes, comparison),
         **exhibits.rows_to_look_at(comparison, questions),
     }
     difference = marks.earned[ENSEMBLE] - marks.earned[best]
@@ -134,7 +134,7 @@ def _dropping(comparison: Comparison, costs: Costs) -> Parts:
         "savings": savings,
         "unit": unit,
         "pools": exhibits.pools(savings),
-        "cost": _picture(plot_cost, savings.curve),
+        "cost": svg_address(plot_cost, savings.curve),
     }
 
 
@@ -150,11 +150,11 @@ def _labelling(comparison: Comparison) -> Parts:
     learned = advice.learning(comparison._marks, comparison._ensemble)
     return {
         "labelling": advice.on_labelling(learned),
-        "learning": _picture(plot_learning, learned.curve, height=2.8),
+        "learning": svg_address(plot_learning, learned.curve, height=2.8),
     }
 
 
-def _picture(plot: Callable[..., Any], data: Any, height: float = 3.6) -> str:
+def svg_address(plot: Callable[..., Any], data: Any, height: float = 3.6) -> str:
     """Return an SVG as a data address. Its text stays text, drawn in the browser's fonts."""
     svg = io.BytesIO()
     # matplotlib warns of glyphs that its own fonts lack, though the browser's will be used.

@@ -9,13 +9,12 @@ from scipy.sparse import csr_array, hstack
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder
 
 from .._data.arrays import Floats, Ints
 from .._data.folds import shuffled_ranks
 from .._data.labels import TEXT, answer_labels
-from .._data.logits import Logits, replaced
+from .._data.logits import Logits
 from .._data.outcomes import has_outcome, n_outcomes
 from .._data.questions import plain_text
 from .._data.wording import are_long, support
@@ -31,9 +30,7 @@ from .._estimators.fusing.baselines import (
 )
 from .._estimators.fusing.ensemble import BPEnsembleClassifier
 from .._estimators.fusing.label_checks import fixed_layout
-from .._estimators.fusing.similar_rows import has_features
-from .._estimators.pipelines import embedder_of
-from .._estimators.refitting import expected_gaps, last_step
+from .._estimators.refitting import expected_gaps
 from .._estimators.training import Training
 from .._method.paper.beliefs import LOG_BELIEF_FLOOR, Beliefs, beliefs_of, softmax
 from .._method.paper.settings import PUBLISHED
@@ -73,20 +70,6 @@ def default_methods(data: Training) -> dict[str, Any]:
     if learns_columns:
         methods["stacking"] = Stacking()
     return methods | {PAPER: BPEnsembleClassifier(**PUBLISHED), ENSEMBLE: BPEnsembleClassifier()}
-
-
-def with_text_ablation(methods: dict[str, Any], X: Logits) -> dict[str, Any]:
-    """Put the same ensemble without features before the ensemble, if that gets any."""
-    ensemble = methods[ENSEMBLE]
-    if not (has_features(X).any() or embedder_of(ensemble)):
-        return methods
-    ablation = make_pipeline(FunctionTransformer(_without_features), last_step(ensemble)[1])
-    items, place = list(methods.items()), list(methods).index(ENSEMBLE)
-    return dict([*items[:place], (WITHOUT_TEXT, ablation), *items[place:]])
-
-
-def _without_features(X: Logits) -> Logits:
-    return replaced(X, features=None)
 
 
 def _gives_the_answer_away(data: Training) -> bool:

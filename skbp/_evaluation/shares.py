@@ -12,7 +12,7 @@ from .._data.folds import question_groups
 from .._data.labels import option_labels
 from .._data.logits import as_logits
 from .._estimators.parameters import check_number
-from .._estimators.refitting import by_fold
+from .._estimators.refitting import expected_gaps, fold_fits, predictions
 from .._estimators.training import Folds, Training, all_rows, make_folds
 from .._warnings import GuaranteeWarning
 
@@ -124,8 +124,9 @@ def cross_predict(
         (checked[fit_rows], np.flatnonzero(~np.isin(questions, questions[checked[fit_rows]])))
         for fit_rows, _ in parts
     ]
-    found = by_fold(estimator, data, folds)
-    for (_, rows), (_, unseen), p in zip(parts, folds, found, strict=True):
+    for (_, rows), (model, unseen) in zip(parts, fold_fits(estimator, data, folds), strict=True):
+        with expected_gaps():
+            p = predictions(model, data.X[unseen])
         sums[unseen] += len(rows) * np.column_stack([p, p.max(axis=1)])
         totals[unseen] += len(rows)
     means = sums / totals

@@ -11,7 +11,7 @@ from .._data.logits import Logits
 from .._data.outcomes import leading, n_outcomes
 from .._estimators.economy.choosing import draw_sheet
 from .._estimators.parameters import check_number
-from .._estimators.refitting import chances_out_of_fold
+from .._estimators.refitting import fold_fits, out_of_fold
 from .._estimators.training import Training, all_rows, make_folds
 from .._evaluation.finished import AccuracyEstimate, estimate_accuracy
 from .corrections import DOUBTS, copies
@@ -118,7 +118,8 @@ def doubted_labels(ensemble: Any, data: Training, probabilities: Floats) -> Ints
     if len(set(question_groups(data.X[rows]))) < _FEWEST_LABELS:
         return rows[:0]
     folds = make_folds(data, judged, _FOLDS, 0)
-    probabilities[rows] = chances_out_of_fold(ensemble, data.rows(judged), folds)[1]
+    part = data.rows(judged)
+    probabilities[rows] = out_of_fold(fold_fits(ensemble, part, folds), part)[1]
     rows = rows[~data.right[rows, probabilities[rows].argmax(axis=1)]]
     order: Ints = np.argsort((probabilities * data.right)[rows].max(axis=1), kind="stable")
     return np.asarray(rows[order])

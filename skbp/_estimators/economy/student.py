@@ -90,6 +90,10 @@ class StudentClassifier(Stored, ClassifierMixin, BaseEstimator):
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the texts whose class is predicted."""
+        return float(super().score(X, y, sample_weight))
+
     def _vectors(self, X: Any) -> Floats:
         vectors = self.embedder_._vectors(texts_of(X))
         return np.full((len(X), len(self.weights_) - 1), np.nan) if vectors is None else vectors
