@@ -70,3 +70,12 @@ def test_what_learned_from_texts_in_format_3(kind, file):
     model = skbp.load_ensemble(FROZEN / f"format_3/{file}.skbp")
     X = skbp.Logits.from_answers(stored["votes"], classes=model.classes_, texts=stored["texts"])
     assert_allclose(model.predict_proba(X), stored[kind], atol=1e-4)
+
+
+def test_the_joblib_dump_in_format_3():
+    stored = json.loads((FROZEN / "format_3/with_text.json").read_text())
+    objects = joblib.load(FROZEN / "format_3/objects.joblib")
+    X, crowd = objects["logits"], objects["crowd"]
+    assert (X.texts.tolist(), X.picked[:2].tolist()) == (stored["texts"], ["random", None])
+    assert_allclose(objects["student"].predict_proba(X), stored["student"], atol=1e-4)
+    assert_allclose(crowd.predict_proba(objects["crowd_logits"]), objects["crowd_probabilities"])

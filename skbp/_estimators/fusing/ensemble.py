@@ -324,6 +324,7 @@ class BPEnsembleClassifier(OptionClassifier):
         DataFrame
             A row for each model: whether it ``changed``, the ``p_value``, and the share of the
             others that gave its answer, as ``agreement_at_fit`` and ``agreement``.
+            ``rows_changed`` says that the unchanged models moved together, as on other questions.
         """
         check_number("alpha", alpha, highest=1, exclusive=True)
         names, X = self.model_table().index, self._check_predict(X)
