@@ -198,7 +198,8 @@ def coverage(runs=20, cases=CASES[2:]):
 
 def cascade(seeds=SEEDS[:1]):
     rows = []
-    for case, n in [(BANKING, 300), ("babe/all13", 300), ("llmbar/all12", 300)]:
+    banking = [(BANKING, n) for n in (300, 1000, 6000)]
+    for case, n in [*banking, ("babe/all13", 300), ("llmbar/all12", 300)]:
         found = []
         for seed in seeds:
             X, y, new, truth = split(case, "MiniLM", seed)
