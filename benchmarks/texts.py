@@ -1,6 +1,6 @@
 """What the rows' texts earn, and the labelling loop.
 
-python -m benchmarks.texts [safety | clusters | loop | peer | coverage | cascade | speed ...]
+python -m benchmarks.texts [terms | safety | clusters | loop | peer | coverage | cascade | speed ...]
 """
 
 import gzip
@@ -10,6 +10,7 @@ import time
 import tracemalloc
 import warnings
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 
 import skbp
 from skbp._data.logits import replaced
+from skbp._method.learned.terms import Neighbours, Student
 
 from .common import load, mmlu_questions, show, splits
 from .written import LABELS, SEEDS, label_cases, load_labels, pools, score_labels
@@ -101,6 +103,21 @@ def spoiled(case, how, seed):
         X, y = np.concatenate([copies, X[rows]]), np.concatenate([labels, y[rows]])
         pool, rows = np.split(np.arange(len(y)), [len(copies)])
     return embedded("default", X, y, pool[:300] if "300" in how else pool, rows)
+
+
+def terms(seeds=SEEDS[:2]):
+    """Show the accuracy with either term alone, with the default embedder."""
+    rows = []
+    for case in CASES[:3]:
+        parts = [split(case, "default", seed) for seed in seeds]
+        for n in AMOUNTS.values():
+            both, _, neither, _ = np.mean([with_and_without(*part, n) for part in parts], axis=0)
+            alone = []
+            for other in (Student, Neighbours):
+                with mock.patch.object(other, "applies", return_value=False):
+                    alone.append(np.mean([with_and_without(*part, n)[0] for part in parts]))
+            rows.append([case, n or "half", *map("{:.1f}".format, [neither, *alone, both])])
+    show(["Case", "Labels", "No text", "Label spreading alone", "Regression alone", "Both"], rows)
 
 
 def safety(seeds=SEEDS[:3]):
@@ -242,7 +259,7 @@ def speed():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    PARTS = [safety, clusters, loop, peer, coverage, cascade, speed]
+    PARTS = [terms, safety, clusters, loop, peer, coverage, cascade, speed]
     for part in PARTS:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
