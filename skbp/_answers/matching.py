@@ -5,7 +5,7 @@ from typing import Any
 
 from .formulas import equivalent, math_key, require_math_verify
 from .numbers import measure_key
-from .texts import answer_key
+from .texts import answer_key, whole_key
 from .units import Formula, units_differ
 from .words import contains
 
@@ -19,7 +19,7 @@ _KEYS: dict[str, Callable[[str], Hashable]] = {
     "text": answer_key,
     "number": measure_key,
     "math": math_key,
-    "whole": answer_key,
+    "whole": whole_key,
     "contains": answer_key,
 }
 

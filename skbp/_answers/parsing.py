@@ -89,7 +89,9 @@ def parse_answer(
         raise ValueError("Give options, which differ by question, or classes, but not both.")
     names = options if classes is None else classes
     if names is None and match in WHOLE and isinstance(reply, str):
-        text = (after_thoughts(reply) or "").strip()
+        text = (after_thoughts(reply) or "").rstrip().lstrip("\r\n")
+        # The body of a function needs its first line's indent.
+        text = text if text.startswith(("  ", "\t")) and "\n" in text else text.lstrip()
         return text if text and not is_no_answer(text) else None
     if names is None:
         kind = _FREE_FORM.get(str(match), _FREE_FORM["exact"])

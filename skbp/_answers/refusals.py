@@ -1,6 +1,7 @@
 """Texts that are no answer: a refusal, a failed call's message, or far more than models write."""
 
 import re
+from string import capwords
 
 from .prose import declines, is_failed_call, sentences
 
@@ -25,6 +26,8 @@ def is_no_answer(text: str) -> bool:
     if _IS_LOGGED.match(text) and is_failed_call(text):
         return True
     text = text.strip().replace("\u2019", "'")
+    if text == capwords(text):  # A title, such as the song I Don't Know
+        return False
     if not (refusal := _REFUSAL.match(text)) or _GOES_ON.search(text, refusal.end()):
         return False
     return all(declines(part) or _ADVICE.match(part) for part in sentences(text)[1:])

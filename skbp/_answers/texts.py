@@ -14,6 +14,7 @@ _LONGEST_PHRASE = 1000
 _CODE = re.compile(
     r"\n[ \t]++\S|```|\b(?:def \w++\(|lambda \w++[,:])|\) ?(?:\{|=>)|^(?:SELECT|return) "
 )
+_LINE_OF_CODE = re.compile(r"\w[(\[]|\w_\w|[=*]| / | --?[a-zA-Z]")
 
 
 class _WithoutPunctuation(dict[int, int | None]):
@@ -42,6 +43,11 @@ def answer_key(text: str) -> str:
     text = text.strip()
     is_long = len(text) > _LONGEST_PHRASE or _CODE.search(text)
     return text if is_long else text_key(text)
+
+
+def whole_key(text: str) -> str:
+    """Return the same for a whole reply, where even one short line may be code."""
+    return text.strip() if _LINE_OF_CODE.search(text) else answer_key(text)
 
 
 def text_key(text: str) -> str:

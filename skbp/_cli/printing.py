@@ -78,10 +78,11 @@ def student(fitted: Any) -> None:
 
 def review(sheet: Any, path: Path) -> None:
     doubted, random = int(sheet["answer"].notna().sum()), int((sheet["reason"] == "random").sum())
+    how = f" Write {sheet.attrs['answer']}." if sheet.attrs else ""
     click.echo(
         f"Wrote {printable(path)}, with {len(sheet) - doubted} rows to label and {doubted} doubted "
         f"labels. Fill in its answer column, then fit with --labels {printable(path)}. Skip none "
-        f"of its {random} random rows: they measure the accuracy.",
+        f"of its {random} random rows: they measure the accuracy.{how}",
         err=True,
     )
 

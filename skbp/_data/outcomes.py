@@ -74,5 +74,10 @@ def marked_candidates(X: Logits, y: Any) -> tuple[Bools, Floats | None]:
     accepted[:, -1] = labelled & ~accepted.any(axis=1)
     if (quality := qualities(X, golds)) is None:
         return accepted, None
+    if labelled.any() and ((quality < 0) | (quality > 1)).any():
+        raise ValueError(
+            f"Row {labelled.argmax()} names a right answer, but other rows grade theirs from "
+            f"{np.nanmin(quality):g} to {np.nanmax(quality):g}. Grade its answers on that scale."
+        )
     quality[labelled] = np.where(present, accepted[:, :-1], np.nan)[labelled]
     return best_of(quality), quality

@@ -89,6 +89,7 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
                 "Every labelled row was picked for a reason, such as by a review sheet, so its "
                 "accuracy would mislead. Label some rows at random."
             )
+        data.warn_if_partly_judged(weight > 0)
         chosen = leading(scored, probabilities)
         credit = data.credit[np.arange(len(chosen)), chosen]
         if not data.graded:

@@ -95,6 +95,18 @@ class Training(NamedTuple):
             return accepted_texts(self.X, self.right)
         return as_y(self.X, self.gold, self.between)
 
+    def warn_if_partly_judged(self, scored: Bools) -> None:
+        if self.quality is None:
+            return
+        if count := (np.isnan(self.quality) & self.X.has_option)[scored].any(axis=1).sum():
+            warnings.warn(
+                f"{count:,} of the {scored.sum():,} scored questions have answers without a "
+                "verdict. Those count as the worst, so scores are too low, most of all for models "
+                "that were judged less often. Judge all the answers to a question, or none.",
+                LabelWarning,
+                stacklevel=4,
+            )
+
     def rows(self, rows: Ints | Bools) -> "Training":
         fields: list[Any] = [None if field is None else field[rows] for field in self]
         return Training(*fields)

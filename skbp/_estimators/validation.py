@@ -71,6 +71,7 @@ def scorable(data: Training) -> Bools:
             f"All {data.labelled.sum():,} labelled rows were picked for a reason, such as by a "
             "review sheet. They can teach a fit, but not measure it. Label some rows at random too."
         )
+    data.warn_if_partly_judged(mask)
     return np.asarray(mask)
 
 

@@ -112,6 +112,9 @@ def estimate_accuracy(
         errors = _errors(int((~right).sum()), len(right), n_open, ratio, confidence)
         least = abstention_threshold(held_out, right, groups[random], error_rate, confidence)
         accepted = unchecked & (sure >= least) & data.X.answered.any(axis=1)
+    if data.quality is not None or data.X.match == "contains":
+        # Such labels only choose among the answers, so a row that has no right one stays wrong.
+        errors = errors + (data.gold == data.X.shape[2]).sum()
     accuracy, low, high = (1 - errors / len(random)).tolist()
     counts = len(random) - n_open, int(random.sum())
     return AccuracyEstimate(accuracy, low, high, *counts, accepted, confidence, error_rate)

@@ -38,6 +38,7 @@ class TaskSummary(NamedTuple):
     open_ended: bool = False  # Whether several answers can be right, as long ones often are
     n_measures: int = 0  # Of the likeness of free-form answers, where their words count
     n_judges: int = 0  # The columns that score such answers and write none
+    questions: bool = False  # Whether words that repeat the question were left out of likeness
 
     @classmethod
     def of(cls, X: Logits, n_domains: int) -> "TaskSummary":

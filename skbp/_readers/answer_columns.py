@@ -5,7 +5,7 @@ import re
 from .._storage.errors import ReadError, brief
 from .cells import n_distinct, sample, squeezed
 from .items import checked_layout, drop_verdicts, header_of, holding_classes
-from .qualities import graded_columns
+from .qualities import answer_stem, graded_columns
 from .source import Settings
 from .table import OtherContent, Table, warn
 from .vocabulary import (
@@ -23,10 +23,14 @@ from .vocabulary import (
 _WRITTEN = {"answer", "reply"}
 # Beside a model's name, these hold its answer. Anywhere else they hold the gold.
 _EITHER = ("answer", "label", "answers", "rating", "preference", "winner")
-_GRADE = re.compile(r"(?i)answer\..+|score|grade|decision|choice")  # As in MTurk's Answer.tone
+# As in MTurk's Answer.tone
+_GRADE = re.compile(r"(?i)answer\..+|(judge.?)?score|quality|grade|decision|choice")
 _LABELS = ("sentiment", "intent", "emotion", "stance", "class", "expert")
 _SAME_AS_ANSWER = ("answerindex", "answeridx", "answerletter", "answernumber", "solution")
-_EXPECTED = re.compile(r"split|source|notes?|date|url|(column|unnamed|indexlevel)\d+|.*confidence")
+_EXPECTED = re.compile(
+    r"split|source|notes?|date|url|(column|unnamed|indexlevel)\d+|.*confidence|.+quality|quality.+"
+)
+_MARK = re.compile(r"(?i)quality|score|grade|pass(?:ed)?|reward")
 
 
 def answer_layout(table: Table, settings: Settings, alone: bool) -> Layout:
@@ -43,7 +47,11 @@ def answer_layout(table: Table, settings: Settings, alone: bool) -> Layout:
     if layout.keys() & _WRITTEN:
         return _long(table, layout, settings, spare)
     is_fitted = bool(layout.pop("fitted", None))
-    return layout if "models" in layout else _wide(table, layout, spare, alone and not is_fitted)
+    if "models" in layout:
+        return layout
+    # Of a rating or of a system's output, a score may be the answer itself.
+    marks = _marks(spare) if settings.classes is None and "system" not in layout else []
+    return _wide(table, layout, [x for x in spare if x not in marks], alone and not is_fitted)
 
 
 def _is_wide(
@@ -230,6 +238,12 @@ def _check_not_gold(table: Table, layout: Layout, settings: Settings) -> None:
             raise _either_error(table, name, rivals)
     if rivals and _is_shared(table, layout, name):
         raise _either_error(table, name, rivals)
+
+
+def _marks(names: list[str]) -> list[str]:
+    """Return the columns that mark another's answers, as small_quality and score_small do."""
+    stems = {answer_stem(name) for name in names if not _MARK.search(name)} - {""}
+    return [x for x in names if _MARK.search(x) and answer_stem(_MARK.sub("", x)) in stems]
 
 
 def _wide(table: Table, layout: Layout, spare: list[str], alone: bool) -> Layout:

@@ -24,7 +24,7 @@ from .cells import (
 )
 from .items import agreed_gold, as_key, resolver, stored_items, tidied, whole_rows
 from .options import letters
-from .qualities import graded_responses
+from .qualities import graded_responses, wide_qualities
 from .source import UNNAMED, Settings, Source
 from .table import OtherContent, Table, refuse_many, warn_of_odd_rows
 from .vocabulary import Layout
@@ -88,6 +88,7 @@ def _wide(table: Table, layout: Layout, settings: Settings) -> Columns:
     if any(stated):
         layout["confidence"] = list(filter(None, stated))
         responses["confidence"] = np.stack([_confidence(table, x) for x in stated], axis=1).ravel()
+    responses |= wide_qualities(table, layout, settings)
     return _one_sample_each(table, layout, responses)
 
 

@@ -1,6 +1,7 @@
 """The three readers. Each settles its arguments, and says what the files are to hold."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -91,7 +92,7 @@ def read_questions(
 
 
 def read_logits(
-    *paths: FilePath,
+    *paths: FilePath | Iterable[FilePath],
     classes: Iterable[Any] | None = None,
     ordered: bool = False,
     scale: str | None = None,
@@ -108,7 +109,7 @@ def read_logits(
 
     Parameters
     ----------
-    *paths : path
+    *paths : path or list of paths
         Files or folders: ``.npz`` files from :func:`write_logits`, long or wide tables in any
         format that :func:`read_questions` takes, or lm-eval logs.
     classes : sequence of str or of numbers, optional
@@ -152,12 +153,12 @@ def read_logits(
         columns, classes, ordered=ordered, scale=scale, per_character=per_character,
         model_from=model_from, answer_format=answer_format, encoding=encoding, reader=reader,
     )  # fmt: skip
-    read = Inputs(paths, settings).responses(settings, "scores")
+    read = Inputs(_unpacked(paths), settings).responses(settings, "scores")
     return read.X, read.y
 
 
 def read_answers(
-    *paths: FilePath,
+    *paths: FilePath | Iterable[FilePath],
     classes: Sequence[Any] | None = None,
     ordered: bool = False,
     match: Match | None = None,
@@ -176,7 +177,7 @@ def read_answers(
 
     Parameters
     ----------
-    *paths : path
+    *paths : path or list of paths
         Files, or folders of them. Models are joined by each question's id.
     classes : sequence of str or of numbers, optional
         The labels or ratings that every row chooses from.
@@ -233,7 +234,18 @@ def read_answers(
         columns, classes, ordered=ordered, match=match, parser=parser, answer_format=answer_format,
         encoding=encoding, reader=reader,
     )  # fmt: skip
-    read = Inputs(paths, settings).responses(settings, "answers")
+    read = Inputs(_unpacked(paths), settings).responses(settings, "answers")
     if return_replies and read.votes:
         return read.X, read.y, read.votes.replies()
     return read.X, read.y
+
+
+def _unpacked(paths: Sequence[Any]) -> list[Any]:
+    """Put the items of a list of paths, or of a glob, in its place. Records stay one table."""
+    found: list[Any] = []
+    for given in paths:
+        items = list(given) if isinstance(given, Iterator) else given
+        is_list = isinstance(items, list | tuple)
+        are_paths = is_list and all(isinstance(x, str | os.PathLike) for x in items)
+        found += items if are_paths else [items]
+    return found

@@ -28,6 +28,8 @@ from .table import one_spelling, warn, warn_of_odd_rows
 from .vocabulary import ITEM_NAMES, Layout, name_it, used_columns
 from .votes import Votes
 
+_MOST_NAMED = 20  # A crowd may have a thousand members.
+
 
 def question_table(read: Sequence[tuple[Source, str]], settings: Settings) -> pd.DataFrame:
     """Stack the questions of all sources, and note how they were understood."""
@@ -179,7 +181,9 @@ class Reading:
 
     def summary(self, y: Any) -> "Summary":
         used, ignored = self.columns
-        what = f"{self.X.shape[1]} models ({', '.join(model_names(self.X))})"
+        names = model_names(self.X)
+        listed = ", ".join(names[:_MOST_NAMED]) + " and more" * (len(names) > _MOST_NAMED)
+        what = f"{len(names)} models ({listed})"
         return Summary.of(len(self.X), what, y, used.get("quality", used.get("gold", [])), ignored)
 
     def label(self, key: AnswerKey, settings: Settings) -> None:

@@ -348,6 +348,10 @@ def _kind(joined: Joined, settings: Settings) -> tuple[TaskKind, Any]:
         )
     match = settings.match or ("whole" if "quality" in joined.responses else None)
     match = match or _likely_match(golds[:_LOOKED_AT], values, are_replies)
+    if not settings.match and match == "text" and len(set(golds)) > _FEWEST_TO_JUDGE:
+        # A sentence never equals a short gold answer, but may hold it.
+        are_whole = not settings.parser and _likely_match([], values, are_replies) == "whole"
+        match = "contains" if are_whole else match
     return TaskKind("free-form", [], [], False, match), None
 
 

@@ -17,7 +17,8 @@ from .._data.labels import as_y, check_answers
 from .._data.logits import Logits
 from .._data.named_labels import find_name
 from .._data.questions import question_hashes
-from .._readers.cells import as_name, distinct, each, squeezed
+from .._data.verdicts import are_graded
+from .._readers.cells import as_name, distinct, each, number_or_nan, squeezed
 from .._readers.gold import class_finder
 from .._readers.items import is_predictions
 from .._readers.records import read_chunks, read_tables
@@ -30,7 +31,9 @@ from .names import EITHER, blind_id, option_names
 from .writing import FORMULA
 
 DOUBTS = "doubts "  # In a sheet's reason, before the label that the row came with
+NO_REPLY, UNKNOWN = "none", "?"  # That no listed reply is right, and that one has no grade
 _ANSWER, _TEXT = ("answer", "label"), ("text", "question")
+_LETTER = re.compile(r"[A-Z]|\d+")
 
 
 class Labels(NamedTuple):
@@ -48,6 +51,7 @@ class Correction(NamedTuple):
     rows: list[int]
     answer: str
     reason: str | None
+    listed: dict[str, str]  # The options or replies that the row shows, by their letters
 
 
 def copies(X: Logits | None, table: pd.DataFrame | None) -> Ints:
@@ -96,12 +100,17 @@ def corrected(
     picked: Any = np.full(len(ids), None) if X is None or X.picked is None else X.picked.copy()
     find = class_finder(classes, ordered) if classes else None
     texts = None if table is None else table["question"].tolist()
+    given = [q for own in gold if isinstance(own, dict) for q in own.values()]
+    graded = are_graded(np.array(given, float))
     for sheet in sheets:
         for correction in read_corrections(sheet, ids, texts):
             for row in np.flatnonzero(np.isin(same, same[correction.rows])).tolist():
-                gold[row] = _gold(
-                    correction, classes, find, None if options is None else options[row]
-                )
+                if correction.listed and not classes and options is None:
+                    earlier = gold[row] if isinstance(gold[row], dict) else {}
+                    gold[row] = earlier | _verdicts(correction, graded)
+                else:
+                    own = None if options is None else options[row]
+                    gold[row] = _gold(correction, classes, find, own)
                 if was_blank[row] and not reviewed[row]:
                     # Only the row that was drawn counts as a draw.
                     is_copy = correction.reason and row != correction.rows[0]
@@ -131,6 +140,26 @@ def _gold(
     )
 
 
+def _verdicts(correction: Correction, graded: bool) -> dict[str, float]:
+    """Read a grade for each listed reply or, unless others are graded, the right ones' letters."""
+    answer, listed = correction.answer, correction.listed
+    parts = re.findall(r"[^\s|,;]+", answer.upper())
+    grades = [*map(number_or_nan, parts)]
+    if len(parts) == len(listed) == np.isfinite(grades).sum() + parts.count(UNKNOWN):
+        return {x: q for x, q in zip(listed.values(), grades, strict=True) if not np.isnan(q)}
+    if not graded and parts and (answer.lower() == NO_REPLY or listed.keys() >= set(parts)):
+        return {reply: float(letter in parts) for letter, reply in listed.items()}
+    raise ReadError(
+        f"{correction.place}: {brief(answer)} is no verdict on the replies {brief(list(listed))}. "
+        f"Write {how_to_judge(graded)}."
+    )
+
+
+def how_to_judge(graded: bool) -> str:
+    letters = "" if graded else f"the letters of all the right replies, {NO_REPLY!r}, or "
+    return f"{letters}a grade for each reply in turn, with spaces between"
+
+
 def read_corrections(
     path: FilePath, ids: Sequence[Any], texts: Sequence[str | None] | None
 ) -> Iterator[Correction]:
@@ -155,6 +184,7 @@ def read_corrections(
                 f"text. It has {brief(list(table.columns))}."
             )
         cells = (_column(table, x) for x in (_ANSWER, ["id"], _TEXT, ["reason"]))
+        lettered = {x: _column(table, [x.lower()]) for x in table.columns if _LETTER.fullmatch(x)}
         for index, (answer, key, text, reason) in enumerate(zip(*cells, strict=True)):
             if answer is None:
                 continue
@@ -175,7 +205,8 @@ def read_corrections(
             if len({_gist(texts[row]) if texts else row for row in rows}) > 1:
                 raise table.error(index, f"the id {brief(key)} fits several rows. Rename them.")
             reason = reason or ("unsure" if "reason" in names else None)
-            yield Correction(table.place(index), rows, answer, reason)
+            listed = {x: column[index] for x, column in lettered.items() if column[index]}
+            yield Correction(table.place(index), rows, answer, reason, listed)
 
 
 def check_replaceable(path: Path) -> None:

@@ -122,23 +122,26 @@ def _with_human_labels(
     """Put each human label in the place of the ensemble's answer, which stays beside it."""
     y, texts = task.gold.y, task.texts
     data, _ = all_rows(X, y)
-    given = written_labels(X, y, data.gold)
+    given, labelled = written_labels(X, y, data.gold), data.labelled
     if data.quality is not None or X.match == "contains":
         # The labels are on the models' answers. An answer that they call right stays.
         best = leading(X, probabilities)
-        stays = data.right[np.arange(len(X)), best] | (data.gold == X.shape[2])
+        cells, none_is_right = (np.arange(len(X)), best), data.gold == X.shape[2]
+        stays = data.right[cells] | none_is_right
+        # That other answers are wrong says nothing of one that nobody judged.
+        labelled &= ~(none_is_right & np.isnan(data.verdicts[cells]) & (best < X.shape[2]))
         given = named(outcome_names(X, probabilities.shape[1]), np.where(stays, best, data.gold))
-        table["probability"] = np.where(data.labelled, data.gold < X.shape[2], table["probability"])
+        table["probability"] = np.where(labelled, ~none_is_right, table["probability"])
     at = list(table.columns).index("answer")
-    table.insert(at + 1, "source", np.where(data.labelled, "human", "ensemble"))
+    table.insert(at + 1, "source", np.where(labelled, "human", "ensemble"))
     table.insert(at + 2, "ensemble_answer", table["answer"])
-    table["answer"] = pd.Series(np.where(data.labelled, given, table["answer"]), dtype=object)
+    table["answer"] = pd.Series(np.where(labelled, given, table["answer"]), dtype=object)
     if "probability" in table and data.quality is None and X.match != "contains":
         right = (probabilities[:, : data.right.shape[1]] * data.right).sum(axis=1).round(_DIGITS)
-        table["probability"] = np.where(data.labelled, right, table["probability"])
+        table["probability"] = np.where(labelled, right, table["probability"])
     if "answer_text" in table and texts is not None:
         chosen = named(list(texts["options"]), data.gold.clip(0))
-        table["answer_text"] = np.where(data.labelled, chosen, table["answer_text"])
+        table["answer_text"] = np.where(labelled, chosen, table["answer_text"])
     return table
 
 

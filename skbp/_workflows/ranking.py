@@ -12,7 +12,7 @@ from .._evaluation.ranking import rank_systems
 from .._readers.cells import each, number_or_nan
 from .._readers.table import warn
 from .._storage.errors import ReadError
-from .names import blind_id, row_ids, text_columns
+from .names import blind_id, outcome_names, row_ids, text_columns
 from .task import Task
 
 
@@ -51,8 +51,7 @@ def _as_score(cell: Any) -> Any:
 
 def _as_table(X: Logits) -> pd.DataFrame:
     """Return written scores as a column for each judge. Its samples are averaged."""
-    assert X.options is not None
-    written = pd.DataFrame(X.options.tolist()).to_numpy(object)
+    written = np.array(outcome_names(X, X.shape[2]), object)
     numbers = each(number_or_nan, written.ravel()).astype(float).reshape(written.shape)
     if 2 * np.isfinite(numbers).sum() < pd.notna(written).sum():  # Words, such as pass and fail
         table = pd.DataFrame(X.answers, columns=model_names(X))

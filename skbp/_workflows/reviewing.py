@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.arrays import Floats, Ints
+from .._data.arrays import AnyArray, Floats, Ints
 from .._data.folds import question_groups
 from .._data.logits import Logits
 from .._data.outcomes import leading, n_outcomes
@@ -14,8 +14,8 @@ from .._estimators.parameters import check_number
 from .._estimators.refitting import fold_fits, out_of_fold
 from .._estimators.training import Training, all_rows, make_folds
 from .._evaluation.finished import AccuracyEstimate, estimate_accuracy
-from .corrections import DOUBTS, copies
-from .names import named, option_names, outcome_names, row_ids, text_columns, written_labels
+from .corrections import DOUBTS, NO_REPLY, UNKNOWN, copies, how_to_judge
+from .names import EITHER, named, option_names, outcome_names, row_ids, text_columns, written_labels
 from .saved import take_apart
 from .task import Task
 
@@ -43,7 +43,9 @@ def review_sheet(estimator: Any, task: Task, *, size: int = 100) -> pd.DataFrame
     DataFrame
         ``id``, the row's text, ``answer`` (the given label, or empty), the ``suggested`` answer,
         its ``probability``, and the ``reason``: "random", "unsure", or "doubts" and the given
-        label. A given label is judged by a fit that has not seen it.
+        label. A given label is judged by a fit that has not seen it. Long answers are listed under
+        ``A``, ``B`` and so on, and ``answer`` takes the letters of all the right ones, "none", or
+        a grade for each.
 
     See Also
     --------
@@ -88,16 +90,20 @@ def review_sheet(estimator: Any, task: Task, *, size: int = 100) -> pd.DataFrame
         rows[first][:size],
     )
 
-    given = written_labels(X, y, data.gold)[rows]
+    # Nobody can type a long answer as a model wrote it, so the sheet asks for verdicts on them.
+    lists_replies = X.match == "whole" or data.graded
+    given = (_written_verdicts(data) if lists_replies else written_labels(X, y, data.gold))[rows]
     texts = None if task.texts is None else task.texts.iloc[rows]
     ids, X, probabilities = row_ids(X)[rows], X[rows], probabilities[rows]
     names, best = outcome_names(X, probabilities.shape[1]), leading(X, probabilities)
+    if lists_replies:
+        names = [[*option_names(X.shape[2]), ""]] * len(X)
     answered = X.answered.any(axis=1)
-    return pd.DataFrame(
+    sheet = pd.DataFrame(
         {
             "id": ids,
             **text_columns(X, texts),
-            **_option_columns(X, texts),
+            **(_option_columns(X, texts) if lists_replies or not X.free_form else {}),
             "answer": given,
             "suggested": np.where(answered, named(names, best), None),
             "probability": np.where(answered, probabilities[np.arange(len(X)), best], np.nan),
@@ -106,6 +112,9 @@ def review_sheet(estimator: Any, task: Task, *, size: int = 100) -> pd.DataFrame
             ],
         }
     ).round({"probability": 3})
+    if lists_replies:
+        sheet.attrs["answer"] = how_to_judge(data.graded)
+    return sheet
 
 
 def doubted_labels(ensemble: Any, data: Training, probabilities: Floats) -> Ints:
@@ -133,8 +142,17 @@ def finished_accuracy(estimator: Any, task: Task, error_rate: float) -> Accuracy
     return estimate_accuracy(parts.fuser, X, y, error_rate=error_rate)
 
 
+def _written_verdicts(data: Training) -> AnyArray:
+    assert data.X.options is not None
+    written = [
+        EITHER.join(UNKNOWN if np.isnan(q) else f"{q:.15g}" for q in row[: len(texts)]) or NO_REPLY
+        for row, texts in zip(data.verdicts, data.X.options, strict=True)
+    ]
+    return np.where(data.labelled, np.array(written, object), np.array(None))
+
+
 def _option_columns(X: Logits, texts: pd.DataFrame | None) -> dict[str, list[Any]]:
-    if X.free_form or X.classes is not None:
+    if X.classes is not None:
         return {}
     options = X.options if texts is None or "options" not in texts else texts["options"]
     if options is None:

@@ -12,6 +12,7 @@ from .._estimators.fusing.embedder import TextEmbedder
 from .._estimators.fusing.text_domains import DomainInferrer
 from .._extraction.extractor import LogitExtractor
 from .._readers.mmlu import MMLU_DOMAINS
+from .._storage.errors import brief
 from .._warnings import MissingAnswerWarning
 
 
@@ -83,8 +84,10 @@ def _with_models(X: Logits, models: list[str] | None) -> Logits:
             "models the same names, or fit again."
         )
     if absent := [name for name in models if name not in X.models]:
+        new = [name for name in X.models if name not in models]
+        unused = f" The fit has not seen {brief(new)}, and leaves them out; fit again to use them."
         warnings.warn(
-            f"There are no scores from {absent}; the other models decide.",
+            f"There are no scores from {absent}; the other models decide.{unused * bool(new)}",
             MissingAnswerWarning,
             stacklevel=4,
         )

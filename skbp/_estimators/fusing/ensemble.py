@@ -441,6 +441,13 @@ class BPEnsembleClassifier(OptionClassifier):
         rows = Rows.of(X, None)
         if self._places and self._classes:
             return with_neighbours(self._places, X, rows)
+        if self._task.get("questions") and self._task["open_ended"] and X.texts is None:
+            warnings.warn(
+                "This ensemble was fitted with the questions' texts, but X has none, so it may "
+                "choose other answers. Give texts=, or keep them in a logits file (--text).",
+                SkbpWarning,
+                stacklevel=3,
+            )
         return rows.with_wording(X, self._similarity) if self._task.get("n_measures") else rows
 
     def _explained(self, X: Logits, history: bool) -> Iterator[Bunch]:

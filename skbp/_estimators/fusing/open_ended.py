@@ -23,4 +23,5 @@ def with_wording(task: TaskSummary, data: Training, similarity: Similarity | Non
         open_ended=open_ended,
         n_measures=len(MEASURES) + (similarity is not None),
         n_judges=int(judges.sum()),
+        questions=X.texts is not None and any(X.texts),
     )
