@@ -1,6 +1,6 @@
 """What the rows' texts earn, and the labelling loop.
 
-python -m benchmarks.texts [terms | safety | clusters | loop | peer | coverage | cascade | speed ...]
+python -m benchmarks.texts [terms|safety|clusters|loop|peer|coverage|cascade|speed ...]
 """
 
 import gzip
