@@ -147,12 +147,26 @@ def test_a_right_answer_is_not_put_on_a_scale_of_grades():
         skbp.BPEnsembleClassifier().fit(skbp.Logits.from_answers(ANSWERS), y)
 
 
+def test_gaps_in_the_verdicts_do_not_lower_a_score():
+    X = skbp.Logits.from_answers(ANSWERS)
+    whole = pd.DataFrame(RIGHT * 1.0, columns=X.models)
+    gaps = whole.mask(np.random.RandomState(0).rand(*whole.shape) < 0.2)
+    ensemble = skbp.BPEnsembleClassifier().fit(X, whole)
+    assert ensemble.score(X, gaps) == pytest.approx(ensemble.score(X, whole), abs=0.04)
+    result, judged = skbp.compare(X, gaps), gaps.notna().all(axis=1)
+    assert result.n_picked > 10
+    assert result.table["accuracy"][X.models].tolist() == pytest.approx(
+        whole[judged].mean().tolist(), abs=0.04
+    )
+    with pytest.raises(ValueError, match="Judge all the answers to some questions"):
+        skbp.compare(X, [dict([*row.items()][:1]) for row in mappings(ANSWERS, RIGHT)])
+
+
 def test_an_answer_that_nobody_judged_is_not_called_wrong_unsaid(run):
     table = long_table(quality=RIGHT * 1)
     table["quality"] = table["quality"].where((table["id"] < 30) | (table["quality"] == 0))
     table.to_csv("t.csv", index=False)
-    run("compare t.csv")
-    assert "have answers without a verdict" in run.errors
+    assert "or only partly judged" in run("compare t.csv")
     run("fit t.csv -o e.skbp")
     for row in rows(run("predict e.skbp t.csv")):
         at = int(row["id"])

@@ -77,7 +77,8 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the labelled questions that nothing but chance picked.
 
-        Where ``y`` grades the answers, it is their mean quality.
+        Where ``y`` grades the answers, it is their mean quality. A question is left out if ``y``
+        judges other answers to it, but not the chosen one.
         """
         scored, probabilities = self._answered(X)
         data, _ = all_rows(scored, y, sample_weight)
@@ -89,8 +90,12 @@ class OptionClassifier(Stored, ClassifierMixin, BaseEstimator):
                 "Every labelled row was picked for a reason, such as by a review sheet, so its "
                 "accuracy would mislead. Label some rows at random."
             )
-        data.warn_if_partly_judged(weight > 0)
         chosen = leading(scored, probabilities)
+        if data.quality is not None:
+            unjudged = np.isnan(data.verdicts[np.arange(len(chosen)), chosen])
+            weight *= ~unjudged | (chosen == scored.shape[2])
+            if not weight.any():
+                raise ValueError("y has a verdict on none of the answers chosen. Judge those too.")
         credit = data.credit[np.arange(len(chosen)), chosen]
         if not data.graded:
             credit *= chosen < scored.shape[2]  # "None of them" is no answer.

@@ -95,17 +95,13 @@ class Training(NamedTuple):
             return accepted_texts(self.X, self.right)
         return as_y(self.X, self.gold, self.between)
 
-    def warn_if_partly_judged(self, scored: Bools) -> None:
-        if self.quality is None:
-            return
-        if count := (np.isnan(self.quality) & self.X.has_option)[scored].any(axis=1).sum():
-            warnings.warn(
-                f"{count:,} of the {scored.sum():,} scored questions have answers without a "
-                "verdict. Those count as the worst, so scores are too low, most of all for models "
-                "that were judged less often. Judge all the answers to a question, or none.",
-                LabelWarning,
-                stacklevel=4,
-            )
+    @property
+    def measuring(self) -> Bools:
+        """The rows that stand for new ones: picked by chance, with a label on every answer."""
+        whole = self.labelled & self.X.at_random
+        if self.quality is not None:
+            whole &= ~(np.isnan(self.quality) & self.X.has_option).any(axis=1)
+        return np.asarray(whole)
 
     def rows(self, rows: Ints | Bools) -> "Training":
         fields: list[Any] = [None if field is None else field[rows] for field in self]

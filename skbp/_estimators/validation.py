@@ -64,15 +64,19 @@ def warned_once() -> Iterator[list[warnings.WarningMessage]]:
 
 
 def scorable(data: Training) -> Bools:
-    """Mark the rows that stand for new ones: those with a label, which only chance picked."""
-    mask = data.labelled & data.X.at_random
-    if data.labelled.any() and not mask.any():
+    """Mark the rows that can be scored. If there are labels, there must be some."""
+    mask = data.measuring
+    if mask.any() or not data.labelled.any():
+        return mask
+    if (data.labelled & data.X.at_random).any():
         raise ValueError(
-            f"All {data.labelled.sum():,} labelled rows were picked for a reason, such as by a "
-            "review sheet. They can teach a fit, but not measure it. Label some rows at random too."
+            "Every labelled question has an answer without a verdict. Such rows can teach a fit, "
+            "but not measure it. Judge all the answers to some questions, drawn at random."
         )
-    data.warn_if_partly_judged(mask)
-    return np.asarray(mask)
+    raise ValueError(
+        f"All {data.labelled.sum():,} labelled rows were picked for a reason, such as by a "
+        "review sheet. They can teach a fit, but not measure it. Label some rows at random too."
+    )
 
 
 def cross_validation(

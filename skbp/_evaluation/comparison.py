@@ -193,7 +193,7 @@ class Comparison(Stored):
 
     @property
     def n_picked(self) -> int:
-        """The number of labelled rows that were not scored, because they were not random."""
+        """The number of labelled rows that were not scored: not random, or only partly judged."""
         n_rows = len(self._all_rows[0]) if self._all_rows else len(self.y) + self.n_skipped
         return n_rows - len(self.y) - self.n_skipped
 
@@ -259,8 +259,12 @@ class Comparison(Stored):
         if self.n_skipped:
             lines.append(f"Not scored, for want of a label: {self.n_skipped:,} questions.")
         if self.n_picked:
-            lines.append(f"Only learned from, as not picked at random: {self.n_picked:,} labels.")
+            lines.append(f"Only learned from, as {self._why_unscored}: {self.n_picked:,} labels.")
         return "\n".join(lines)
+
+    @property
+    def _why_unscored(self) -> str:
+        return "not picked at random" + ("" if self._quality is None else " or only partly judged")
 
     @cached_property
     def _marks(self) -> Marks:

@@ -98,7 +98,7 @@ def estimate_accuracy(
     check_number("error_rate", error_rate, highest=1, exclusive=True)
     ensemble, scores = last_input(estimator, X)
     data, _ = all_rows(scores, y)
-    random, unchecked = data.labelled & data.X.at_random, ~data.labelled
+    random, unchecked = data.measuring, ~data.labelled
     groups, n_open = question_groups(data.X), int(unchecked.sum())
     errors, accepted = np.array([np.nan if n_open else 0, n_open, 0]), np.zeros_like(random)
     if n_open and len(set(groups[random])) >= _FEWEST_TO_SCORE:
