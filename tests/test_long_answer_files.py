@@ -264,3 +264,14 @@ def test_a_finished_file_is_wrong_where_no_answer_is_right(labels):
     found = skbp.estimate_accuracy(skbp.BPEnsembleClassifier().fit(X, labels), X, labels)
     assert found.accuracy == pytest.approx(RIGHT.any(axis=1).mean())
     assert found.high < 1
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5, 0.9])
+def test_odd_qualities_are_refused_however_many(tmp_path, share):
+    table = long_table(quality=RIGHT * 1)
+    odd = np.random.RandomState(0).rand(len(table)) < share
+    table.assign(quality=np.where(odd, "(3)", table["quality"])).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    with pytest.raises(skbp.ReadError, match=r"line \d+.*is no quality"):
+        skbp.read_answers(tmp_path / "t.csv")

@@ -44,7 +44,9 @@ def graded_columns(table: Table, settings: Settings) -> Layout:
 
     def holds_numbers(name: str) -> bool:
         cells = [cell for cell in sample(table.columns[name]) if not is_null(cell)]
-        return bool(2 * np.isfinite([*map(_number, cells)]).sum() > len(cells))
+        n_numbers = np.isfinite([*map(_number, cells)]).sum()
+        # Labels must not be dropped for their odd cells, which are refused by their place.
+        return bool(n_numbers > 0 if name == names.get("quality") else 2 * n_numbers > len(cells))
 
     taken = {name for own in declared.values() for name in own}
     judges = [
