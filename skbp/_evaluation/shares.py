@@ -91,7 +91,7 @@ def estimate_shares(
     if X.free_form:
         raise ValueError("Free-form answers have no classes to count. Declare some with classes=.")
     data, alphabet = all_rows(X, y, None, groups)
-    checked, questions = data.labelled & X.at_random, question_groups(data.X)
+    checked, questions = data.measuring, question_groups(data.X)
     if not checked.any():
         raise ValueError(
             f"No row {'picked at random ' if data.labelled.any() else ''}has a label. Check a "

@@ -17,7 +17,7 @@ from ..._data.stored import Stored
 from ..base import all_or_nothing
 from ..fusing.embedder import TextEmbedder
 from ..pipelines import embedder_of, last_input
-from ..refitting import expected_gaps, fit_copy, predictions
+from ..refitting import expected_gaps, fold_fits, predictions
 from ..training import Folds, Training, all_rows
 from ..validation import cross_validation
 from .soft_logistic import probabilities, soft_logistic
@@ -146,7 +146,7 @@ def distill(estimator: Any, X: Any, y: Any = None) -> StudentClassifier:
     data, _ = all_rows(scores, y)
     student, vectors = untaught(embedder_of(estimator), data.X)
     student.weights_, penalty = taught_weights(ensemble, data, vectors)
-    scored = data.labelled & data.X.at_random
+    scored = data.measuring
     student.n_scored_, student.accuracy_, student.ensemble_accuracy_ = 0, np.nan, np.nan
     if len(set(question_groups(data.X)[scored])) >= _FEWEST_TO_SCORE:
         both = held_out(ensemble, data, vectors, cross_validation(data, _FOLDS, 0).folds, penalty)
@@ -182,10 +182,9 @@ def held_out(
     ensemble: Any, data: Training, vectors: Floats, folds: Folds, penalty: float
 ) -> Floats:
     """Return the student's and its teacher's probabilities, each on rows that neither has seen."""
-    both, answered = np.zeros((2, *data.right.shape)), np.asarray(data.X.answered.any(axis=1))
-    for fit_rows, rows in folds:
+    both, teachers = np.zeros((2, *data.right.shape)), fold_fits(ensemble, data, folds)
+    for (fit_rows, _), (teacher, rows) in zip(folds, teachers, strict=True):
         with expected_gaps():
-            teacher = fit_copy(ensemble, data.rows(fit_rows[answered[fit_rows]]))
             weights, _ = taught_weights(teacher, data.rows(fit_rows), vectors[fit_rows], penalty)
             both[:, rows] = (
                 probabilities(weights, vectors[rows]),

@@ -211,9 +211,8 @@ class BPEnsembleClassifier(OptionClassifier):
             The gold answers: positions (from 0), letters or options' texts; class names; or, on
             free-form questions, a text, a list of accepted ones, or a mapping from each answer to
             its verdict or its quality. A rating between two ordered classes is shared between
-            them. A row with NA is unlabelled, and still shows how the
-            models behave. Without labels the ensemble learns from the scores alone, and cannot see
-            errors that the models share.
+            them. A row with NA is unlabelled, and still shows how the models behave. Without labels
+            the ensemble learns from the scores alone, and cannot see errors that the models share.
         sample_weight : array-like of shape (n_questions,), optional
             A weight of 2 counts as two such questions.
         """
